@@ -1,0 +1,1 @@
+"""Measures a camera's lens and sensor."""

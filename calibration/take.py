@@ -1,0 +1,57 @@
+"""A stretch of a recording as flat arrays, in bounded memory."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from evlive.errors import EvliveError
+from evlive.pipeline.images import grey
+from evlive.sources.recording import Recording
+from evlive.stream import Array, Frame, Notice, events_between, join_events
+
+MAX_FRAMES, MAX_EVENTS = 250, 15_000_000
+
+
+@dataclass(frozen=True)
+class Take:
+    """Times count from the first frame's start."""
+
+    images: Array
+    starts_us: Array
+    exposures_us: Array
+    times_us: Array
+    pixels: Array
+    rising: Array
+
+    @property
+    def span_us(self) -> int:
+        return int(self.starts_us[-1] + self.exposures_us[-1])
+
+    @classmethod
+    def read(cls, recording: Recording, first: int = 0) -> "Take":
+        frames: list[Frame] = []
+        batches, total = [], 0
+        for packet in recording.packets(first, first + MAX_FRAMES):
+            if isinstance(packet, np.ndarray):
+                batches.append(packet)
+                total += len(packet)
+            elif isinstance(packet, Frame):
+                if packet.size != recording.info.size:
+                    raise EvliveError("the frames are cropped; calibrate with the whole sensor")
+                frames.append(packet)
+                if total > MAX_EVENTS:
+                    break
+            elif isinstance(packet, Notice) and packet.breaks_time:
+                break
+        if not frames:
+            raise EvliveError(f"the frames of {recording.info.label} are damaged there")
+        origin = frames[0].timestamp_us
+        events = events_between(join_events(batches), origin, frames[-1].end_us)
+        return cls(
+            np.stack([grey(frame.image) for frame in frames]),
+            np.array([frame.timestamp_us - origin for frame in frames]),
+            np.array([frame.exposure_us for frame in frames]),
+            events["timestamp"] - origin,
+            events["y"].astype(np.int64) * recording.info.size[0] + events["x"],
+            events["polarity"] > 0,
+        )

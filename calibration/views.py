@@ -1,0 +1,83 @@
+"""Picks sharp and varied views of a board from a recording."""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+from tqdm import tqdm
+
+from calibration.boards import Board, Sighting
+from evlive.errors import EvliveError
+from evlive.pipeline.images import grey
+from evlive.sources.recording import Recording
+from evlive.stream import Array
+
+MAX_FRAMES, MIN_VIEWS, MAX_VIEWS = 400, 8, 40
+MIN_DISTANCE = 0.03  # between two views' outlines, over the image's width
+MIN_SHARPNESS = 0.7  # of the sharper views'
+WHAT_TO_FILM = (
+    "film the board slowly, near and far, in every corner, and tilted about 30 degrees to each side"
+)
+
+
+def pick_views(recording: Recording, board: Board) -> list[Sighting]:
+    seen = [
+        (found, _sharpness(image, found))
+        for image in _images(recording)
+        if (found := board.find(image))
+    ]
+    if not seen:
+        raise EvliveError(
+            "the board is in no frame; check its numbers (inner corners of a chessboard, "
+            "squares of a "
+            "ChArUco board), and film it whole, sharp and well lit"
+        )
+    least = MIN_SHARPNESS * np.percentile([sharpness for _, sharpness in seen], 80)
+    sharp = [
+        found for found, sharpness in sorted(seen, key=lambda pair: -pair[1]) if sharpness >= least
+    ]
+    outlines = np.array([_outline(each) for each in sharp]) / recording.info.size[0]
+    picked, distances = list[Sighting](), np.full(len(sharp), np.inf)
+    while (
+        len(picked) < MAX_VIEWS and distances.max() > MIN_DISTANCE
+    ):  # always the one least like the rest
+        best = int(distances.argmax())
+        picked.append(sharp[best])
+        distances = np.minimum(distances, np.abs(outlines - outlines[best]).max(axis=1))
+    if len(picked) < MIN_VIEWS:
+        cause = "too few" if len(sharp) < MIN_VIEWS else "too similar"
+        raise EvliveError(
+            f"the views are {cause}: {len(sharp)} sharp ones, {len(picked)} of them distinct, "
+            f"and {MIN_VIEWS} are needed; {WHAT_TO_FILM}"
+        )
+    return picked
+
+
+def _images(recording: Recording) -> Iterator[Array]:
+    numbers = np.unique(np.linspace(0, len(recording.frames) - 1, MAX_FRAMES).astype(int))
+    for frame in tqdm(
+        recording.frames_at(numbers.tolist()),
+        total=len(numbers),
+        unit="frame",
+        leave=False,
+        disable=None,
+    ):
+        if frame.size != recording.info.size:
+            raise EvliveError("the frames are cropped; calibrate with the whole sensor")
+        yield cv2.normalize(grey(frame.image), None, 0, 255, cv2.NORM_MINMAX)  # type: ignore[call-overload]
+
+
+def _sharpness(image: Array, found: Sighting) -> float:
+    """The board's steepest edges over its contrast, in the direction in which they are least
+    steep.
+    """
+    left, top, width, height = cv2.boundingRect(found.in_image)
+    patch = image[max(top, 0) : top + height, max(left, 0) : left + width].astype(np.float32)
+    steepest = min(np.percentile(np.abs(slope), 98) for slope in np.gradient(patch))
+    return float(steepest / (patch.std() + 1))
+
+
+def _outline(found: Sighting) -> Array:
+    """How far the corners reach in eight directions, which does not depend on their order."""
+    angles = np.arange(8) * np.pi / 4
+    return (found.in_image @ np.array([np.cos(angles), np.sin(angles)])).max(axis=0)

@@ -1,0 +1,61 @@
+"""Packet compression, with a bound on what a packet may expand to."""
+
+import lz4.frame
+import zstandard
+
+NAMES = "NONE", "LZ4", "LZ4_HIGH", "ZSTD", "ZSTD_HIGH"  # in the order of their numbers
+MAX_PACKET_BYTES = 256 << 20  # 16 million events
+_CHUNK = 4 << 20
+_MAGIC = {"LZ4": b"\x04\x22\x4d\x18", "ZSTD": b"\x28\xb5\x2f\xfd"}
+
+
+class DamageError(ValueError):
+    """A part of a file that makes no sense. The rest may."""
+
+
+def _family(compression: str) -> str:
+    return compression.removesuffix("_HIGH")
+
+
+def magic(compression: str) -> bytes:
+    """The bytes with which every compressed packet starts."""
+    return _MAGIC.get(_family(compression), b"")
+
+
+def compress(data: bytes, compression: str) -> bytes:
+    """Checksums are optional in both formats; with them, a flipped bit is found and not shown."""
+    if _family(compression) == "LZ4":
+        return bytes(lz4.frame.compress(data, content_checksum=True, store_size=False))
+    if _family(compression) == "ZSTD":
+        return zstandard.ZstdCompressor(level=1, write_checksum=True).compress(data)
+    return data
+
+
+def decompress(data: bytes, compression: str) -> bytes:
+    """Expand in chunks, since the size that a packet claims for itself cannot be trusted."""
+    if compression == "NONE":
+        return data
+    chunks: list[bytes] = []
+    try:
+        if _family(compression) == "LZ4":
+            context, rest, ended = lz4.frame.create_decompression_context(), memoryview(data), False
+            step = min(_CHUNK, 4 * len(data) + 4096)
+            while not ended:
+                chunk, used, ended = lz4.frame.decompress_chunk(context, rest, max_length=step)
+                if not (chunk or used or ended):
+                    raise DamageError("it ends too early")
+                rest, step = rest[used:], _CHUNK
+                _append(chunks, chunk)
+        else:
+            reader = zstandard.ZstdDecompressor().stream_reader(data)
+            while chunk := reader.read(_CHUNK):
+                _append(chunks, chunk)
+    except (RuntimeError, zstandard.ZstdError) as error:
+        raise DamageError("it does not decompress") from error
+    return b"".join(chunks)
+
+
+def _append(chunks: list[bytes], chunk: bytes) -> None:
+    chunks.append(chunk)
+    if sum(map(len, chunks)) > MAX_PACKET_BYTES:
+        raise DamageError(f"it expands beyond the limit of {MAX_PACKET_BYTES >> 20} MB")

@@ -1,0 +1,66 @@
+"""The Python API."""
+
+import logging
+import os
+from collections.abc import Generator, Sequence
+from os import PathLike
+from pathlib import Path
+
+from evlive.calibrations.use import CalibrationRequest
+from evlive.errors import EvliveError
+from evlive.pipeline.live import upscale_camera
+from evlive.pipeline.offline import Upscaled, upscale_recording
+from evlive.pipeline.upscaler import ModelRequest, load_upscaler
+from evlive.sources.choice import open_camera
+from evlive.sources.recording import Recording
+from evlive.sources.settings import CameraSettings
+
+Name = str | PathLike[str]
+
+_log = logging.getLogger("evlive")
+
+
+def upscale(
+    recording: Name | None = None,
+    model: Name = ModelRequest.model,
+    scale: int | None = None,
+    *,
+    size: str | None = None,
+    backend: str = ModelRequest.backend,
+    camera: str | None = None,
+    settings: CameraSettings | None = None,
+    start: float = 0,
+    duration: float | None = None,
+    calibration: Name | Sequence[Name] = (),
+    calibration_camera: str | None = None,
+    undistort: bool = False,
+) -> Generator[Upscaled, None, None]:
+    """Yield every frame of a recording super-resolved, or the newest ones of a `camera`.
+
+    The arguments are the command line's options. Failures raise EvliveError. Damage and other
+    things worth knowing are warnings of the logger `evlive`.
+    """
+    if recording is None and camera is None:
+        raise EvliveError("name a recording, or a camera such as camera='davis346'")
+    if start < 0 or (duration is not None and duration <= 0):
+        raise EvliveError("start must not be negative, and duration must be more than 0")
+    if (settings and recording is not None) or (start and recording is None):
+        raise EvliveError("settings are for a camera, and start is for a recording")
+    files = [calibration] if isinstance(calibration, str | PathLike) else calibration
+    calibrations = CalibrationRequest(tuple(map(Path, files)), undistort, calibration_camera)
+    request = ModelRequest(os.fspath(model), scale, size, backend)
+    if recording is None:
+        upscaler = load_upscaler(request, _log.info)
+        with open_camera(camera, settings, _log.warning) as live:
+            yield from upscale_camera(
+                live, upscaler, calibrations.load(live.info, _log.warning), duration, _log.warning
+            )
+        return
+    with Recording(Path(recording), camera) as source:
+        loaded, numbers = (
+            calibrations.load(source.info, _log.warning),
+            source.frames_between(start, duration),
+        )
+        yield from upscale_recording(
+            source, load_upscaler(request, _log.info), loaded, numbers, _log.warning
+        )

@@ -1,0 +1,1 @@
+"""Runs a model's step on a device."""

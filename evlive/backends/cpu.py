@@ -1,0 +1,77 @@
+"""The `cpu` back end: OpenVINO."""
+
+import os
+from functools import cache
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from evlive.backends.base import Backend, Graph
+from evlive.errors import EvliveError, Report, quiet
+from evlive.models.card import Precision
+from evlive.models.signature import NEXT, RESULT
+from evlive.stream import Array
+from evlive.tensors.encoder import Tensors
+
+
+@cache
+def _runtime() -> tuple[ModuleType, Any]:
+    # Merely importing OpenVINO reports to Google Analytics unless this is set first.
+    os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
+    try:
+        import openvino
+    except ImportError as error:
+        raise EvliveError(
+            f"OpenVINO does not import ({error}); run: pip install openvino"
+        ) from error
+    return openvino, openvino.Core()
+
+
+class CpuBackend(Backend):
+    name = "cpu"
+
+    @classmethod
+    def precisions(cls) -> list[Precision]:
+        native = "BF16" in _runtime()[1].get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        return ["bf16", "fp32"] if native else ["fp32"]
+
+    def __init__(self, graph: Graph, report: Report = quiet) -> None:
+        super().__init__(graph)
+        openvino, core = _runtime()
+        settings = {
+            # Left alone, OpenVINO would take the sampling grids to 16 bits too.
+            "INFERENCE_PRECISION_HINT": "f32" if graph.precision == "fp32" else "dynamic",
+            "PERFORMANCE_HINT": "LATENCY",
+            "ENABLE_CPU_PINNING": False,  # capture and the window share these cores
+        }
+        compiled = core.compile_model(
+            core.read_model(graph.to_onnx().SerializeToString()), "CPU", settings
+        )
+        self._request = compiled.create_infer_request()
+        self._used = {name for port in compiled.inputs for name in port.names}
+        self._share = lambda array: openvino.Tensor(array, shared_memory=True)
+        # Each state has two buffers that swap roles, so it is never copied.
+        self._state = {
+            name: [self._share(np.zeros(shape, np.float32)) for _ in range(2)]
+            for name, shape in graph.signature.state.items()
+        }
+
+    def _load_state(self, state: Tensors) -> None:
+        for name, values in state.items():
+            self._state[name][0].data[0] = values
+
+    def step(self, tensors: Tensors) -> Array:
+        request = self._request
+        held = {
+            name: np.ascontiguousarray(tensors[name][None]) for name in self._used & tensors.keys()
+        }
+        for name, values in held.items():
+            request.set_tensor(name, self._share(values))
+        for name, pair in self._state.items():
+            request.set_tensor(name, pair[0])
+            request.set_tensor(NEXT + name, pair[1])
+            pair.reverse()
+        request.infer(share_outputs=True)
+        result: Array = request.get_tensor(RESULT).data[0]
+        return result

@@ -1,0 +1,1 @@
+"""Times the stages and the whole way, against references taken in the same run."""

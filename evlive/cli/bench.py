@@ -1,0 +1,83 @@
+"""Time each stage and the whole way, for each model and usable back end."""
+
+import argparse
+import json
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from evlive.cli.options import add_model_options
+from evlive.cli.running import printable
+from evlive.errors import EvliveError
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "source",
+        type=Path,
+        nargs="?",
+        metavar="SOURCE",
+        help="an .aedat4 file; default: the simulated camera's scene",
+    )
+    parser.add_argument("--camera", help="which camera of a stereo file")
+    parser.add_argument("--json", action="store_true")
+    add_model_options(parser)
+    parser.set_defaults(command=_bench)
+
+
+def _bench(options: argparse.Namespace) -> None:
+    from evlive.backends.choice import AUTO, BACKENDS, choose_backend
+    from evlive.bench import runs
+    from evlive.models.catalogue import NETWORKS, find_model
+    from evlive.sources.recording import Recording
+
+    results, unusable = [], {}
+    with (
+        TemporaryDirectory() as scratch,
+        Recording(
+            options.source or runs.write_chart(Path(scratch, "chart.aedat4")), options.camera
+        ) as recording,
+    ):
+        if len(recording.frames) < 2:
+            raise EvliveError(f"{options.source} has one frame; timing needs two or more")
+        for name in [options.model] if options.model else NETWORKS:
+            model_for = partial(find_model, name, options.scale, options.size)
+            model_for(False)  # a model that is missing is a failure, not a back end to pass over
+            for backend in BACKENDS if options.backend == AUTO else [options.backend]:
+                try:
+                    results.append(
+                        runs.time_pipeline(recording, choose_backend(backend, model_for))
+                    )
+                except EvliveError as error:
+                    if options.backend != AUTO:
+                        raise
+                    unusable[backend] = str(error)
+        events = round(recording.event_rates()[: runs.FRAMES].mean() * recording.interval_us / 1e6)
+    report = {
+        "size": recording.info.size,
+        "events_per_frame": events,
+        "results": results,
+        "peak_window": runs.time_peak_window(),
+        "unusable": unusable,
+    }
+    print(json.dumps(report, indent=2) if options.json else _as_text(report))
+
+
+def _as_text(report: dict[str, Any]) -> str:
+    lines = ["{}x{}".format(*report["size"]) + f", {report['events_per_frame']:,} events a frame"]
+    peak = report["peak_window"]
+    titled = [
+        ("{model} on {backend} ({precision})".format(**each), each) for each in report["results"]
+    ]
+    for title, result in [*titled, (f"window and voxels for {peak['events']:,} events", peak)]:
+        lines += ["", f"{title:44}{'median':>8}{'p99':>8}  ms"]
+        lines += [
+            f"  {name:42}{each['median_ms']:8.1f}{each['p99_ms']:8.1f}"
+            for name, each in result["times"].items()
+        ]
+        if "yardsticks" in result:
+            lines.append(f"  the whole way is {result['yardsticks']} yardsticks")
+        if "speedup_over_plain" in result:
+            lines.append(f"  and {result['speedup_over_plain']} times as fast as the plain way")
+    return "\n".join(map(printable, [*lines, "", *report["unusable"].values()]))

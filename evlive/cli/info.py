@@ -1,0 +1,68 @@
+"""Describe recordings: streams, sizes, duration, rates, exposure and damage."""
+
+import argparse
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from evlive.cli.running import FAILED, printable, tell
+from evlive.errors import EvliveError, one_line
+
+SHOWN_DAMAGE = 10
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("paths", type=Path, nargs="+", metavar="PATH")
+    parser.add_argument(
+        "--json", action="store_true", help="print a list with one object for each file"
+    )
+    parser.set_defaults(command=_info)
+
+
+def _info(options: argparse.Namespace) -> int:
+    from evlive.aedat.reader import AedatFile
+    from evlive.aedat.summary import summarise
+
+    summaries = []
+    for path in options.paths:
+        try:
+            with AedatFile(path) as file:
+                summaries.append(summarise(file))
+        except (EvliveError, OSError) as error:
+            tell(f"evlive: {one_line(error)}")
+            continue
+        if not options.json:
+            print(*map(printable, _lines(summaries[-1])), sep="\n")
+    if options.json:
+        print(json.dumps(summaries, indent=2))
+    return FAILED if len(summaries) < len(options.paths) else 0
+
+
+def _lines(summary: dict[str, Any]) -> Iterator[str]:
+    yield "{path}: {duration_s:.2f} s, {megabytes:.1f} MB, {compression}".format(
+        **summary, megabytes=summary["bytes"] / 1e6
+    )
+    for camera in summary["cameras"]:
+        yield f"  camera {camera}"
+        for stream in (each for each in summary["streams"] if each["camera"] == camera):
+            yield f"    {stream['name']}: {', '.join(_facts(stream))}"
+    damage = summary["damage"]
+    yield from (f"  damage: {line}" for line in damage[:SHOWN_DAMAGE])
+    if len(damage) > SHOWN_DAMAGE:
+        yield f"  damage: {len(damage) - SHOWN_DAMAGE} more places; --json lists all"
+    if not damage:
+        yield "  no damage found"
+
+
+def _facts(stream: dict[str, Any]) -> Iterator[str]:
+    yield f"{stream['count']:,} {'IMU samples' if stream['type'] == 'imu' else stream['type']}"
+    if "images" in stream or stream["size"]:
+        yield from stream.get("images") or ["{}x{}".format(*stream["size"])]
+    if stream["rate_hz"]:
+        yield f"{stream['rate_hz']:,.1f} a second"
+    if exposure := stream.get("exposure_us"):
+        low, high = exposure["min"] / 1000, exposure["max"] / 1000
+        yield f"exposure {low:g} ms" if low == high else f"exposure {low:g} to {high:g} ms"
+    if "model" in stream:
+        yield f"made by {stream['model']}"

@@ -1,0 +1,138 @@
+"""Options that several commands share."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from evlive.cli.running import not_negative, positive
+
+if TYPE_CHECKING:
+    from evlive.calibrations.use import CalibrationRequest
+    from evlive.pipeline.upscaler import ModelRequest
+    from evlive.sources.settings import CameraSettings
+
+
+def add_model_options(parser: argparse.ArgumentParser, with_backend: bool = True) -> None:
+    group = parser.add_argument_group("model")
+    group.add_argument(
+        "--model", help="evtexture++ (default), efsr-net, bicubic, or a model's folder"
+    )
+    group.add_argument(
+        "--scale",
+        type=int,
+        choices=(2, 4, 8),
+        metavar="{2,4}",
+        help="default: 4, or a model folder's own",
+    )
+    group.add_argument(
+        "--size",
+        choices=("live", "base", "paper"),
+        help="default: base on a GPU where it has weights, else live",
+    )
+    if with_backend:
+        group.add_argument(
+            "--backend",
+            choices=("auto", "tensorrt", "cuda", "cpu"),
+            default="auto",
+            help="default: the fastest that passes its self-check",
+        )
+
+
+def model_request(options: argparse.Namespace) -> "ModelRequest":
+    from evlive.pipeline.upscaler import ModelRequest
+
+    return ModelRequest(
+        options.model or ModelRequest.model, options.scale, options.size, options.backend
+    )
+
+
+def add_camera_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("camera")
+    group.add_argument(
+        "--camera",
+        help="davis346, davis240c, simulated or a serial number; with a stereo file, which camera",
+    )
+    group.add_argument(
+        "--profile",
+        type=Path,
+        metavar="FILE",
+        help="saved camera settings, which the options below override",
+    )
+    exposure = group.add_mutually_exclusive_group()
+    exposure.add_argument("--exposure", type=positive, metavar="MS", help="in milliseconds")
+    exposure.add_argument("--auto-exposure", action=argparse.BooleanOptionalAction)
+    group.add_argument(
+        "--frame-interval", type=positive, metavar="MS", help="40 gives 25 frames a second"
+    )
+    group.add_argument(
+        "--bias",
+        type=_bias,
+        action="append",
+        default=[],
+        metavar="NAME=COARSE,FINE",
+        help="such as On=5,255; may be repeated",
+    )
+    group.add_argument(
+        "--activity-filter",
+        type=not_negative,
+        metavar="MS",
+        help="the camera's background-activity filter; 0 is off",
+    )
+    group.add_argument(
+        "--refractory-filter",
+        type=not_negative,
+        metavar="MS",
+        help="the camera's refractory filter; 0 is off",
+    )
+
+
+def camera_settings(options: argparse.Namespace, for_file: bool = False) -> "CameraSettings":
+    from evlive.sources.settings import CameraSettings
+
+    typed = CameraSettings(
+        options.exposure,
+        options.auto_exposure,
+        options.frame_interval,
+        options.activity_filter,
+        options.refractory_filter,
+        dict(options.bias),
+    )
+    settings = (
+        CameraSettings.load(options.profile) if options.profile else CameraSettings()
+    ).updated(typed)
+    if for_file and settings.given():
+        options.parser.error("camera settings cannot change a recording")
+    return settings
+
+
+def _bias(text: str) -> tuple[str, tuple[int, int]]:
+    name, _, values = text.partition("=")
+    try:
+        coarse, fine = map(int, values.split(","))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text} is not like On=5,255") from None
+    return name.strip(), (coarse, fine)
+
+
+def add_calibration_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("calibration")
+    group.add_argument(
+        "--calibration",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="a lens or sensor file; may be repeated",
+    )
+    group.add_argument(
+        "--calibration-camera", metavar="NAME", help="which of a lens file's cameras"
+    )
+    group.add_argument("--undistort", action="store_true", help="rectify after super-resolution")
+
+
+def calibration_request(options: argparse.Namespace) -> "CalibrationRequest":
+    from evlive.calibrations.use import CalibrationRequest
+
+    return CalibrationRequest(
+        tuple(options.calibration), options.undistort, options.calibration_camera
+    )

@@ -1,0 +1,48 @@
+"""Record raw frames, events, IMU and triggers to an .aedat4 file."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from evlive.cli.options import add_camera_options, camera_settings
+from evlive.cli.running import positive, tell
+
+if TYPE_CHECKING:
+    from evlive.sources.base import LiveSource
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE")
+    parser.add_argument(
+        "--duration", type=positive, metavar="SECONDS", help="default: until Ctrl-C"
+    )
+    parser.add_argument("--overwrite", action="store_true")
+    add_camera_options(parser)
+    parser.set_defaults(command=_record)
+
+
+def _record(options: argparse.Namespace) -> None:
+    with open_for_recording(options) as camera:
+        record_with_progress(camera, options.output, options.duration, options.overwrite)
+
+
+def open_for_recording(options: argparse.Namespace) -> "LiveSource":
+    from evlive.sources.choice import open_camera
+
+    return open_camera(options.camera, camera_settings(options), tell)
+
+
+def record_with_progress(
+    camera: "LiveSource", path: Path, seconds: float | None, overwrite: bool = False
+) -> None:
+    from tqdm import tqdm
+
+    from evlive.pipeline.live import record
+    from evlive.pipeline.recorder import Recorder
+
+    with tqdm(unit="B", unit_scale=True, disable=None, leave=False) as bar:
+        recorder = Recorder(path, camera.info, overwrite)
+        summary = record(
+            camera, recorder, seconds, tell, lambda: bar.update(recorder.bytes_written - bar.n)
+        )
+    tell(summary)

@@ -1,0 +1,96 @@
+"""One recording to one target."""
+
+from collections.abc import Generator
+from contextlib import suppress
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from evlive.calibrations.use import NO_CALIBRATION, Calibration
+from evlive.errors import EvliveError, Report, quiet
+from evlive.export.aedat_sink import AedatCopy
+from evlive.export.sinks import PngFolder, Sink, Video
+from evlive.export.targets import INTRINSICS, PNG, Target
+from evlive.pipeline.images import enlarged
+from evlive.pipeline.offline import Upscaled, upscale_recording
+from evlive.pipeline.upscaler import Upscaler
+from evlive.sources.recording import Recording
+from evlive.stream import Array, Frame
+
+
+@dataclass(frozen=True)
+class ExportJob:
+    recording: Recording
+    numbers: range
+    target: Target
+    upscaler: Upscaler
+    calibration: Calibration = NO_CALIBRATION
+    side_by_side: bool = False
+
+    def run(self, report: Report = quiet) -> Generator[None, None, None]:
+        """Yields after each frame.
+
+        Closing the iterator early cancels, and leaves nothing behind.
+        """
+        frames = upscale_recording(
+            self.recording, self.upscaler, self.calibration, self.numbers, report
+        )
+        with self.target.staged() as stage:
+            sink, last = self._sink(stage), None
+            try:
+                for last in frames:
+                    sink.write(self._laid_out(last), last.original)
+                    yield
+            except BaseException:
+                with suppress(Exception):  # the first failure is the one to tell
+                    sink.close()
+                raise
+            sink.close()
+            if last is None:
+                raise EvliveError(
+                    f"every frame of {self.recording.info.label} in that range is damaged"
+                )
+            self._write_intrinsics(stage, last.original, report)
+
+    def _sink(self, stage: Target) -> Sink:
+        recording, upscaler = self.recording, self.upscaler
+        if stage.format == PNG:
+            return PngFolder(stage.path)
+        if stage.format == "aedat4":
+            return AedatCopy(
+                stage.path,
+                recording,
+                self.numbers,
+                upscaler.scale,
+                1 + self.side_by_side,
+                upscaler.identity,
+            )
+        return Video(
+            stage.path,
+            stage.format,
+            recording.positions_us,
+            recording.interval_us,
+            f"evlive {upscaler.identity}",
+        )
+
+    def _laid_out(self, upscaled: Upscaled) -> Array:
+        if not self.side_by_side:
+            return upscaled.image
+        pixels = enlarged(upscaled.original.image, self.upscaler.scale, cv2.INTER_NEAREST)
+        return np.hstack(
+            [
+                self.calibration.rectified(pixels, upscaled.original, cv2.INTER_NEAREST),
+                upscaled.image,
+            ]
+        )
+
+    def _write_intrinsics(self, stage: Target, frame: Frame, report: Report) -> None:
+        lens = self.calibration.lens_of_output(frame, self.upscaler.scale)
+        if lens and self.side_by_side:
+            report("no intrinsics are written, as side-by-side images have none")
+        elif lens:
+            from evlive.calibrations.writing import FORMATS
+
+            for name, format_name in INTRINSICS.items():
+                stage.beside(name).write_text(FORMATS[format_name](lens), "utf-8")

@@ -1,0 +1,1 @@
+"""Model folders, the shipped weights, and the networks behind them."""

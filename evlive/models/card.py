@@ -1,0 +1,89 @@
+"""A model's folder, and the card that describes it."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from evlive.errors import EvliveError
+from evlive.models.state import StateSpec
+from evlive.tensors.recipe import EventRecipe
+from evlive.typed import parse
+
+FORMAT_VERSION = 1
+CARD = "card.json"
+STEP_GRAPH = "step.onnx"
+BACKWARD_GRAPH = "backward.onnx"
+WEIGHTS = "weights.safetensors"
+SELF_CHECK = "self-check.safetensors"
+MAX_SCALE = 8
+
+Precision = Literal["fp32", "fp16", "bf16"]
+
+
+@dataclass(frozen=True)
+class Card:
+    format_version: int
+    architecture: str
+    size: str
+    scale: int
+    shape: dict[str, Any]
+    recipe: EventRecipe
+    unfold: int  # the graph's image has a channel for each pixel of a block this wide
+    state: dict[str, StateSpec]
+    backward_state: dict[str, StateSpec] | None
+    precisions: tuple[Precision, ...]
+    sha256: dict[str, str] = field(default_factory=dict)
+    training: dict[str, Any] = field(default_factory=dict)
+
+    def save(self, folder: Path) -> None:
+        (folder / CARD).write_text(json.dumps(asdict(self), indent=2) + "\n", "utf-8")
+
+
+@dataclass(frozen=True)
+class Model:
+    folder: Path
+    card: Card
+
+    @classmethod
+    def open(cls, folder: Path) -> "Model":
+        """Refuse a folder that is incomplete, damaged or too new."""
+        try:
+            table = parse(dict[str, Any], json.loads((folder / CARD).read_bytes()))
+            version = parse(int, table.get("format_version"), "format_version")
+            if version > FORMAT_VERSION:
+                raise EvliveError(
+                    f"the model {folder} has format version {version}, newer than this evlive's "
+                    f"{FORMAT_VERSION}; upgrade evlive"
+                )
+            card = parse(Card, table)
+            if not 2 <= card.scale <= MAX_SCALE:
+                raise ValueError(f"its scale must be between 2 and {MAX_SCALE}")
+            graphs = [STEP_GRAPH] + [BACKWARD_GRAPH] * (card.backward_state is not None)
+            for name in (*graphs, WEIGHTS, SELF_CHECK):
+                if digest(folder / name) != card.sha256.get(name):
+                    raise ValueError(f"{name} does not match the checksum in {CARD}")
+        except FileNotFoundError as error:
+            missing = Path(error.filename).name
+            raise EvliveError(
+                f"{folder} is not a whole model folder: it has no {missing}"
+            ) from error
+        except ValueError as error:
+            raise EvliveError(
+                f"the model {folder} is damaged ({error}); copy or train it again"
+            ) from error
+        return cls(folder, card)
+
+    @property
+    def name(self) -> str:
+        return f"{self.card.architecture} {self.card.size} x{self.card.scale}"
+
+    @property
+    def identity(self) -> str:
+        return f"{self.name} {self.card.sha256[WEIGHTS][:12]}"
+
+
+def digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,64 @@
+"""Finds the model that a user asks for."""
+
+from pathlib import Path
+
+from evlive.errors import EvliveError
+from evlive.models.card import Model
+
+SHIPPED = Path(__file__).with_name("weights")
+NETWORKS = {"evtexture++": "evtexture", "efsr-net": "efsr"}  # and how their folders' names start
+BICUBIC = "bicubic"
+SIZES = "live", "base", "paper"
+SCALES = 2, 4
+DEFAULT_MODEL, DEFAULT_SCALE = "evtexture++", 4
+
+
+def folder_name(network: str, size: str, scale: int) -> str:
+    """The name of a shipped model's folder, and of the recipe that trains it."""
+    return f"{NETWORKS[network]}-{size}-x{scale}"
+
+
+def has_weights(network: str, size: str, scale: int) -> bool:
+    return (SHIPPED / folder_name(network, size, scale)).is_dir()
+
+
+def shipped_models() -> list[Model]:
+    return [Model.open(folder) for folder in sorted(SHIPPED.iterdir()) if folder.is_dir()]
+
+
+def checked_scale(scale: int | None) -> int:
+    if scale not in (None, *SCALES):
+        raise EvliveError(
+            f"the scale must be 2 or 4, not {scale}; only a model's folder brings another"
+        )
+    return scale or DEFAULT_SCALE
+
+
+def find_model(name: str, scale: int | None, size: str | None, on_gpu: bool = False) -> Model:
+    """`name` is a network's, or a model's folder."""
+    if name not in NETWORKS:
+        if not Path(name).is_dir():
+            known = ", ".join([*NETWORKS, BICUBIC])
+            raise EvliveError(f"no model {name}; give one of {known}, or a model's folder")
+        model = Model.open(Path(name))
+        for option, asked, own in (
+            ("scale", scale, model.card.scale),
+            ("size", size, model.card.size),
+        ):
+            if asked not in (None, own):
+                raise EvliveError(
+                    f"the model {name} has {option} {own}, not {asked}; leave out --{option}"
+                )
+        return model
+    scale = checked_scale(scale)
+    if size not in (None, *SIZES):
+        raise EvliveError(f"the size must be one of {', '.join(SIZES)}, not {size}")
+    size = size or ("base" if on_gpu and has_weights(name, "base", scale) else "live")
+    folder = folder_name(name, size, scale)
+    if not has_weights(name, size, scale):
+        raise EvliveError(
+            f"{name} {size} x{scale} has no weights; train them with "
+            f"`evlive-train train {folder} --data FOLDER -o runs`, "
+            f"then pass --model runs/{folder}/model"
+        )
+    return Model.open(SHIPPED / folder)

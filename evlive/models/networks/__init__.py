@@ -1,0 +1,1 @@
+"""The networks, in torch. Only the trainer and the `cuda` back end import them."""

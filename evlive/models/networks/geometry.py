@@ -1,0 +1,87 @@
+"""Resampling. It stays in fp32: half precision holds neither a position nor a fine grey level."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+CUBIC_A = -0.75  # as in OpenCV and torch
+
+
+def _cubic(offset: Tensor) -> Tensor:
+    distance = offset.abs()
+    near = ((CUBIC_A + 2) * distance - (CUBIC_A + 3)) * distance**2 + 1
+    far = CUBIC_A * (((distance - 5) * distance + 8) * distance - 4)
+    return torch.where(distance <= 1, near, far) * (distance < 2)
+
+
+def folded_resize_kernel(source: int, target: int) -> Tensor:
+    """The 3x3 kernel that resizes folded blocks of source x source pixels to target x target."""
+    centres = (torch.arange(target) + 0.5) * source / target - 0.5
+    taps = _cubic(centres[:, None] - torch.arange(-source, 2 * source)).view(target, 3, source)
+    return torch.einsum("ayi,bxj->abijyx", taps, taps).reshape(target**2, source**2, 3, 3)
+
+
+class FoldedBicubic(nn.Module):
+    """(N, C, H, W) -> (N, C (scale fold)^2, H/fold, W/fold), which a pixel shuffle unfolds.
+
+    A fixed convolution runs over ten times as fast as the Resize operator.
+    """
+
+    kernel: Tensor
+
+    def __init__(self, scale: int, fold: int, colours: int, faithful: bool = False) -> None:
+        super().__init__()
+        self.fold, self.colours = fold, colours
+        centres = (torch.arange(scale * fold) + 0.5) / scale - 0.5
+        taps = _cubic(centres[:, None] - torch.arange(-2, fold + 2))
+        if faithful:  # each pixel's subpixels then average to exactly that pixel
+            excess = taps.view(fold, scale, -1).mean(1) - torch.eye(fold + 4)[2:-2]
+            taps = taps - excess.repeat_interleave(scale, 0)
+        kernel = torch.einsum("ay,bx->abyx", taps, taps).flatten(0, 1)[:, None]
+        self.register_buffer("kernel", kernel.repeat(colours, 1, 1, 1), persistent=False)
+
+    def forward(self, image: Tensor) -> Tensor:
+        with torch.autocast(image.device.type, enabled=False):
+            padded = F.pad(image.float(), (2, 2, 2, 2), mode="replicate")
+            return F.conv2d(padded, self.kernel, stride=self.fold, groups=self.colours)
+
+
+def sensor_view_kernel(scale: int, fold: int) -> Tensor:
+    """The 3x3 kernel that keeps, of a folded image, the part that the sensor's pixels measure."""
+    sensor_pixel = torch.arange(scale * fold) // scale
+    inside = (sensor_pixel == torch.arange(fold)[:, None]).float()
+    average = torch.einsum("ai,bj->abij", inside, inside).reshape(fold**2, -1) / scale**2
+    enlarge = F.pixel_unshuffle(FoldedBicubic(scale, fold, 1, faithful=True).kernel, fold)
+    return torch.einsum("opyx,pi->oiyx", enlarge, average)
+
+
+def sampling_grid(flow: Tensor) -> Tensor:
+    """(N, 2, H, W) offsets in pixels -> (N, H, W, 2) positions between -1 and 1."""
+    flow = flow.float()
+    height, width = flow.shape[2:]
+    columns = torch.arange(width, device=flow.device).float() + 0.5
+    rows = torch.arange(height, device=flow.device).float()[:, None] + 0.5
+    x, y = (flow[:, 0] + columns) / width, (flow[:, 1] + rows) / height
+    return torch.stack([x, y], dim=-1) * 2 - 1
+
+
+def warp(source: Tensor, flow: Tensor) -> Tensor:
+    """Backward warping, EvTexture++'s W."""
+    return _sample(source, sampling_grid(flow), "bilinear")
+
+
+def warp_folded(image: Tensor, flow: Tensor, block: int) -> Tensor:
+    """Warp (N, 1, H block, W block) by one vector a block, in blocks; -> (N, block^2, H, W).
+
+    The samples are taken straight in the folded order, so the large image is never rearranged.
+    """
+    height, width = flow.shape[2:]
+    steps = (torch.arange(block, device=flow.device).float() + 0.5) * 2 / block - 1
+    x, y = steps.repeat(block) / width, steps.repeat_interleave(block) / height
+    grid = sampling_grid(flow).flatten(1, 2)[:, :, None] + torch.stack([x, y], dim=-1)
+    return _sample(image, grid, "bicubic").reshape(-1, height, width, block**2).permute(0, 3, 1, 2)
+
+
+def _sample(source: Tensor, grid: Tensor, mode: str) -> Tensor:
+    with torch.autocast(source.device.type, enabled=False):
+        return F.grid_sample(source.float(), grid, mode, "border", align_corners=False)

@@ -1,0 +1,1 @@
+"""Films scenes with a model of a DAVIS and its faults."""

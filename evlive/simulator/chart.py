@@ -1,0 +1,77 @@
+"""The simulated camera's scene: a test chart with fine print, and things that move over it."""
+
+import math
+
+import cv2
+import numpy as np
+
+from evlive.simulator.layers import Layer, LayeredScene
+from evlive.stream import Array, Size
+
+SCALE = 4
+LOOP_FRAMES = 75  # the scene repeats after this many periods
+PAGE = 1560, 1200
+PAPER, INK = 205, 22
+LINES = (
+    "Events are sharp where frames blur",
+    "Each frame samples the scene a little aside",
+    "Sphinx of black quartz, judge my vow: 0123456789",
+    "Pack my box with five dozen liquor jugs, and label every one",
+    "A window holds the events between two frames of the DAVIS sensor",
+    "The five boxing wizards jump quickly over 346 columns and 260 rows of pixels",
+)
+
+
+def chart_scene(size: Size) -> LayeredScene:
+    def turn(time: float) -> float:
+        return 2 * math.pi * time / LOOP_FRAMES
+
+    def hand(time: float) -> tuple[float, ...]:
+        angle = turn(time)
+        return 11 * math.sin(angle), 7 * math.sin(2 * angle + 1), 0.012 * math.cos(angle), 0
+
+    def slide(time: float) -> tuple[float, ...]:
+        return 55 + 55 * math.sin(2 * turn(time)), -88, 0, 0
+
+    page = Layer(_light(_page()), SCALE, hand)
+    label, opacity = _label()
+    return LayeredScene([page, Layer(_light(label), SCALE, slide, _light(opacity))], size)
+
+
+def _light(picture: Array) -> Array:
+    return cv2.GaussianBlur(picture.astype(np.float32) / 255, (0, 0), 0.7)
+
+
+def _write(picture: Array, text: str, corner: tuple[int, int], height: float, ink: int) -> None:
+    cv2.putText(picture, text, corner, ink, cv2.FontFace("sans"), round(height), 500)  # type: ignore[call-overload]
+
+
+def _page() -> Array:
+    page = np.full(PAGE[::-1], PAPER, np.uint8)
+    _write(page, "evlive: simulated camera", (150, 215), 84, INK)
+    baseline = 230
+    for line, height in zip(LINES, (58, 48, 41, 36, 32, 28), strict=True):
+        baseline += round(1.35 * height)
+        _write(page, line, (150, baseline), height, INK)
+    y, x = np.mgrid[-150:150, -150:150] + 0.5
+    disc = np.hypot(x, y) < 148
+    star, rings = np.sin(28 * np.arctan2(y, x)), np.cos((x**2 + y**2) / 480)
+    for left, pattern in (1110, star), (780, rings):
+        shades = (PAPER + INK) / 2 + (PAPER - INK) / 2 * np.clip(3 * pattern, -1, 1)
+        page[610:910, left : left + 300][disc] = shades[disc]
+    left = 150
+    for width in 12, 9, 7, 6, 5, 4:
+        for _ in range(5):
+            page[620:760, left : left + width] = INK
+            left += 2 * width
+        left += 26
+    page[800:1090, 150:740] = np.linspace(40, 170, 10).repeat(59)
+    return page
+
+
+def _label() -> tuple[Array, Array]:
+    label, opacity = np.full((1900, 2400), 45, np.uint8), np.zeros((1900, 2400), np.uint8)
+    opacity[885:1015, 960:1440] = 255
+    _write(label, "MOVING FAST", (985, 948), 60, 235)
+    _write(label, "serial no. 2718-2818", (985, 996), 40, 235)
+    return label, opacity

@@ -1,0 +1,55 @@
+"""A scene made from video: the instants between its frames are interpolated along optical flow."""
+
+import math
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from evlive.stream import Array
+
+
+class FootageScene:
+    """`frames` are grey float32 at the truth's resolution; frame k is the scene at time k."""
+
+    def __init__(self, frames: Sequence[Array], scale: int) -> None:
+        self._frames, self._scale = frames, scale
+        height, width = frames[0].shape
+        self._size = width // scale, height // scale
+        self._pixels = np.indices((height, width), np.float32)[::-1].transpose(1, 2, 0).copy()
+        self._estimator = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
+        self._pair = -1
+
+    def truth(self, time: float) -> Array:
+        if time == int(time) and 0 <= time < len(self._frames):
+            return self._frames[int(time)]
+        share = self._seek(time)
+        blend = min(max(share, 0), 1)  # beyond the ends, the nearest frame moves on alone
+        early, late = (
+            cv2.remap(
+                frame,
+                cv2.scaleAdd(self._flow, travel, self._pixels),
+                None,  # type: ignore[arg-type]
+                cv2.INTER_LINEAR,
+                borderMode=cv2.BORDER_REFLECT,
+            )
+            for frame, travel in zip(self._ends, (-share, 1 - share), strict=True)
+        )
+        return cv2.addWeighted(early, 1 - blend, late, blend, 0)
+
+    def irradiance(self, time: float) -> Array:
+        return cv2.resize(self.truth(time), self._size, interpolation=cv2.INTER_AREA)
+
+    def speed(self, time: float) -> float:
+        self._seek(time)
+        return self._speed
+
+    def _seek(self, time: float) -> float:
+        """Load the pair of frames around a time, and return how far between them it is."""
+        pair = min(max(math.floor(time), 0), len(self._frames) - 2)
+        if pair != self._pair:
+            self._pair, self._ends = pair, (self._frames[pair], self._frames[pair + 1])
+            early, late = (cv2.convertScaleAbs(frame, alpha=255) for frame in self._ends)
+            self._flow = self._estimator.calc(early, late, None)  # type: ignore[call-overload]
+            self._speed = float(np.percentile(np.abs(self._flow[::8, ::8]), 98)) / self._scale
+        return time - pair

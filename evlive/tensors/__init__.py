@@ -1,0 +1,1 @@
+"""Turns a window into a network's inputs. Training and inference share this code."""

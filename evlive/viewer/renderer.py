@@ -1,0 +1,94 @@
+"""Runs the networks that the panes need, and draws both panes from one window."""
+
+from collections import OrderedDict
+from dataclasses import replace
+
+import cv2
+
+from evlive.calibrations.use import NO_CALIBRATION
+from evlive.errors import Report
+from evlive.models.catalogue import BICUBIC, DEFAULT_SCALE, NETWORKS
+from evlive.pipeline.upscaler import ModelRequest, Upscaler, load_upscaler
+from evlive.sources.base import SourceInfo
+from evlive.stream import NO_EVENTS, Array
+from evlive.viewer.messages import Shown, Wish
+from evlive.viewer.views import draw
+from evlive.windows.cutter import Window
+
+KEPT_UPSCALERS = 4  # so that switching back is instant
+
+
+def request_for(model: str, wish: Wish) -> ModelRequest:
+    """A model's folder brings its own scale and size, whatever the menu says after the start."""
+    if (
+        model in NETWORKS
+        or model == BICUBIC
+        or (model == wish.request.model and not wish.generation)
+    ):
+        return replace(wish.request, model=model)
+    return ModelRequest(model, backend=wish.request.backend)
+
+
+class Renderer:
+    def __init__(self, report: Report) -> None:
+        self._report = report
+        self._loaded: OrderedDict[ModelRequest, Upscaler] = OrderedDict()
+        self._running: dict[str, Upscaler] = {}
+        self.calibration, self.event_count = NO_CALIBRATION, 0
+        self._calibrated_for: object = None
+
+    def load(self, request: ModelRequest) -> Upscaler:
+        if request not in self._loaded:
+            self._loaded[request] = load_upscaler(request, self._report)
+        self._loaded.move_to_end(request)
+        while len(self._loaded) > KEPT_UPSCALERS:
+            self._loaded.popitem(last=False)
+        return self._loaded[request]
+
+    def prepare(self, wish: Wish, source: SourceInfo) -> None:
+        """Load what the wish needs, and forget earlier frames."""
+        if self._calibrated_for != (wish.calibration, source):
+            self.calibration = wish.calibration.load(source, self._report)
+            self._calibrated_for = wish.calibration, source
+        self._running = {model: self.load(request_for(model, wish)) for model in wish.models}
+        for upscaler in self._running.values():
+            upscaler.prepare(source.size, self.calibration.hot_pixels)
+        self.event_count = max(
+            (each.event_count(source.size) for each in self._running.values()), default=0
+        )
+
+    def advance(self, window: Window, wish: Wish) -> dict[str, Array]:
+        seen = window if wish.with_events else replace(window, events=NO_EVENTS)
+        return {model: upscaler.process(seen) for model, upscaler in self._running.items()}
+
+    def render(self, window: Window, wish: Wish, arrived_at: float | None) -> Shown:
+        results, running = self.advance(window, wish), list(self._running.values())
+        first = next(iter(results.values()), None)
+        scale = running[0].scale if running else wish.request.scale or DEFAULT_SCALE
+        left, right = (
+            self._rectified(draw(view, window, results.get(view.model, first), scale), window)
+            for view in wish.views
+        )
+        models = " and ".join(each.name for each in running) or (f"{BICUBIC} x{scale}")
+        backend = " and ".join(dict.fromkeys(each.backend for each in running)) or "cpu"
+        why = running[0].why_this_backend if running else ""
+        faults = sum(each.faults for each in self._loaded.values())
+        return Shown(
+            wish.generation,
+            window.frame,
+            wish.views,
+            (left, right),
+            models,
+            backend,
+            why,
+            faults,
+            arrived_at,
+        )
+
+    def _rectified(self, picture: Array, window: Window) -> Array:
+        if not self.calibration.undistort:
+            return picture
+        is_raw = picture.shape[:2] == window.frame.image.shape[:2]
+        return self.calibration.rectified(
+            picture, window.frame, cv2.INTER_NEAREST if is_raw else cv2.INTER_CUBIC
+        )

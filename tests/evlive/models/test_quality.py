@@ -1,0 +1,82 @@
+"""The shipped weights keep their promises. docs/models.md has the full figures."""
+
+import cv2
+import numpy as np
+import pytest
+
+import evlive
+from evlive.models.catalogue import shipped_models
+from evlive.stream import Frame
+from tests.support.files import bicubic, filmed, frames_in, psnr, shared, sweep, truth_of, write
+
+
+def gains(path, truths, **options):
+    found = []
+    for frame, truth in zip(evlive.upscale(path, **options), truths, strict=True):
+        truth = cv2.resize(truth, frame.image.shape[::-1], interpolation=cv2.INTER_AREA)
+        plain = bicubic(frame.original.image, len(frame.image) // len(frame.original.image))
+        found.append(psnr(frame.image, truth) - psnr(plain, truth))
+    return np.array(found)
+
+
+@pytest.mark.parametrize("model", shipped_models(), ids=lambda model: model.folder.name)
+def test_events_undo_blur_and_their_absence_does_no_harm(model, tmp_path):
+    scene = sweep(6)
+    packets, truths = filmed(scene, 6, 24_000), [truth_of(scene, k) for k in range(6)]
+    with_events, without = (
+        gains(write(tmp_path / f"{k}.aedat4", each), truths, model=model.folder).mean()
+        for k, each in enumerate([packets, frames_in(packets)])
+    )
+    assert with_events > without + 1 and without > 0
+
+
+def test_dropping_every_second_frame_stays_above_bicubic(tmp_path):
+    scene = sweep(3)
+    packets = [
+        each
+        for index, each in enumerate(filmed(scene, 12))
+        if not (isinstance(each, Frame) and index % 4)
+    ]
+    assert (
+        gains(
+            write(tmp_path / "a.aedat4", packets), [truth_of(scene, k) for k in range(0, 12, 2)]
+        ).min()
+        > 0
+    )
+
+
+def test_a_still_scene_does_not_drift(tmp_path):
+    scene = sweep(0)
+    found = gains(
+        write(tmp_path / "a.aedat4", filmed(scene, 1500, read_noise=1.5, background_hz=1)),
+        [truth_of(scene, 0)] * 1500,
+    )
+    assert found[-60:].mean() > 0
+    assert abs(found[-60:].mean() - found[:60].mean()) < 0.1
+
+
+def test_a_scene_cut_leaves_no_ghost(tmp_path):
+    after = filmed(sweep(seed=1), 3, first=8)
+    cut, fresh = (
+        list(evlive.upscale(write(tmp_path / f"{k}.aedat4", each)))
+        for k, each in enumerate([filmed(sweep(), 8) + after, after])
+    )
+    assert psnr(cut[-1].image, fresh[-1].image) > 45
+
+
+@pytest.mark.parametrize("model", ["evtexture++", "efsr-net"])
+@pytest.mark.parametrize(("name", "count"), [("cradle", 13), ("street", 4)])
+def test_real_recordings_reduce_to_their_input(name, count, model):
+    frames = list(evlive.upscale(shared(f"recordings/{name}.aedat4"), model, 4))
+    assert [each.image.shape for each in frames] == [(1040, 1384)] * count
+    assert (
+        min(
+            psnr(
+                cv2.resize(each.image, (346, 260), interpolation=cv2.INTER_AREA),
+                each.original.image,
+                0,
+            )
+            for each in frames
+        )
+        >= 36
+    )

@@ -1,0 +1,1 @@
+"""Trains, adapts, evaluates and packages evlive's networks."""

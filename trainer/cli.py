@@ -1,0 +1,258 @@
+"""`evlive-train`. Commands import torch when they run, so that --help is quick."""
+
+import argparse
+import os
+import shlex
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from evlive.cli.options import add_model_options, model_request
+from evlive.cli.running import Parser, count, not_negative, positive, resolution, run, tell
+from evlive.errors import import_extra
+from trainer.recipe import load_recipe, recipe_names
+
+DEFAULT_DATA = Path("../shared/training")
+# What `all` trains, in an order that lets each start from an earlier one, and its share of the
+# time.
+EVERYTHING = {
+    "evtexture-live-x4": 3,
+    "evtexture-live-x2": 1,
+    "efsr-live-x4": 1.5,
+    "efsr-live-x2": 0.5,
+    "evtexture-base-x4": 5,
+    "evtexture-base-x2": 1.5,
+    "efsr-base-x4": 2.5,
+    "efsr-base-x2": 1,
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = Parser(prog="evlive-train", description="Train, adapt and score evlive's networks.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    _add_train(commands.add_parser("train", help="train from a recipe; the same command resumes"))
+    _add_finetune(
+        commands.add_parser("finetune", help="adapt a model to your camera, from plain recordings")
+    )
+    _add_evaluate(commands.add_parser("evaluate", help="score a model and bicubic against a truth"))
+    _add_simulate(
+        commands.add_parser("simulate", help="film a photo or video to an .aedat4 with its truth")
+    )
+    return run(parser, arguments)
+
+
+def _add_run_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--data",
+        type=Path,
+        action="append",
+        metavar="FOLDER",
+        help="photos, videos or frame sequences; may be repeated",
+    )
+    parser.add_argument(
+        "--minutes", type=positive, help="time budget; the schedule is fitted to it"
+    )
+    parser.add_argument("--steps", type=count, help="instead of the recipe's")
+    parser.add_argument(
+        "--workers", type=int, help="processes that film clips (default: cores less 2)"
+    )
+    parser.add_argument(
+        "--calibration", type=Path, metavar="FILE", help="a sensor file that sets the simulator"
+    )
+
+
+def _workers(options: argparse.Namespace) -> int:
+    cores = (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    return max(min(cores - 2, 16) if options.workers is None else options.workers, 0)
+
+
+def _measured(options: argparse.Namespace) -> dict[str, float] | None:
+    if options.calibration is None:
+        return None
+    from evlive.calibrations.sensor import read_sensor
+
+    return read_sensor(options.calibration).simulator_settings()
+
+
+def _add_train(parser: argparse.ArgumentParser) -> None:
+    known = ", ".join(recipe_names())
+    parser.add_argument(
+        "recipes",
+        nargs="*",
+        default=["evtexture-live-x4"],
+        metavar="RECIPE",
+        help=f"a TOML file, `all` (every live and base model), or one of {known}",
+    )
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        default=Path("runs"),
+        metavar="FOLDER",
+        help="gets RECIPE/model (default: runs)",
+    )
+    _add_run_options(parser)
+    parser.set_defaults(command=_train)
+
+
+def _train(options: argparse.Namespace) -> None:
+    shares = EVERYTHING if options.recipes == ["all"] else dict.fromkeys(options.recipes, 1.0)
+    recipes = {name: load_recipe(name) for name in shares}
+    import_extra("torch", "train")
+    from trainer.loop import RunOptions
+    from trainer.team import Team
+    from trainer.train import train
+
+    team, data = Team(), options.data or [DEFAULT_DATA]
+    for name, recipe in recipes.items():
+        minutes = options.minutes and options.minutes * shares[name] / sum(shares.values())
+        steps = options.steps or recipe.steps
+        # Folder names only: a card is published, and paths are private.
+        words = ["evlive-train", "train", Path(name).name, "--steps", str(steps)]
+        words += [word for folder in data for word in ("--data", folder.resolve().name)]
+        words += ["--minutes", f"{minutes:g}"] if minutes else []
+        folder, run_options = (
+            options.output / Path(name).stem,
+            RunOptions(minutes, _workers(options)),
+        )
+        model = train(
+            replace(recipe, steps=steps),
+            data,
+            folder,
+            run_options,
+            team,
+            shlex.join(words),
+            _measured(options),
+        )
+        if model:
+            _announce(model.folder)
+        team.gather(None)  # the next recipe may start from this model
+    team.disband()
+
+
+def _announce(folder: Path) -> None:
+    tell(f"done; use the model with: evlive --model {shlex.quote(str(folder))}")
+
+
+def _add_finetune(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("recordings", type=Path, nargs="+", metavar="REC")
+    parser.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="FOLDER", help="gets the folder `model`"
+    )
+    parser.add_argument("--camera", help="which camera of stereo files")
+    add_model_options(parser, with_backend=False)
+    _add_run_options(parser)
+    parser.set_defaults(command=_finetune)
+
+
+def _finetune(options: argparse.Namespace) -> None:
+    import_extra("torch", "train")
+    from evlive.models.catalogue import DEFAULT_MODEL, find_model
+    from trainer.finetune import DEFAULT_STEPS, Material, finetune
+    from trainer.loop import RunOptions
+    from trainer.team import Team
+
+    model, team = find_model(options.model or DEFAULT_MODEL, options.scale, options.size), Team()
+    material = Material(options.recordings, options.camera, options.data or (), _measured(options))
+    run_options = RunOptions(options.minutes, _workers(options))
+    if result := finetune(
+        model, material, options.output, options.steps or DEFAULT_STEPS, run_options, team, tell
+    ):
+        _announce(result.folder)
+    team.disband()
+
+
+def _add_evaluate(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "clips",
+        type=Path,
+        nargs="+",
+        metavar="PATH",
+        help="recordings with a truth, or folders of them",
+    )
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        default=Path("runs/evaluation"),
+        metavar="FOLDER",
+        help="gets scores.json and crops.png",
+    )
+    parser.add_argument(
+        "--no-lpips", action="store_true", help="needs neither torch nor a download"
+    )
+    parser.add_argument("--without-events", action="store_true", help="shows what the events add")
+    parser.add_argument(
+        "--every",
+        type=count,
+        default=1,
+        metavar="N",
+        help="give every Nth frame only, as a busy viewer does",
+    )
+    add_model_options(parser)
+    parser.set_defaults(command=_evaluate)
+
+
+def _evaluate(options: argparse.Namespace) -> None:
+    from evlive.pipeline.upscaler import load_upscaler
+    from trainer.evaluate import Trial, evaluate, find_clips, pretrained_lpips
+
+    clips, upscaler = find_clips(options.clips), load_upscaler(model_request(options), tell)
+    trial = Trial(
+        upscaler,
+        None if options.no_lpips else pretrained_lpips(),
+        not options.without_events,
+        options.every,
+    )
+    print(evaluate(clips, trial, options.output, tell))
+    tell(f"scores.json and crops.png are in {options.output}")
+
+
+def _add_simulate(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", type=Path, metavar="IN", help="a photo or a video")
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        required=True,
+        metavar="OUT",
+        help="a folder, or an .aedat4 file",
+    )
+    parser.add_argument(
+        "--sensor", type=resolution, default=(346, 260), metavar="WxH", help="default: 346x260"
+    )
+    parser.add_argument("--scale", type=int, choices=(2, 4, 8), default=4, help="of the truth")
+    parser.add_argument("--frames", type=count, help="default: 50 of a photo, all of a video")
+    parser.add_argument(
+        "--speed",
+        type=not_negative,
+        default=1.0,
+        help="of the sweep over a photo, in pixels a frame",
+    )
+    parser.add_argument("--exposure", type=not_negative, default=6.0, metavar="MS")
+    parser.add_argument("--frame-interval", type=positive, default=40.0, metavar="MS")
+    parser.add_argument(
+        "--calibration", type=Path, metavar="FILE", help="a sensor file that sets the simulator"
+    )
+    parser.add_argument("--seed", type=count, default=1)
+    parser.set_defaults(command=_simulate)
+
+
+def _simulate(options: argparse.Namespace) -> None:
+    from evlive.simulator.filming import Shutter
+    from evlive.simulator.sensor import SensorProfile
+    from trainer.simulate import Take, simulate, truth_folder
+
+    shutter = Shutter(round(1000 * options.frame_interval), round(1000 * options.exposure))
+    if shutter.exposure_us >= shutter.period_us - 1:
+        options.parser.error("the exposure must be shorter than the frame interval")
+    if min(options.sensor) < 16 or options.speed > 100:
+        options.parser.error(
+            "the sensor needs 16 pixels a side or more, and the speed is at most 100"
+        )
+    profile = SensorProfile(**_measured(options) or {})
+    take = Take(
+        options.sensor, options.scale, shutter, profile, options.frames, options.speed, options.seed
+    )
+    path = simulate(options.source, options.output, take)
+    tell(f"wrote {path}, with its truth in {truth_folder(path)}")

@@ -1,0 +1,128 @@
+"""Films a photo or a video with the simulated sensor, and keeps the truth."""
+
+import math
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from tqdm import tqdm
+
+from evlive.aedat.writer import AedatWriter, camera_streams
+from evlive.errors import EvliveError
+from evlive.export.sinks import write_png
+from evlive.simulator.filming import Scene, Shutter, film
+from evlive.simulator.footage import FootageScene
+from evlive.simulator.layers import Layer, LayeredScene
+from evlive.simulator.sensor import Sensor, SensorProfile
+from evlive.stream import Array, Frame, Size
+from trainer.data.library import RUN_FRAMES, VIDEOS, Footage, open_video, read_picture
+
+PHOTO_FRAMES = 50
+SWEEP_RADIUS = 24  # sensor pixels
+
+
+@dataclass(frozen=True)
+class Take:
+    size: Size
+    scale: int
+    shutter: Shutter
+    profile: SensorProfile
+    frames: int | None
+    speed: float  # of the sweep over a photo, in sensor pixels a frame
+    seed: int
+
+
+def truth_folder(recording: Path) -> Path:
+    return recording.with_name(
+        "truth" if recording.stem == "recording" else f"{recording.stem}-truth"
+    )
+
+
+def simulate(source: Path, output: Path, take: Take) -> Path:
+    """`output` is an .aedat4 file, or a folder that gets recording.aedat4.
+
+    Returns the recording.
+    """
+    path = output if output.suffix == ".aedat4" else output / "recording.aedat4"
+    truths, partial = truth_folder(path), path.with_suffix(".partial")
+    for each in path, truths:
+        if each.exists():
+            raise EvliveError(f"{each} exists; choose another output")
+    scene, frames = _scene(source, take)
+    sensor = Sensor(take.profile, take.size, np.random.default_rng(take.seed))
+    truths.mkdir(parents=True)
+    try:
+        with AedatWriter(
+            partial, camera_streams("evlive_simulated", take.size), overwrite=True
+        ) as writer:
+            packets = islice(film(scene, sensor, take.shutter), 2 * frames)
+            for index, packet in enumerate(
+                tqdm(
+                    packets,
+                    total=2 * frames,
+                    unit_scale=0.5,
+                    unit="frame",
+                    leave=False,
+                    disable=None,
+                )
+            ):
+                writer.write(packet)
+                if isinstance(packet, Frame):
+                    write_png(
+                        truths / f"{index // 2:06}.png",
+                        np.rint(255 * scene.truth(index // 2).clip(0, 1)).astype(np.uint8),
+                    )
+    except BaseException:
+        shutil.rmtree(truths)
+        partial.unlink(missing_ok=True)
+        raise
+    return partial.rename(path)
+
+
+def _scene(source: Path, take: Take) -> tuple[Scene, int]:
+    width, height = (side * take.scale for side in take.size)
+    if not source.is_file():
+        raise EvliveError(f"{source} is not a file; name a photo or a video")
+    if source.suffix.lower() in VIDEOS:
+        frames = _Decoded(open_video(source), (width, height))
+        return FootageScene(frames, take.scale), min(take.frames or len(frames), len(frames))
+    margin = 2 * SWEEP_RADIUS * take.scale
+
+    def sweep(time: float) -> tuple[float, ...]:
+        angle = 0.6 + take.speed * time / SWEEP_RADIUS
+        return SWEEP_RADIUS * math.cos(angle), SWEEP_RADIUS * math.sin(angle), 0, 0
+
+    photo = _covering(read_picture(source, colour=False), (width + margin, height + margin))
+    return LayeredScene([Layer(photo, take.scale, sweep)], take.size), take.frames or PHOTO_FRAMES
+
+
+def _covering(picture: Array, size: Size) -> Array:
+    """Resize and cut to fill `size`, as light between 0 and 1."""
+    zoom = max(size[0] / picture.shape[1], size[1] / picture.shape[0])
+    width, height = (max(round(side / zoom), 1) for side in size)
+    top, left = (picture.shape[0] - height) // 2, (picture.shape[1] - width) // 2
+    cut = picture[top : top + height, left : left + width].astype(np.float32) / 255
+    return cv2.resize(cut, size, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)
+
+
+class _Decoded(Sequence[Array]):
+    """A video's frames, decoded a run at a time, so that its length does not matter."""
+
+    def __init__(self, footage: Footage, size: Size) -> None:
+        self._footage, self._size = footage, size
+        self._run = lru_cache(maxsize=2)(
+            lambda index: footage.run(index * RUN_FRAMES, RUN_FRAMES, colour=False)
+        )
+
+    def __len__(self) -> int:
+        return self._footage.length
+
+    def __getitem__(self, index: Any) -> Any:
+        run = self._run(index // RUN_FRAMES)
+        return _covering(run[min(index % RUN_FRAMES, len(run) - 1)], self._size)

@@ -1,0 +1,40 @@
+"""The processes that train together under torchrun; a team of one otherwise."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+
+class Team:
+    def __init__(self) -> None:
+        self.size = int(os.environ.get("WORLD_SIZE", 1))
+        self.rank = int(os.environ.get("RANK", 0))
+        self.leads = self.rank == 0
+        self.device = torch.device("cpu")
+        if torch.cuda.is_available():
+            self.device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+            torch.cuda.set_device(self.device)
+        if self.size > 1 and not dist.is_initialized():
+            dist.init_process_group("nccl" if self.device.type == "cuda" else "gloo")
+
+    def average(self, tensors: Sequence[Tensor]) -> None:
+        if self.size > 1:
+            flat = torch.cat([each.flatten() for each in tensors]) / self.size
+            dist.all_reduce(flat)
+            for each, part in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
+                each.copy_(part.view(each.shape))
+
+    def gather(self, value: Any) -> list[Any]:
+        """Return every member's value, the leader's first."""
+        values = [value] * self.size
+        if self.size > 1:
+            dist.all_gather_object(values, value)
+        return values
+
+    def disband(self) -> None:
+        if dist.is_initialized():
+            dist.destroy_process_group()

@@ -1,0 +1,125 @@
+"""From a recipe and folders of pictures to a model's folder."""
+
+import csv
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import torch
+
+from evlive.errors import EvliveError
+from evlive.models.card import Model
+from evlive.models.catalogue import SHIPPED
+from evlive.models.networks.network import Network
+from evlive.models.networks.sizes import build_network, shape_of
+from trainer.data.batches import NumberedClips
+from trainer.data.clips import Clip, ClipMaker, SensorClips
+from trainer.data.library import Library
+from trainer.data.published import PublishedClips
+from trainer.loop import Run, RunOptions
+from trainer.packaging import write_model
+from trainer.recipe import Recipe
+from trainer.team import Team
+from trainer.transfer import inherit, load_part
+
+MODEL = "model"  # inside a run's folder
+VALIDATION_SEED = (999,)
+
+
+def train(
+    recipe: Recipe,
+    data: Sequence[Path],
+    folder: Path,
+    options: RunOptions,
+    team: Team,
+    command: str = "",
+    measured: dict[str, float] | None = None,
+) -> Model | None:
+    """Return the model, in the leading process."""
+    model = recipe.model
+    torch.manual_seed(recipe.seed)
+    try:
+        shape = shape_of(model.architecture, model.size, model.shape)
+    except ValueError as error:
+        raise EvliveError(f"in the recipe's model: {error}") from error
+    network = build_network(model.architecture, shape, model.scale)
+    _check_fit(recipe, network)
+    ancestor = _load_start(network, recipe, folder.parent)
+    library = Library.scan(data)
+    for_training, held_back = (
+        clip_maker(part, recipe, network, measured) for part in library.split()
+    )
+    run = Run(network, recipe, for_training, folder, options, team)
+    network = run.train(validation_clips(held_back, recipe) if team.leads else [])
+    if not team.leads:
+        return None
+    training = {
+        "command": command,
+        "data": f"{len(library.photos)} photos and {len(library.footage)} videos",
+        "credits": _credits(data),
+        "steps": run.progress.step,
+        "validation_gain_db": run.progress.best,
+        "recipe": asdict(recipe),
+        "started_from": ancestor and {"model": ancestor.identity, **ancestor.card.training},
+    }
+    return write_model(network, model, shape, training, folder / MODEL)
+
+
+def clip_maker(
+    library: Library, recipe: Recipe, network: Network, measured: dict[str, float] | None = None
+) -> ClipMaker:
+    if recipe.data.degradation == "sensor":
+        return SensorClips(library, recipe.data, network.recipe, network.scale, measured)
+    return PublishedClips(library, recipe.data, network.recipe, network.scale)
+
+
+def validation_clips(make: ClipMaker, recipe: Recipe) -> list[Clip]:
+    clips = NumberedClips(make, VALIDATION_SEED)
+    return [clips[number] for number in range(recipe.data.validation_clips)]
+
+
+def _credits(data: Sequence[Path]) -> list[str]:
+    """A table of the pictures with the columns `origin` and `licence` credits them in the card."""
+    sources = set()
+    for table in (path for folder in data for path in folder.glob("*.csv")):
+        with table.open(newline="", encoding="utf-8-sig", errors="replace") as file:
+            rows = (row for row in csv.DictReader(file) if row.get("origin") and row.get("licence"))
+            sources |= {f"{row['origin'].partition(':')[0]} ({row['licence']})" for row in rows}
+    return sorted(sources)
+
+
+def _check_fit(recipe: Recipe, network: Network) -> None:
+    multiple = network.recipe.multiple
+    if recipe.crop % multiple or recipe.data.clip_side % multiple:
+        raise EvliveError(
+            f"for this network, crop and data.clip_side must be multiples of {multiple}"
+        )
+    if recipe.data.degradation == "sensor" and network.recipe.colours != 1:
+        raise EvliveError("the sensor degradation is grey; set model.shape.colours = 1")
+    if recipe.data.degradation != "sensor" and network.recipe.exposure_bins:
+        raise EvliveError(
+            "the bicubic degradations are for the paper sizes; set data.degradation = 'sensor'"
+        )
+
+
+def _load_start(network: Network, recipe: Recipe, runs: Path) -> Model | None:
+    """Load the weights that the recipe names, and return the model that it starts from."""
+    model, ancestor = recipe.model, None
+    if model.start_from:
+        places = runs / model.start_from / MODEL, SHIPPED / model.start_from, Path(model.start_from)
+        ancestor = Model.open(next((place for place in places if place.is_dir()), places[-1]))
+        if ancestor.card.architecture != model.architecture:
+            raise EvliveError(f"{model.architecture} cannot start from {ancestor.name}")
+        inherit(network, ancestor)
+    for part in "spynet", "backbone":
+        if path := getattr(model, part):
+            if not hasattr(network, part):
+                raise EvliveError(
+                    f"this network has no {part}; remove model.{part} from the recipe"
+                )
+            load_part(getattr(network, part), path, part)
+    if hasattr(network, "backbone") and not (model.backbone or ancestor):
+        raise EvliveError(
+            "the plug-in refines a trained BasicVSR; name its weights in model.backbone"
+        )
+    return ancestor
