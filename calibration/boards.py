@@ -79,5 +79,7 @@ class Charuco:
         # Refined here, as versions of OpenCV disagree by half a pixel on where these corners are.
         until = cv2.TERM_CRITERIA_EPS + cv2.TERM_CRITERIA_COUNT, 30, 0.01
         corners = cv2.cornerSubPix(large, corners, (2 * MARKER_ZOOM,) * 2, (-1, -1), until)
-        on_board = np.asarray(self.board.getChessboardCorners())[ids.ravel()].reshape(-1, 3)
+        on_board = np.asarray(self.board.getChessboardCorners())[ids.ravel().astype(int)].reshape(
+            -1, 3
+        )
         return Sighting(on_board, (corners.reshape(-1, 2) + 0.5) / MARKER_ZOOM - 0.5)

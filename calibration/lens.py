@@ -64,7 +64,7 @@ def _fit(views: Sequence[Sighting], name: str, size: Size, model: Distortion) ->
     # Four coefficients, as every format holds those.
     _, matrix, coefficients, rotations, shifts = cv2.calibrateCamera(
         on_board, in_image, size, None, None, flags=cv2.CALIB_FIX_K3, criteria=UNTIL
-    )  # type: ignore[call-overload]
+    )
     project = cv2.projectPoints
     if (
         model == EQUIDISTANT

@@ -122,7 +122,7 @@ def _solve(columns: Array, measured: Array, second_instrument: Array, weights: A
 
 def fit_thresholds(ramps: Ramps) -> tuple[ThresholdFit, OffsetSearch]:
     offsets = np.arange(-MAX_OFFSET_US, MAX_OFFSET_US + 1, SEARCH_STEP_US)
-    misfits = np.array([ramps.fit(offset, 0.03).misfit for offset in offsets])
+    misfits = np.array([ramps.fit(offset, 0.03).misfit for offset in offsets.tolist()])
     offset = int(offsets[misfits.argmin()])
     # Dark current bends the logarithm. At its true level, one threshold fits every brightness.
     dark_level = min(DARK_LEVELS, key=lambda level: abs(ramps.fit(offset, level).shadow_excess))

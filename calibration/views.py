@@ -64,7 +64,7 @@ def _images(recording: Recording) -> Iterator[Array]:
     ):
         if frame.size != recording.info.size:
             raise EvliveError("the frames are cropped; calibrate with the whole sensor")
-        yield cv2.normalize(grey(frame.image), None, 0, 255, cv2.NORM_MINMAX)  # type: ignore[call-overload]
+        yield cv2.normalize(grey(frame.image), None, 0, 255, cv2.NORM_MINMAX)
 
 
 def _sharpness(image: Array, found: Sighting) -> float:

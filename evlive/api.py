@@ -15,6 +15,8 @@ from evlive.sources.choice import open_camera
 from evlive.sources.recording import Recording
 from evlive.sources.settings import CameraSettings
 
+__all__ = ["CameraSettings", "Upscaled", "upscale"]
+
 Name = str | PathLike[str]
 
 _log = logging.getLogger("evlive")

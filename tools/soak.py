@@ -59,7 +59,10 @@ class TroubledCamera(SimulatedCamera):
                 packet["timestamp"] -= shift_us
                 if phase in BURST:
                     packet = make_events(
-                        np.linspace(*packet["timestamp"][[0, -1]], BURST_EVENTS), x, y, polarity
+                        np.linspace(packet["timestamp"][0], packet["timestamp"][-1], BURST_EVENTS),
+                        x,
+                        y,
+                        polarity,
                     )
             if packet is None or phase in UNPLUGGED or not self.sending:
                 yield None

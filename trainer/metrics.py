@@ -37,7 +37,7 @@ def ssim(image: Array, truth: Array) -> float:
 def tof(images: tuple[Array, Array], truths: tuple[Array, Array]) -> float:
     """Chu et al. (2020): how far the flow between two images is from the true one, in pixels."""
     ours, true = (
-        cv2.calcOpticalFlowFarneback(before, after, None, 0.5, 3, 15, 3, 5, 1.2, 0)  # type: ignore[call-overload]
+        cv2.calcOpticalFlowFarneback(before, after, None, 0.5, 3, 15, 3, 5, 1.2, 0)
         for before, after in (images, truths)
     )
     return float(np.linalg.norm(ours - true, axis=2).mean())

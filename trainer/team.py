@@ -25,7 +25,9 @@ class Team:
         if self.size > 1:
             flat = torch.cat([each.flatten() for each in tensors]) / self.size
             dist.all_reduce(flat)
-            for each, part in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
+            for each, part in zip(
+                tensors, torch.split(flat, [t.numel() for t in tensors]), strict=True
+            ):
                 each.copy_(part.view(each.shape))
 
     def gather(self, value: Any) -> list[Any]:

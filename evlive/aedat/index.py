@@ -2,7 +2,7 @@
 
 import re
 import struct
-from typing import BinaryIO
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 
@@ -90,7 +90,7 @@ class Indexer:
         return entries
 
     def _spot_check(self, entry: np.void) -> None:
-        offset, (stream, size), *claimed = entry.item()
+        offset, (stream, size), *claimed = cast(Any, entry.item())
         content = self._content(offset, stream, size)
         if content is not None and tuple(claimed) != packets.extent(content):
             raise DamageError("the index has other times than the packets")

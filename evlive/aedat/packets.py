@@ -22,7 +22,7 @@ MAX_TIME_US = 1 << 60  # so that differences never overflow
 # The slots of a frame's table. Old files have mid-exposure in the first and no _EXPOSURE.
 _TIMESTAMP, _EXPOSURE_START, _EXPOSURE_END, _FORMAT = 0, 3, 4, 5
 _WIDTH, _HEIGHT, _X, _Y, _PIXELS, _EXPOSURE, _SOURCE = range(6, 13)
-_DEPTHS = {
+_DEPTHS: dict[int, np.dtype] = {
     0: np.dtype("u1"),
     2: np.dtype("<u2"),
 }  # the format is OpenCV's type: depth + 8 (channels - 1)

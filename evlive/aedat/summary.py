@@ -56,7 +56,7 @@ def _summarise_stream(file: AedatFile, stream: Stream, damage: list[str]) -> dic
     seconds = (
         float(gaps.sum() + np.maximum(entries["last_us"] - entries["first_us"], 0).sum()) / 1e6
     )
-    summary = {
+    summary: dict[str, Any] = {
         "name": stream.name,
         "type": packets.KINDS.get(stream.kind, stream.kind),
         "camera": stream.camera,

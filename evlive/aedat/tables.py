@@ -6,6 +6,7 @@ The library reads and writes one field a call, which is too slow for an index of
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 from flatbuffers import Table
@@ -96,14 +97,15 @@ def pack_records(identifier: str, records: Array) -> bytes:
     layout = np.dtype(
         [("vtable", "<i4"), *((name, records.dtype[name]) for name in names)], align=True
     )
+    fields: Any = layout.fields
     vtable = np.array(
         [
             _FIRST_SLOT + 2 * len(names),
             layout.itemsize,
-            *(layout.fields[name][1] for name in names),
+            *(fields[name][1] for name in names),
         ],
         "<u2",
-    )  # type: ignore[index]
+    )
     rows = np.arange(len(records))
     vtable_at = 4 * len(records)
     padding = -(vtable_at + vtable.nbytes) % 8

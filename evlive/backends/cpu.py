@@ -1,7 +1,7 @@
 """The `cpu` back end: OpenVINO."""
 
 import os
-from functools import cache
+from functools import cache, partial
 from types import ModuleType
 from typing import Any
 
@@ -50,7 +50,7 @@ class CpuBackend(Backend):
         )
         self._request = compiled.create_infer_request()
         self._used = {name for port in compiled.inputs for name in port.names}
-        self._share = lambda array: openvino.Tensor(array, shared_memory=True)
+        self._share = partial(openvino.Tensor, shared_memory=True)
         # Each state has two buffers that swap roles, so it is never copied.
         self._state = {
             name: [self._share(np.zeros(shape, np.float32)) for _ in range(2)]

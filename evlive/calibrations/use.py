@@ -58,19 +58,20 @@ class CalibrationRequest:
     camera: str | None = None
 
     def load(self, source: SourceInfo, report: Report = quiet) -> Calibration:
-        lens = sensor = None
+        lens: Lens | None = None
+        sensor: SensorCalibration | None = None
         remarks = []
         for path in self.files:
             if is_sensor_file(path):
-                repeated, sensor = sensor, read_sensor(path)
+                repeated, sensor = sensor is not None, read_sensor(path)
                 name, size = sensor.camera, sensor.size
             else:
                 from evlive.calibrations.reading import read_lens
 
                 repeated, lens = (
-                    lens,
+                    lens is not None,
                     read_lens(path, self.camera, "--calibration-camera", source.camera),
-                )  # type: ignore[assignment]
+                )
                 name, size = lens.name, lens.size
             if repeated:
                 raise EvliveError(

@@ -2,6 +2,8 @@
 
 import csv
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, Protocol
@@ -61,6 +63,7 @@ class Video:
         )
         self._container.metadata["comment"] = comment
         self._stream: Any = None
+        self._last = -1
         self._held: deque[Any] = deque()  # packets that wait to learn how long they last
 
     def write(self, image: Array, frame: Frame) -> None:
@@ -76,21 +79,25 @@ class Video:
         )
         picture.pts = self._last = max(ticks, self._last + 1)
         picture.time_base = self._tick
-        self._store(self._stream.encode(picture))
+        with self._worded():
+            self._store(self._stream.encode(picture))
 
     def close(self) -> None:
-        with self._container:
+        with self._worded(), self._container:
             if self._stream is not None:
                 self._store(self._stream.encode(None))
                 self._held[0].duration = max(round(self._interval_us / (self._tick * 1_000_000)), 1)
                 self._container.mux(self._held.popleft())
 
+    @contextmanager
+    def _worded(self) -> Iterator[None]:
+        try:
+            yield
+        except self._av.FFmpegError as error:
+            raise EvliveError(f"the video cannot be written ({error.strerror})") from error
+
     def _start(self, image: Array, frame: Frame) -> None:
-        self._shape, self._first_us, self._last = (
-            image.shape,
-            int(self._positions_us[frame.number]),
-            -1,
-        )
+        self._shape, self._first_us = image.shape, int(self._positions_us[frame.number])
         rate = Fraction(1_000_000, self._interval_us).limit_denominator(1001)
         # Without B-frames, packets leave the encoder in the order of their times.
         options = (

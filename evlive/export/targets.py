@@ -71,8 +71,9 @@ class Target:
         if self.format != PNG and self.path.is_dir():
             raise EvliveError(f"{self.path} is a folder; choose another name")
         taken = self._earlier_files()
+        protected = {_identity(each) for each in inputs if each.exists()}
         for path in taken:
-            if any(each.exists() and path.samefile(each) for each in inputs):
+            if _identity(path) in protected:
                 raise EvliveError(
                     f"{path} is an input, and is never replaced; choose another output"
                 )
@@ -110,6 +111,11 @@ class Target:
             if is_new:
                 with suppress(OSError):  # fails, as it should, unless the folder stayed empty
                     home.rmdir()
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino
 
 
 def targets_in(folder: Path, inputs: Sequence[Path], format_name: str) -> list[Target]:

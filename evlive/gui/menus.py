@@ -199,7 +199,9 @@ class Menus:
             "U",
             "Rectify both sides with the lens file",
             lambda: session.change(
-                calibration=replace(session.wish.calibration, undistort=self.undistort.isChecked())
+                calibration=replace(
+                    session.wish.calibration, undistort=not session.wish.calibration.undistort
+                )
             ),
             checkable=True,
         )

@@ -1,25 +1,24 @@
 """Words for the user: the banner above the pictures, and the first screen."""
 
 from PyQt6.QtCore import Qt
-from PyQt6.QtGui import QAction
-from PyQt6.QtWidgets import QComboBox, QFrame, QHBoxLayout, QToolButton, QVBoxLayout, QWidget
+from PyQt6.QtGui import QAction, QColor, QFont, QPainter, QPaintEvent
+from PyQt6.QtWidgets import QComboBox, QHBoxLayout, QToolButton, QVBoxLayout, QWidget
 
 from evlive.gui.widgets import button_for, plain_label
 from evlive.viewer.session import Message, Session
 
-HINT = (
-    "Open a recording with Ctrl+O, or drop one here. Scroll to zoom, drag to pan, "
-    "and hold F to flip the sides."
-)
+ERROR_TINT, ADVICE_TINT = QColor(230, 60, 60, 70), QColor(255, 176, 0, 60)
+HINT = "Drop a recording here or press Ctrl+O. Scroll to zoom, drag to pan, hold F to flip."
 
 
-class Banner(QFrame):
+class Banner(QWidget):
     """Always one line high, so that a message never moves the pictures."""
 
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
         self._message: Message | None = None
+        self._tint: QColor | None = None
         self.label, self.cameras, self.dismiss = (
             plain_label(elastic=True),
             QComboBox(),
@@ -43,25 +42,24 @@ class Banner(QFrame):
         advice, error = session.advice(), message is not None and message.is_error
         lines = [
             message.text[:1].upper() + message.text[1:] if message else "",
-            "" if error else advice,
+            "" if error else advice or HINT,
         ]
-        self.label.setText("  ·  ".join(filter(None, lines)) or HINT)
+        self.label.setText("  ·  ".join(filter(None, lines)))
         self.label.setWordWrap(error)  # an error is worth reading whole
-        style = (
-            "background: rgba(230, 60, 60, 70)"
-            if error
-            else "background: rgba(255, 176, 0, 60)"
-            if advice
-            else ""
-        )
-        if (style := f"Banner {{ {style} }}") != self.styleSheet():
-            self.setStyleSheet(style)
+        if (tint := ERROR_TINT if error else ADVICE_TINT if advice else None) is not self._tint:
+            self._tint = tint
+            self.update()
         self.dismiss.setVisible(message is not None)
         self.cameras.setVisible(bool(message and message.cameras))
         if message is not self._message:
             self._message = message
             self.cameras.clear()
             self.cameras.addItems(message.cameras if message else ())
+
+    def paintEvent(self, event: QPaintEvent | None) -> None:
+        # A style sheet would cut the banner off from changes of theme.
+        if self._tint:
+            QPainter(self).fillRect(self.rect(), self._tint)
 
     def _choose_camera(self) -> None:
         if self._message:
@@ -74,7 +72,7 @@ class Welcome(QWidget):
     def __init__(self, actions: list[QAction]) -> None:
         super().__init__()
         self.heading = plain_label()
-        self.heading.setStyleSheet("font-size: 18pt")
+        self.heading.setFont(QFont(self.font().family(), 18))
         layout = QVBoxLayout(self)
         layout.addStretch()
         for widget in self.heading, *map(button_for, actions):

@@ -10,7 +10,7 @@ from evlive.viewer.session import Session
 PLOTS = {
     "frames_per_second": "Frames a second",
     "latency_ms": "Latency, ms",
-    "events_per_second": "Events a second",
+    "megaevents_per_second": "Million events a second",
 }
 
 
@@ -51,9 +51,10 @@ class PlotPanel(QWidget):
         super().__init__()
         self._session, self.plots = session, {name: Plot() for name in PLOTS}
         layout = QVBoxLayout(self)
+        layout.setSpacing(2)
         for name, plot in self.plots.items():
             plot.setMinimumSize(180, 50)
-            plot.getAxis("left").setWidth(52)
+            plot.getAxis("left").setWidth(40)
             layout.addWidget(plain_label(PLOTS[name]))
             layout.addWidget(plot, 1)
 
@@ -62,4 +63,6 @@ class PlotPanel(QWidget):
         for name, plot in self.plots.items() if history and self.isVisible() else ():
             values = [getattr(sample, name) for sample in history]
             plot.curve.setData([sample.at for sample in history], values)
-            plot.setYRange(0, max(1.2 * max(values), 1), padding=0)
+            top = float(f"{max(1.1 * max(values), 0.01):.2g}")
+            plot.setYRange(0, top, padding=0.25)
+            plot.getAxis("left").setTicks([[(0, "0"), (top, f"{top:g}")]])

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import pyqtgraph as pg
-from PyQt6.QtCore import Qt
+from PyQt6.QtCore import QSize, Qt
 from PyQt6.QtGui import QAction, QPalette
 from PyQt6.QtWidgets import QFileDialog, QLabel, QSizePolicy, QToolButton, QWidget
 
@@ -65,14 +65,18 @@ class Plot(pg.PlotWidget):  # type: ignore[misc]
     """A filled curve in the system's colours."""
 
     def __init__(self) -> None:
-        super().__init__(background=None, enableMenu=False)
+        super().__init__(enableMenu=False)
         self.setMouseEnabled(False, False)
         self.hideButtons()
         self.hideAxis("bottom")
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.curve = self.plot(fillLevel=0)
 
+    def sizeHint(self) -> QSize:
+        return QSize(240, 60)
+
     def follow_theme(self, palette: QPalette) -> None:
+        self.setBackground(palette.color(QPalette.ColorRole.Base))
         line = palette.color(QPalette.ColorRole.Highlight)
         self.curve.setPen(line)
         line.setAlpha(90)

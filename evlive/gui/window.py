@@ -51,7 +51,7 @@ class MainWindow(QMainWindow):
         self.view_bar.tone_changed.connect(self.compare.set_tone)
         self.compare.painted.connect(session.painted)
         self.compare.pointed.connect(self.status.pointer.setText)
-        self.woken.connect(self._collect, Qt.ConnectionType.QueuedConnection)  # type: ignore[call-arg]
+        self.woken.connect(self._collect, Qt.ConnectionType.QueuedConnection)
         session.wake_with(self.woken.emit)
         self._timers = [QTimer(self) for _ in range(3)]
         ticks = {

@@ -9,7 +9,7 @@ from evlive.simulator.layers import Layer, LayeredScene
 from evlive.stream import Array, Size
 
 SCALE = 4
-LOOP_FRAMES = 75  # the scene repeats after this many periods
+LOOP_FRAMES = 50  # the scene repeats after this many periods
 PAGE = 1560, 1200
 PAPER, INK = 205, 22
 LINES = (
@@ -17,8 +17,9 @@ LINES = (
     "Each frame samples the scene a little aside",
     "Sphinx of black quartz, judge my vow: 0123456789",
     "Pack my box with five dozen liquor jugs, and label every one",
-    "A window holds the events between two frames of the DAVIS sensor",
-    "The five boxing wizards jump quickly over 346 columns and 260 rows of pixels",
+    "A window holds the events between two frames, and those within the exposure undo its blur",
+    "The five boxing wizards jump quickly over 346 columns and 260 rows of pixels, "
+    "25 times every second",
 )
 
 
@@ -28,10 +29,10 @@ def chart_scene(size: Size) -> LayeredScene:
 
     def hand(time: float) -> tuple[float, ...]:
         angle = turn(time)
-        return 11 * math.sin(angle), 7 * math.sin(2 * angle + 1), 0.012 * math.cos(angle), 0
+        return 7 * math.sin(angle), 6 * math.cos(angle), 0.008 * math.cos(angle), 0
 
     def slide(time: float) -> tuple[float, ...]:
-        return 55 + 55 * math.sin(2 * turn(time)), -88, 0, 0
+        return 45 + 50 * math.sin(turn(time)), -88, 0, 0
 
     page = Layer(_light(_page()), SCALE, hand)
     label, opacity = _label()
@@ -43,15 +44,15 @@ def _light(picture: Array) -> Array:
 
 
 def _write(picture: Array, text: str, corner: tuple[int, int], height: float, ink: int) -> None:
-    cv2.putText(picture, text, corner, ink, cv2.FontFace("sans"), round(height), 500)  # type: ignore[call-overload]
+    cv2.putText(picture, text, corner, ink, cv2.FontFace("sans"), round(height), 500)
 
 
 def _page() -> Array:
     page = np.full(PAGE[::-1], PAPER, np.uint8)
     _write(page, "evlive: simulated camera", (150, 215), 84, INK)
     baseline = 230
-    for line, height in zip(LINES, (58, 48, 41, 36, 32, 28), strict=True):
-        baseline += round(1.35 * height)
+    for line, height in zip(LINES, (56, 40, 32, 27, 23, 20), strict=True):
+        baseline += round(1.6 * height)
         _write(page, line, (150, baseline), height, INK)
     y, x = np.mgrid[-150:150, -150:150] + 0.5
     disc = np.hypot(x, y) < 148
@@ -73,5 +74,5 @@ def _label() -> tuple[Array, Array]:
     label, opacity = np.full((1900, 2400), 45, np.uint8), np.zeros((1900, 2400), np.uint8)
     opacity[885:1015, 960:1440] = 255
     _write(label, "MOVING FAST", (985, 948), 60, 235)
-    _write(label, "serial no. 2718-2818", (985, 996), 40, 235)
+    _write(label, "serial no. 2718-2818", (985, 996), 34, 235)
     return label, opacity

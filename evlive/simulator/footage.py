@@ -29,7 +29,7 @@ class FootageScene:
             cv2.remap(
                 frame,
                 cv2.scaleAdd(self._flow, travel, self._pixels),
-                None,  # type: ignore[arg-type]
+                None,
                 cv2.INTER_LINEAR,
                 borderMode=cv2.BORDER_REFLECT,
             )

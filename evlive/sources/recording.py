@@ -11,23 +11,21 @@ from evlive.aedat.compression import DamageError
 from evlive.aedat.reader import AedatFile
 from evlive.errors import EvliveError
 from evlive.sources.base import Source, SourceInfo
+from evlive.sources.event_cursor import EventCursor, skipped, stretches_of
 from evlive.sources.streams import choose_streams
 from evlive.stream import (
     CLOCK_RESET_US,
-    NO_EVENTS,
     Array,
     Frame,
     Notice,
     Packet,
     Watermark,
-    index_at,
-    sound_events,
 )
 
 USUAL_INTERVAL_US = 40_000
-# Events are given from this long before the first frame, and up to this long after each exposure,
-# so that windows by count and calibrated time offsets find theirs.
-LEAD_US, TRAIL_US = 250_000, 10_000
+# Events are given up to this long after each exposure, so that a calibrated time offset finds its
+# own.
+TRAIL_US = 10_000
 
 
 class Recording(Source):
@@ -46,6 +44,7 @@ class Recording(Source):
         self.events, wild_events = (
             file.entries_of(event_stream) if event_stream else (file.entries[:0], [])
         )
+        self._stretches = stretches_of(self.events)
         size = (event_stream or self.frame_stream).size
         assert size
         self.info = SourceInfo(file.path.name, self.frame_stream.camera, size)
@@ -121,7 +120,7 @@ class Recording(Source):
     def event_rates(self) -> Array:
         """Return the events a second from each frame to the next, from the index alone."""
         rates = np.zeros(len(self.frames))
-        for stretch in _stretches(self.events):
+        for stretch in self._stretches:
             times = np.column_stack([stretch["first_us"], stretch["last_us"] + 1]).ravel()
             totals = np.append(0, stretch["count"].cumsum()).repeat(2)[1:-1]
             before, after = (
@@ -141,14 +140,14 @@ class Recording(Source):
             try:
                 frame = self._frame(entry, number)
             except DamageError as error:
-                yield _skipped(entry, error)
+                yield skipped(entry, error)
                 continue
             if cursor is None or frame.timestamp_us < previous_us:
                 if cursor:
                     yield Notice("clock reset", "the clock was reset while recording")
-                cursor = _EventCursor(self, frame, int(entry["offset"]))
+                cursor = EventCursor(self.file, self._stretches, self.info.size, frame)
             previous_us = frame.timestamp_us
-            yield from cursor.until(frame.end_us + TRAIL_US)
+            yield from cursor.until(frame, int(entry["offset"]), frame.end_us + TRAIL_US)
             yield Watermark(frame.end_us + TRAIL_US)
             yield frame
 
@@ -171,60 +170,3 @@ class Recording(Source):
             else (frame.image >> self._shift).astype(np.uint8)
         )
         return replace(frame, image=np.ascontiguousarray(image), number=number)
-
-
-def _stretches(entries: Array) -> list[Array]:
-    """Split packets where the clock was reset."""
-    return (
-        np.split(entries, np.flatnonzero(np.diff(entries["first_us"]) < 0) + 1)
-        if len(entries)
-        else []
-    )
-
-
-def _skipped(entry: np.void, error: DamageError) -> Notice:
-    return Notice("damage", f"skipped a damaged packet at byte {entry['offset']}: {error}")
-
-
-class _EventCursor:
-    """Walks through the events of one stretch of the clock."""
-
-    def __init__(self, recording: Recording, frame: Frame, frame_offset: int) -> None:
-        self._recording, self._held = recording, NO_EVENTS
-        self._newest_us = frame.timestamp_us - LEAD_US
-        entries = recording.events
-
-        def distance(stretch: Array) -> tuple[bool, int]:
-            """Of the stretches that cover the frame's time, the nearest in the file is its own."""
-            at = min(int(stretch["last_us"].searchsorted(frame.timestamp_us)), len(stretch) - 1)
-            covers = (
-                stretch["first_us"][0] - LEAD_US <= frame.timestamp_us <= stretch["last_us"][-1]
-            )
-            return not covers, abs(int(stretch["offset"][at]) - frame_offset)
-
-        own = min(_stretches(entries), key=distance, default=entries)
-        self._entries = iter(own[own["last_us"] >= self._newest_us])
-
-    def until(self, end_us: int) -> Iterator[Packet]:
-        while True:
-            due, self._held = np.split(self._held, [index_at(self._held, end_us)])
-            if len(due):
-                yield due
-            if len(self._held) or (entry := next(self._entries, None)) is None:
-                return
-            try:
-                stored = self._recording.file.content(entry)
-            except DamageError as error:
-                yield _skipped(entry, error)
-                continue
-            assert isinstance(stored, np.ndarray)
-            events = sound_events(stored, self._recording.info.size)
-            if lost := len(stored) - len(events):
-                yield Notice(
-                    "damage",
-                    f"left out {lost} events that are off the sensor or out of order, "
-                    f"at byte {entry['offset']}",
-                )
-            self._held = events[index_at(events, self._newest_us) :]
-            if len(self._held):
-                self._newest_us = int(self._held["timestamp"][-1])

@@ -54,7 +54,7 @@ class CameraSettings:
         return {name: value for name, value in values.items() if value is not None and value != {}}
 
     def updated(self, changes: "CameraSettings") -> "CameraSettings":
-        values = changes.given() | {"biases": self.biases | changes.biases}
+        values: dict[str, Any] = changes.given() | {"biases": self.biases | changes.biases}
         if changes.exposure_ms is not None:
             values["auto_exposure"] = False
         elif changes.auto_exposure:
@@ -72,7 +72,7 @@ class CameraSettings:
             raise EvliveError(f"the profile {path} cannot be used: {error}") from error
 
     def save(self, path: Path) -> None:
-        values = {"format_version": PROFILE_VERSION} | self.given()
+        values: dict[str, Any] = {"format_version": PROFILE_VERSION} | self.given()
         values |= {f"biases.{name}": list(pair) for name, pair in values.pop("biases", {}).items()}
         path.write_text(
             "".join(f"{name} = {str(value).lower()}\n" for name, value in values.items()), "utf-8"

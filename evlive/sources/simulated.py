@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 from itertools import count
 
 import numpy as np
@@ -23,7 +24,8 @@ class SimulatedCamera(LiveSource):
     def __init__(self, size: Size = SIZE) -> None:
         self.info = SourceInfo("Simulated camera", "evlive_simulated", size)
         self._shutter, self._closed = _shutter_for(DEFAULTS), False
-        self._loops: dict[Shutter, _Loop] = {}
+        for number in range(LOOP_FRAMES):  # now, so that playing costs next to nothing
+            _loop(size, self._shutter).take(number)
 
     def configure(self, settings: CameraSettings) -> None:
         taken = CameraSettings(settings.exposure_ms, frame_interval_ms=settings.frame_interval_ms)
@@ -41,13 +43,11 @@ class SimulatedCamera(LiveSource):
         self._closed = True
 
     def packets(self) -> Iterator[Packet | None]:
-        """Its clock stands still while a frame takes too long to film, so no frames bunch up."""
+        """New settings are filmed while they play, and the clock waits for that."""
         end_us, due = time.time_ns() // 1000, time.monotonic()
         for number in count():
             shutter = self._shutter
-            if shutter not in self._loops:
-                self._loops = {shutter: _Loop(self.info.size, shutter)}
-            frame, events = self._loops[shutter].take(number % LOOP_FRAMES)
+            frame, events = _loop(self.info.size, shutter).take(number % LOOP_FRAMES)
             end_us += shutter.period_us
             due = max(due + shutter.period_us / 1e6, time.monotonic() - shutter.period_us / 1e6)
             while time.monotonic() < due and not self._closed:
@@ -74,16 +74,19 @@ class _Loop:
     def __init__(self, size: Size, shutter: Shutter) -> None:
         self._size, self._shutter = size, shutter
         self._filmed: dict[int, tuple[Frame, Array]] = {}
+        self._next = 0
         self._film: Iterator[Frame | Array] | None = None
 
     def take(self, number: int) -> tuple[Frame, Array]:
-        """Numbers come in order, so the film keeps running until the loop is full."""
         if number not in self._filmed:
-            if self._film is None:
+            if self._film is None or number != self._next:
                 sensor = Sensor(SensorProfile(), self._size, np.random.default_rng(0))
                 self._film = film(chart_scene(self._size), sensor, self._shutter, first=number - 1)
                 next(self._film), next(self._film)  # this frame has less than a period of events
             frame, events = next(self._film), next(self._film)
             assert isinstance(frame, Frame) and not isinstance(events, Frame)
-            self._filmed[number] = frame, events
+            self._filmed[number], self._next = (frame, events), number + 1
         return self._filmed[number]
+
+
+_loop = lru_cache(maxsize=2)(_Loop)

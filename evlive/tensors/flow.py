@@ -59,7 +59,7 @@ class FlowEstimator:
             error = frame - cv2.remap(
                 previous,
                 where,
-                None,  # type: ignore[arg-type]
+                None,
                 cv2.INTER_LINEAR,
                 borderMode=cv2.BORDER_REPLICATE,
             )

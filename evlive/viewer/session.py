@@ -239,7 +239,7 @@ class Session:
             self.message = self.message if self.message and self.message.is_error else remark
         if shown := worker.collect():
             self.shown, self._working = shown, self.wish
-            self._source_label = self.source and self.source.info.label
+            self._source_label = self.source.info.label if self.source else None
         while worker.failures:
             self._recover(*worker.failures.popleft())
         if worker.played_out == self.wish.generation and self.wish.playing:
@@ -325,7 +325,9 @@ class Session:
         if not generation and not self.shown:
             self.start_failure = EvliveError(one_line(error))
         cameras = tuple(error.cameras) if isinstance(error, SeveralCamerasError) else ()
-        self.message = Message(one_line(error), True, cameras, failed.origin and failed.origin.path)
+        self.message = Message(
+            one_line(error), True, cameras, failed.origin.path if failed.origin else None
+        )
         if working.generation == generation and working.origin:  # it failed in mid-stream
             working = replace(working, playing=False)
         frame = self.shown.frame.number if self.shown else 0

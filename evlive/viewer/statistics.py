@@ -16,7 +16,7 @@ class Sample:
     at: float
     frames_per_second: float
     latency_ms: float
-    events_per_second: float
+    megaevents_per_second: float
 
 
 class Statistics:
@@ -42,7 +42,7 @@ class Statistics:
                 now,
                 (self.frames_shown - frames) / seconds,
                 latency,
-                (tally.events_in - events) / seconds,
+                (tally.events_in - events) / seconds / 1e6,
             )
         )
         self._sampled, self._latencies = (now, self.frames_shown, tally.events_in), []

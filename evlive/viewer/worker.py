@@ -145,7 +145,6 @@ class Worker:
         if self.capture is None:
             self.capture = Capture(camera.packets(), cutter, self.tally, self._remark).start()
         if wish.playing:
-            self._recent.clear()
             self.capture.cut_with(cutter)
             self._show_arrivals(self.capture, wish)
         else:

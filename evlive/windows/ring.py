@@ -1,11 +1,13 @@
 """A preallocated ring of time-ordered events."""
 
+import mmap
+
 import numpy as np
 
 from evlive.stream import EVENT, EVENT_BLOCK, Array, index_at, join_events
 
-# Two thirds of a second at the DAVIS346's peak of 12 M events a second; 128 MB.
-DEFAULT_CAPACITY = 8_000_000
+# Half a second at the DAVIS346's peak of 12 M events a second; 96 MB.
+DEFAULT_CAPACITY = 6_000_000
 
 
 class EventRing:
@@ -13,6 +15,7 @@ class EventRing:
 
     def __init__(self, capacity: int = DEFAULT_CAPACITY) -> None:
         self._blocks = np.empty(capacity, EVENT_BLOCK)
+        self._blocks.view(np.uint8)[:: mmap.PAGESIZE] = 0  # take the memory now, not as it fills
         self._written = 0
         self.lost_until_us: int | None = None  # time of the newest event that was overwritten
 

@@ -8,6 +8,7 @@ Everything is a function of the seed and the step, which makes a resumed run exa
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import count
+from typing import Any
 
 import cv2
 import numpy as np
@@ -164,7 +165,7 @@ class Batches:
         return row, replace(lane, position=lane.position + self._recipe.frames, x=x, y=y)
 
 
-def _same(clip: Clip) -> Clip:
+def _same(clip: Any) -> Any:
     return clip
 
 

@@ -32,7 +32,7 @@ class Footage:
     def run(self, first: int, count: int, colour: bool) -> list[Array]:
         if len(self.files) > 1:
             return [read_picture(path, colour) for path in self.files[first : first + count]]
-        video, frames = cv2.VideoCapture(str(self.files[0])), []
+        video, frames = cv2.VideoCapture(str(self.files[0])), list[Array]()
         video.set(cv2.CAP_PROP_POS_FRAMES, first)
         while len(frames) < count and (frame := video.read()[1]) is not None:
             frames.append(frame if colour else cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY))

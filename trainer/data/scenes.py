@@ -134,7 +134,10 @@ def _print(rng: Generator, extent: int, scale: int) -> Array:
     while baseline < side:
         height = log_uniform(rng, 4, 16) * 2 * scale
         baseline += int(1.5 * height)
-        text, ink = "".join(rng.choice(LETTERS, 60)), int(rng.choice([15, 240, rng.integers(256)]))
+        text, ink = (
+            "".join(rng.choice(LETTERS, 60)),
+            int(rng.choice([15, 240, int(rng.integers(256))])),
+        )
         font, weight = int(rng.choice([0, 2, 3])), int(rng.integers(1, 4))
         cv2.putText(page, text, (0, baseline), font, height / 22, ink, weight, cv2.LINE_AA)
     return cv2.GaussianBlur(_resized(page, extent, extent), (0, 0), rng.uniform(0.4, 0.8))

@@ -63,7 +63,7 @@ class Stream:
         address = int(checked(self._cuda.cudaMallocHost(size)))
         memory = (ctypes.c_byte * size).from_address(address)
         weakref.finalize(memory, self._cuda.cudaFreeHost, address)  # views may outlive the stream
-        return np.frombuffer(memory, dtype).reshape(shape)
+        return np.ctypeslib.as_array(memory).view(dtype).reshape(shape)
 
     def upload(self, address: int, array: Array) -> None:
         kind = self._cuda.cudaMemcpyKind.cudaMemcpyHostToDevice

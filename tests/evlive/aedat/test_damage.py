@@ -174,3 +174,13 @@ def test_any_damage_gives_sound_data_or_one_error(samples, random):
         & (events["y"] >= 0)
         & (events["y"] < sizes[0][1])
     ).all()
+
+
+@pytest.mark.parametrize(("place", "shift"), [(-1, 2**40), (0, -300_000), (0, -(2**40))])
+def test_a_wild_event_time_costs_no_later_packets(tmp_path, place, shift):
+    original = filmed()
+    original[5]["timestamp"][place] += shift
+    events = read(write(tmp_path / "a.aedat4", original))[1].tolist()
+    later = events_in(original[7:]).tolist()
+    assert events[-len(later) :] == later
+    assert len(events) <= len(events_in(original))

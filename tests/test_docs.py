@@ -1,0 +1,86 @@
+"""Commands in `sh` blocks and code in `python` blocks run; those in `text` blocks at least
+parse.
+"""
+
+import re
+import shlex
+import shutil
+from argparse import Namespace
+from glob import glob
+
+import cv2
+import pytest
+
+from calibration.cli import main as calibrate
+from evlive.calibrations.lens import Lens
+from evlive.calibrations.writing import as_dv
+from evlive.cli.main import COMMANDS
+from evlive.cli.main import main as evlive
+from evlive.cli.running import Parser
+from tests.support.commands import finish, python
+from tests.support.files import CAMERA, ROOT, SIZE, sweep, truth_of
+from trainer.cli import main as train
+
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+PROGRAMS = {"evlive": evlive, "evlive-train": train, "evlive-calibrate": calibrate}
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.S)
+
+
+def commands(page, language):
+    lines = [
+        shlex.split(line, comments=True)
+        for block in blocks(page, language)
+        for line in block.splitlines()
+    ]
+    return [words for words in lines if words and words[0] in PROGRAMS]
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if commands(page, "sh") or blocks(page, "python")],
+    ids=lambda page: page.name,
+)
+def test_the_examples_run(page, take, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in "take.aedat4", "other.aedat4":
+        shutil.copy(take, name)
+    cv2.imwrite("photo.png", truth_of(sweep(), 0))
+    (tmp_path / "lens.json").write_text(
+        as_dv(Lens(CAMERA, SIZE, (50, 50), (32, 24), "radial-tangential", (-0.2, 0, 0, 0)))
+    )
+    for program, *words in commands(page, "sh"):
+        words = [each for word in words for each in sorted(glob(word)) or [word]]  # noqa: PTH207
+        if program == "evlive" and not (
+            words and words[0] in COMMANDS
+        ):  # the viewer, which needs an end
+            finish(python(ROOT / "app.py", *words, "--duration", 0.5, cwd=tmp_path)).ok()
+        else:
+            assert PROGRAMS[program](words) == 0, words
+    for code in blocks(page, "python"):
+        exec(code, {})
+
+
+def test_the_examples_that_need_hardware_or_hours_parse(monkeypatch):
+    parse, parsed = Parser.parse_args, []
+
+    def only_parse(self, arguments):
+        parsed.append(parse(self, arguments))
+        return Namespace(command=lambda _: 0)
+
+    monkeypatch.setattr(Parser, "parse_args", only_parse)
+    for page in PAGES:
+        for program, *words in commands(page, "text"):
+            PROGRAMS[program](words)
+    assert len(parsed) > 5
+
+
+def test_links_lead_somewhere():
+    links = [
+        page.parent / link
+        for page in PAGES
+        for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+    ]
+    assert links and [link for link in links if not link.exists()] == []
