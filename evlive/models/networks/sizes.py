@@ -36,7 +36,7 @@ SIZES: dict[tuple[str, str], dict[str, Any]] = {
         "compact": True,
         "unet_widths": (16, 32),
         "channels": 32,
-        "projected_channels": 96,
+        "projected_channels": 64,
         "groups": 1,
     },
     ("efsr-net", "base"): {"compact": True, "unet_widths": (32, 64, 64), "groups": 2},

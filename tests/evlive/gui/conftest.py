@@ -11,7 +11,7 @@ from evlive.gui.window import MainWindow
 from evlive.viewer.messages import Origin, Wish
 from evlive.viewer.session import Session
 
-PATIENCE_MS = int(__import__("os").environ.get("P", 60_000))
+PATIENCE_MS = 60_000
 
 
 class User:
