@@ -53,9 +53,13 @@ def choose_backend(name: str, model_for: Callable[[bool], Model], report: Report
             continue
         model = model_for(on_gpu)
         try:
-            return Choice(model, kind, _checked_precision(kind, model, report), passed_over)
+            precision = _checked_precision(kind, model, report)
         except Exception as error:  # drivers and bindings raise all kinds
             passed_over[kind.name] = one_line(error)
+            continue
+        if passed_over and has_nvidia_driver():  # whoever has a GPU wants to know at once
+            report(f"using the {kind.name} back end; {describe_passed_over(passed_over)}")
+        return Choice(model, kind, precision, passed_over)
     if name != AUTO:
         raise EvliveError(f"the {name} back end cannot run: {passed_over[name]}")
     raise EvliveError("no back end can run: " + describe_passed_over(passed_over))

@@ -5,13 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from evlive.backends.base import Backend
-from evlive.backends.choice import (
-    AUTO,
-    Choice,
-    choose_backend,
-    describe_passed_over,
-    has_nvidia_driver,
-)
+from evlive.backends.choice import AUTO, Choice, choose_backend, describe_passed_over
 from evlive.backends.two_way import with_futures
 from evlive.errors import Report, quiet
 from evlive.models.catalogue import BICUBIC, DEFAULT_MODEL, checked_scale, find_model
@@ -152,7 +146,4 @@ def load_upscaler(request: ModelRequest, report: Report = quiet) -> Upscaler:
         lambda on_gpu: find_model(request.model, request.scale, request.size, on_gpu),
         report,
     )
-    upscaler = NetworkUpscaler(choice, report)
-    if choice.passed_over and has_nvidia_driver():  # whoever has a GPU wants to know at once
-        report(f"using the {upscaler.backend} back end; {upscaler.why_this_backend}")
-    return upscaler
+    return NetworkUpscaler(choice, report)

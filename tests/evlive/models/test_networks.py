@@ -17,7 +17,7 @@ from trainer.losses import charbonnier
 from trainer.packaging import export_graph, write_model
 from trainer.recipe import ModelRecipe
 
-PUBLISHED = ["evtexture++", "efsr-net", "basicvsr", "evtexture++-plugin"]
+RATES = {"evtexture++": 3e-4, "efsr-net": 1e-3, "basicvsr": 3e-4, "evtexture++-plugin": 5e-4}
 
 
 def learn(built, clip, truth, steps, rate):
@@ -66,7 +66,7 @@ def test_the_published_sizes_have_the_published_number_of_parameters(architectur
     )
 
 
-@pytest.mark.parametrize("architecture", PUBLISHED)
+@pytest.mark.parametrize("architecture", RATES)
 def test_a_published_size_learns_a_tiny_clip_and_compiles(architecture, tmp_path):
     built, _ = network(architecture, "paper", 4)
     size, frames = ((16, 16), 1) if architecture == "efsr-net" else ((32, 32), 2)
@@ -75,7 +75,7 @@ def test_a_published_size_learns_a_tiny_clip_and_compiles(architecture, tmp_path
     frozen = {
         name: each.clone() for name, each in built.named_parameters() if not each.requires_grad
     }
-    losses = learn(built, clip, truth_tensor(scene, frames), 6, 1e-3)
+    losses = learn(built, clip, truth_tensor(scene, frames), 6, RATES[architecture])
     assert min(losses) < 0.8 * losses[0]
     assert bool(frozen) == ("plugin" in architecture)
     assert all((built.get_parameter(name) == each).all() for name, each in frozen.items())
