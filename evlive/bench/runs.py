@@ -31,8 +31,8 @@ PEAK_EVENTS = 500_000  # in a frame, at the DAVIS346's 12 M a second
 
 
 def write_chart(path: Path, frames: int = FRAMES) -> Path:
-    """Film the simulated camera's scene, with thresholds that give about 50,000 events a frame."""
-    sensor = Sensor(SensorProfile(0.31, 0.34), SIZE, np.random.default_rng(0))
+    """Film the simulated camera's scene, which gives about 50,000 events a frame."""
+    sensor = Sensor(SensorProfile(), SIZE, np.random.default_rng(0))
     with AedatWriter(path, camera_streams("evlive_simulated", SIZE)) as writer:
         for packet in islice(
             film(chart_scene(SIZE), sensor, Shutter(exposure_us=20_000)), 2 * frames

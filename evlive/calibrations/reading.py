@@ -120,7 +120,7 @@ def _matrix_lens(name: str, table: Table, document: Table) -> Lens:
 
 
 def _kalibr_lens(name: str, table: Table) -> Lens:
-    if table.get("camera_model", "pinhole") != "pinhole":
+    if table.get("camera_model", "pinhole").lower() != "pinhole":
         raise ValueError(
             f"{name} is of the model {table['camera_model']}, and only pinhole is known"
         )

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from itertools import islice
 
+import cv2
 import numpy as np
 import torch
 from numpy.random import Generator
@@ -24,6 +25,9 @@ EVENTLESS_SHARE = 0.07
 DROPPING_SHARE = 0.12  # of clips that lose frames, as in a busy viewer
 FLICKERING_SHARE = 0.06  # of clips whose exposure varies from frame to frame
 RING_CAPACITY = 1_000_000
+# Scenes are at least this much finer than the sensor. Drawn at x2, they would be softer, and alias
+# less, than what a camera with such coarse pixels sees.
+MIN_SCENE_SCALE = 4
 
 
 @dataclass(frozen=True)
@@ -79,30 +83,30 @@ class SensorClips:
         limits = self._limits(rng, scene)
         packets: list[Frame | Array] = []
         truth: list[Array] = []
+        truth_size = side * self.scale, side * self.scale
         for index, (frame, events) in enumerate(zip(filmed[::2], filmed[1::2], strict=True)):
             assert isinstance(frame, Frame)
             if not index or rng.random() < keep:
                 gain = np.float32(1 + flicker * rng.standard_normal())
                 image = np.rint(frame.image * gain).clip(*limits).astype(np.uint8)
                 packets.append(replace(frame, image=image))
-                truth.append(gain * scene.truth(index).clip(0, 1))
+                sharp = gain * scene.truth(index).clip(0, 1)
+                truth.append(cv2.resize(sharp, truth_size, interpolation=cv2.INTER_AREA))
             if with_events:
                 packets.append(events)
         return encode_clip(packets, truth, self.recipe, self.scale, kind)
 
     def _scene(self, rng: Generator) -> tuple[str, Scene]:
-        library, side = self.library, self.data.clip_side
+        library, side, scale = self.library, self.data.clip_side, max(self.scale, MIN_SCENE_SCALE)
         if (
             library.footage
             and not self.only
             and (not library.photos or rng.random() < self.data.footage_share)
         ):
-            return "footage", scenes.footage_scene(
-                rng, library, side, self.scale, self.data.clip_frames
-            )
+            return "footage", scenes.footage_scene(rng, library, side, scale, self.data.clip_frames)
         kind = self.only or str(rng.choice(list(KINDS), p=list(KINDS.values())))
         speed = scenes.log_uniform(rng, *SPEEDS[kind]) if kind in SPEEDS else 0.0
-        return kind, scenes.layered_scene(rng, library, side, self.scale, speed)
+        return kind, scenes.layered_scene(rng, library, side, scale, speed)
 
     def _profile(self, rng: Generator) -> SensorProfile:
         # A camera's numbers move with light and temperature, so even measured ones vary.

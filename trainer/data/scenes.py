@@ -63,7 +63,7 @@ def layered_scene(
             light = tone.light(_print(rng, extent, scale))
         else:
             light = tone.light(
-                _photo(rng, library, extent, scale) if library.photos else _leaves(rng, extent)
+                _photo(rng, library, extent) if library.photos else _leaves(rng, extent)
             )
         return cv2.GaussianBlur(light, (0, 0), softness) if softness else light
 
@@ -110,9 +110,9 @@ def _resized(picture: Array, width: int, height: int) -> Array:
     return cv2.resize(picture, (width, height), interpolation=method)
 
 
-def _photo(rng: Generator, library: Library, extent: int, scale: int) -> Array:
+def _photo(rng: Generator, library: Library, extent: int) -> Array:
     photo = cached_photo(library.photos[rng.integers(len(library.photos))])
-    reduction = log_uniform(rng, 1, 1.8 * max(4 / scale, 1)) if rng.random() < 0.75 else 1
+    reduction = log_uniform(rng, 1, 1.8) if rng.random() < 0.75 else 1
     height, width = (min(each, int(extent * reduction)) for each in photo.shape)
     top, left = rng.integers(photo.shape[0] - height + 1), rng.integers(photo.shape[1] - width + 1)
     cut = photo[top : top + height, left : left + width]
