@@ -31,11 +31,13 @@ def compress(data: bytes, compression: str) -> bytes:
     return data
 
 
-def decompress(data: bytes, compression: str) -> bytes:
+def decompress(data: bytes, compression: str, limit: int | None = None) -> bytes:
     """Expand in chunks, since the size that a packet claims for itself cannot be trusted."""
-    if compression == "NONE":
-        return data
     chunks: list[bytes] = []
+    limit = limit or MAX_PACKET_BYTES
+    if compression == "NONE":
+        _append(chunks, data, limit)
+        return data
     try:
         if _family(compression) == "LZ4":
             context, rest, ended = lz4.frame.create_decompression_context(), memoryview(data), False
@@ -45,17 +47,17 @@ def decompress(data: bytes, compression: str) -> bytes:
                 if not (chunk or used or ended):
                     raise DamageError("it ends too early")
                 rest, step = rest[used:], _CHUNK
-                _append(chunks, chunk)
+                _append(chunks, chunk, limit)
         else:
             reader = zstandard.ZstdDecompressor().stream_reader(data)
             while chunk := reader.read(_CHUNK):
-                _append(chunks, chunk)
+                _append(chunks, chunk, limit)
     except (RuntimeError, zstandard.ZstdError) as error:
         raise DamageError("it does not decompress") from error
     return b"".join(chunks)
 
 
-def _append(chunks: list[bytes], chunk: bytes) -> None:
+def _append(chunks: list[bytes], chunk: bytes, limit: int) -> None:
     chunks.append(chunk)
-    if sum(map(len, chunks)) > MAX_PACKET_BYTES:
-        raise DamageError(f"it expands beyond the limit of {MAX_PACKET_BYTES >> 20} MB")
+    if sum(map(len, chunks)) > limit:
+        raise DamageError(f"it expands beyond the limit of {limit >> 20} MB")

@@ -1,5 +1,7 @@
 """The contents of packets: events, frames, IMU samples and triggers."""
 
+from collections.abc import Iterable
+
 import flatbuffers
 import numpy as np
 
@@ -58,6 +60,13 @@ def decode(buffer: bytes, kind: str) -> Content:
     if max(map(abs, extent(content))) > MAX_TIME_US:
         raise DamageError("its time is impossible")
     return content
+
+
+def decode_events(buffers: Iterable[bytes]) -> Array:
+    """Join many packets' events, of which not even the times are checked."""
+    with checked():
+        blocks = [Root(buffer, EVENTS).vector(0, EVENT_BLOCK) for buffer in buffers]
+    return np.frombuffer(b"".join(blocks), EVENT)  # type: ignore[arg-type]
 
 
 def encode(content: Content, source: int = SENSOR) -> bytes:

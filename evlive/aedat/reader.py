@@ -14,6 +14,8 @@ from evlive.errors import EvliveError
 from evlive.stream import CLOCK_RESET_US, Array
 
 MAX_LONE_JUMP_US = 3600 * 1_000_000
+SMALL_EVENTS = 20_000  # in a packet; decoding fewer costs less than handling it
+MAX_SMALL_BYTES = 1 << 19
 
 
 class AedatFile:
@@ -61,14 +63,25 @@ class AedatFile:
 
     def body(self, entry: np.void) -> bytes:
         """Return a packet as it is stored."""
-        with self._lock:
-            self._file.seek(int(entry["offset"]))
-            return self._file.read(int(entry["packet"]["size"]))
+        return self._read(int(entry["offset"]), int(entry["packet"]["size"]))
 
     def content(self, entry: np.void) -> packets.Content:
         """Raises DamageError."""
         kind = self.header.streams[int(entry["packet"]["stream"])].kind
         return packets.decode(decompress(self.body(entry), self.header.compression), kind)
+
+    def small_events(self, entries: Array) -> Array:
+        """Join small event packets. Raises DamageError, also if one is not small."""
+        places = zip(entries["offset"].tolist(), entries["packet"]["size"].tolist(), strict=True)
+        return packets.decode_events(
+            decompress(self._read(*place), self.header.compression, MAX_SMALL_BYTES)
+            for place in places
+        )
+
+    def _read(self, offset: int, size: int) -> bytes:
+        with self._lock:
+            self._file.seek(offset)
+            return self._file.read(size)
 
 
 def _wild(times: Array) -> Array:

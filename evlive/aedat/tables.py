@@ -1,6 +1,7 @@
 """FlatBuffers access that checks its bounds, and moves vectors of tables in bulk.
 
-The library reads and writes one field a call, which is too slow for an index of a million packets.
+The library takes several calls for each field, which is too slow for a thousand packets a second
+or an index of a million.
 """
 
 import struct
@@ -9,7 +10,6 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from flatbuffers import Table
 
 from evlive.aedat.compression import DamageError
 from evlive.stream import Array
@@ -37,15 +37,14 @@ class Root:
         if buffer[start + 4 : start + 8] != identifier.encode():
             raise DamageError(f"it is not of type {identifier}")
         self._buffer = buffer
-        self._table = Table(buffer, start + struct.unpack_from("<I", buffer, start)[0])
+        self._table = start + self._read("<I", start)
+        self._vtable = self._table - self._read("<i", self._table)
+        if self._vtable < 0:  # struct would count from the end
+            raise IndexError
 
     def number(self, slot: int, code: str, default: int = 0) -> int:
-        offset = self._table.Offset(_FIRST_SLOT + 2 * slot)
-        return (
-            int(struct.unpack_from("<" + code, self._buffer, self._table.Pos + offset)[0])
-            if offset
-            else default
-        )
+        offset = self._offset(slot)
+        return self._read("<" + code, self._table + offset) if offset else default
 
     def vector(self, slot: int, dtype: np.dtype) -> Array:
         """Return a read-only view."""
@@ -67,8 +66,17 @@ class Root:
         return records
 
     def _span(self, slot: int) -> tuple[int, int]:
-        offset = self._table.Offset(_FIRST_SLOT + 2 * slot)
-        return (self._table.Vector(offset), self._table.VectorLen(offset)) if offset else (0, 0)
+        if not (offset := self._offset(slot)):
+            return 0, 0
+        at = self._table + offset + self._read("<I", self._table + offset)
+        return at + 4, self._read("<I", at)
+
+    def _offset(self, slot: int) -> int:
+        at = _FIRST_SLOT + 2 * slot
+        return self._read("<H", self._vtable + at) if at < self._read("<H", self._vtable) else 0
+
+    def _read(self, layout: str, position: int) -> int:
+        return struct.unpack_from(layout, self._buffer, position)[0]
 
     def _gather(self, positions: Array, dtype: np.dtype) -> Array:
         if len(positions) and positions.min() < 0:

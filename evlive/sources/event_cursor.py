@@ -2,12 +2,14 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import suppress
 
 import numpy as np
 
 from evlive.aedat.compression import DamageError
-from evlive.aedat.reader import AedatFile
+from evlive.aedat.packets import extent
+from evlive.aedat.reader import SMALL_EVENTS, AedatFile
 from evlive.stream import (
     NO_EVENTS,
     Array,
@@ -21,6 +23,7 @@ from evlive.stream import (
 )
 
 LEAD_US = 250_000  # events are given from this long before the first frame, for windows by count
+MAX_JOINED_PACKETS = 64  # some recorders write one every millisecond
 
 
 def stretches_of(entries: Array) -> list[Array]:
@@ -44,6 +47,7 @@ class EventCursor:
         self._ahead = file.entries[:0]
         self._held, self._newest_us = NO_EVENTS, first.timestamp_us - LEAD_US
         self._reach_us = -math.inf  # how far the stretch in use goes
+        self._singly = 0  # packets still to take one by one, since one of them has a flaw
 
     def until(self, frame: Frame, frame_offset: int, end_us: int) -> Iterator[Packet]:
         if self._stretches and frame.timestamp_us > self._reach_us:
@@ -60,30 +64,60 @@ class EventCursor:
 
     def _take(self, end_us: int) -> Iterator[Packet]:
         while True:
-            due, self._held = np.split(self._held, [index_at(self._held, end_us)])
+            split = index_at(self._held, end_us)
+            due, self._held = self._held[:split], self._held[split:]
             if len(due):
                 yield due
             if len(self._held) or not len(self._ahead):
                 return
-            entry, self._ahead = self._ahead[0], self._ahead[1:]
-            try:
-                stored = self._file.content(entry)
-            except DamageError as error:
-                yield skipped(entry, error)
-                continue
-            assert isinstance(stored, np.ndarray)
-            # One event from the far future would otherwise hold back all that follow it.
-            limit_us = self._ahead["first_us"][0] + 1 if len(self._ahead) else math.inf
-            events = events_between(sound_events(stored, self._size), -math.inf, limit_us)
-            if lost := len(stored) - len(events):
-                place = f"at byte {entry['offset']}"
-                yield Notice(
-                    "damage",
-                    f"left out {lost} events that are off the sensor or out of order, {place}",
-                )
+            events = self._next_joined()
+            if events is None:
+                events = yield from self._next_single()
             self._held = events[index_at(events, self._newest_us) :]
             if len(self._held):
                 self._newest_us = int(self._held["timestamp"][-1])
+
+    def _next_joined(self) -> Array | None:
+        """Take a run of small packets at once, if all of it is sound."""
+        if self._singly:
+            self._singly -= 1
+            return None
+        small = self._ahead["count"][:MAX_JOINED_PACKETS] < SMALL_EVENTS
+        count = len(small) if small.all() else int(small.argmin())
+        if count < 2:
+            return None
+        with suppress(DamageError):
+            run = self._ahead[:count]
+            stored = self._file.small_events(run)
+            events = self._sound(stored, count)
+            listed = run["count"].sum(), run["first_us"][0], run["last_us"][-1]
+            if extent(events) == extent(stored) == listed:
+                self._ahead = self._ahead[count:]
+                return events
+        self._singly = count - 1
+        return None
+
+    def _next_single(self) -> Generator[Notice, None, Array]:
+        entry = self._ahead[0]
+        try:
+            stored = self._file.content(entry)
+        except DamageError as error:
+            stored = NO_EVENTS
+            yield skipped(entry, error)
+        assert isinstance(stored, np.ndarray)
+        events, self._ahead = self._sound(stored, 1), self._ahead[1:]
+        if lost := len(stored) - len(events):
+            yield Notice(
+                "damage",
+                f"left out {lost} events that are off the sensor or out of order, "
+                f"at byte {entry['offset']}",
+            )
+        return events
+
+    def _sound(self, stored: Array, packets: int) -> Array:
+        # One event from the far future would otherwise hold back all that follow it.
+        limit_us = self._ahead["first_us"][packets] + 1 if len(self._ahead) > packets else math.inf
+        return events_between(sound_events(stored, self._size), -math.inf, limit_us)
 
 
 def _distance(stretch: Array, frame: Frame, frame_offset: int) -> tuple[bool, int]:

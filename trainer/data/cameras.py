@@ -26,7 +26,7 @@ def random_profile(rng: Generator) -> SensorProfile:
         burst_fraction=log_uniform(rng, 0.001, 0.06) * (rough and rng.random() < 0.6),
         read_noise=log_uniform(rng, 0.2, 3.0) if rng.random() < 0.6 else rng.uniform(1, 2),
         shot_noise=rng.uniform(0, 3) * (rough and rng.random() < 0.5),
-        pattern_noise=rng.uniform(0, 1) * (rough and rng.random() < 0.4),
+        pattern_noise=rng.uniform(0, 1.8) * (rough and rng.random() < 0.6),
     )
 
 

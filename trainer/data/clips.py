@@ -19,8 +19,9 @@ from trainer.data import cameras, scenes
 from trainer.data.library import Library
 from trainer.recipe import DataRecipe
 
-KINDS = {"still": 0.08, "slow": 0.5, "fast": 0.42}
-SPEEDS = {"slow": (0.15, 2.5), "fast": (2.5, 11.0)}  # sensor pixels a frame
+# Wild blur is beyond repair, but a network that has never met any draws speckle and grids on it.
+KINDS = {"still": 0.08, "slow": 0.5, "fast": 0.36, "wild": 0.06}
+SPEEDS = {"slow": (0.15, 2.5), "fast": (2.5, 11.0), "wild": (11.0, 36.0)}  # sensor pixels a frame
 EVENTLESS_SHARE = 0.07
 DROPPING_SHARE = 0.12  # of clips that lose frames, as in a busy viewer
 FLICKERING_SHARE = 0.06  # of clips whose exposure varies from frame to frame
@@ -74,7 +75,7 @@ class SensorClips:
     def __call__(self, rng: Generator) -> Clip:
         side, length = self.data.clip_side, self.data.clip_frames
         kind, scene = self._scene(rng)
-        shutter = cameras.random_shutter(rng, fast=kind == "fast")
+        shutter = cameras.random_shutter(rng, fast=kind in ("fast", "wild"))
         sensor = Sensor(self._profile(rng), (side, side), rng)
         filmed = list(islice(film(scene, sensor, shutter), 2 * length))
         with_events = rng.random() > EVENTLESS_SHARE

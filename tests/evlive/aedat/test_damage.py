@@ -1,5 +1,6 @@
 import struct
 from dataclasses import replace
+from unittest.mock import patch
 
 import lz4.frame
 import numpy as np
@@ -13,6 +14,7 @@ from evlive.aedat.reader import AedatFile
 from evlive.aedat.summary import summarise
 from evlive.aedat.writer import AedatWriter, camera_streams
 from evlive.errors import EvliveError
+from evlive.sources import event_cursor
 from evlive.stream import Frame, make_events
 from tests.support.files import CAMERA, SIZE, events_in, filmed, frames_in, pngs, read, write
 
@@ -174,6 +176,26 @@ def test_any_damage_gives_sound_data_or_one_error(samples, random):
         & (events["y"] >= 0)
         & (events["y"] < sizes[0][1])
     ).all()
+
+
+@settings(max_examples=60)
+@given(st.randoms(use_true_random=True))
+def test_small_packets_read_alike_joined_and_one_by_one(samples, random):
+    pieces = [
+        piece
+        for packet in filmed(frames=4, size=(12, 8), background_hz=100)
+        for piece in ([packet] if isinstance(packet, Frame) else np.array_split(packet, 25))
+    ]
+    for _ in range(random.randint(0, 2)):
+        events = random.choice([each for each in pieces if not isinstance(each, Frame)])
+        events[random.choice(["timestamp", "x"])][random.randrange(len(events))] += random.choice(
+            [-20_000, 20_000]
+        )
+    (path := samples[0] / "small.aedat4").unlink(missing_ok=True)
+    _, joined, said = read(write(path, pieces, (12, 8)))
+    with patch.object(event_cursor, "MAX_JOINED_PACKETS", 1):
+        _, singly, said_singly = read(path)
+    assert len(joined) and joined.tolist() == singly.tolist() and said == said_singly
 
 
 @pytest.mark.parametrize(("place", "shift"), [(-1, 2**40), (0, -300_000), (0, -(2**40))])
