@@ -66,9 +66,8 @@ def _fit(views: Sequence[Sighting], name: str, size: Size, model: Distortion) ->
         on_board, in_image, size, None, None, flags=cv2.CALIB_FIX_K3, criteria=UNTIL
     )
     project = cv2.projectPoints
-    if (
-        model == EQUIDISTANT
-    ):  # started from the pinhole fit, since its own first guess often diverges
+    # Started from the pinhole fit, since its own first guess often diverges.
+    if model == EQUIDISTANT:
         flags = cv2.CALIB_USE_INTRINSIC_GUESS | cv2.CALIB_RECOMPUTE_EXTRINSIC | cv2.CALIB_FIX_SKEW
         points = ([each[None].astype(float) for each in part] for part in (on_board, in_image))
         _, matrix, coefficients, rotations, shifts = cv2.fisheye.calibrate(

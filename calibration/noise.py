@@ -42,9 +42,7 @@ def find_hot_pixels(take: Take) -> Array:
 
 
 def measure_noise(take: Take, hot: Array) -> tuple[float, float]:
-    """Return background events a second and pixel, and grey levels of noise, where nothing
-    changes.
-    """
+    """Return background events a second and pixel, and noise in grey levels, of still parts."""
     require_length(take)
     edges = take.times_us.searchsorted(take.starts_us)
     samples, events, pixel_seconds, squares = 0, 0, 0.0, 0.0

@@ -146,9 +146,7 @@ def fit_thresholds(ramps: Ramps) -> tuple[ThresholdFit, OffsetSearch]:
 
 
 def _lowest(ramps: Ramps, near_us: int, dark_level: float, share: slice) -> float:
-    """Return the vertex of a parabola through the misfits around an offset, or NaN if it has
-    none.
-    """
+    """Return the vertex of a parabola through the misfits around an offset, or NaN."""
     steps = np.linspace(-1.5, 1.5, 7)
     misfits = [
         ramps.fit(near_us + round(step * SEARCH_STEP_US), dark_level, share).misfit

@@ -38,9 +38,8 @@ def pick_views(recording: Recording, board: Board) -> list[Sighting]:
     ]
     outlines = np.array([_outline(each) for each in sharp]) / recording.info.size[0]
     picked, distances = list[Sighting](), np.full(len(sharp), np.inf)
-    while (
-        len(picked) < MAX_VIEWS and distances.max() > MIN_DISTANCE
-    ):  # always the one least like the rest
+    # Always the one least like the rest.
+    while len(picked) < MAX_VIEWS and distances.max() > MIN_DISTANCE:
         best = int(distances.argmax())
         picked.append(sharp[best])
         distances = np.minimum(distances, np.abs(outlines - outlines[best]).max(axis=1))
@@ -68,9 +67,7 @@ def _images(recording: Recording) -> Iterator[Array]:
 
 
 def _sharpness(image: Array, found: Sighting) -> float:
-    """The board's steepest edges over its contrast, in the direction in which they are least
-    steep.
-    """
+    """The board's steepest edges over its contrast, in its most blurred direction."""
     left, top, width, height = cv2.boundingRect(found.in_image)
     patch = image[max(top, 0) : top + height, max(left, 0) : left + width].astype(np.float32)
     steepest = min(np.percentile(np.abs(slope), 98) for slope in np.gradient(patch))

@@ -1,6 +1,4 @@
-"""Commands in `sh` blocks and code in `python` blocks run; those in `text` blocks at least
-parse.
-"""
+"""`sh` and `python` blocks run; commands in `text` blocks at least parse."""
 
 import re
 import shlex
@@ -53,9 +51,8 @@ def test_the_examples_run(page, take, tmp_path, monkeypatch):
     )
     for program, *words in commands(page, "sh"):
         words = [each for word in words for each in sorted(glob(word)) or [word]]  # noqa: PTH207
-        if program == "evlive" and not (
-            words and words[0] in COMMANDS
-        ):  # the viewer, which needs an end
+        # The viewer, which needs an end.
+        if program == "evlive" and not (words and words[0] in COMMANDS):
             finish(python(ROOT / "app.py", *words, "--duration", 0.5, cwd=tmp_path)).ok()
         else:
             assert PROGRAMS[program](words) == 0, words

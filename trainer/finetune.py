@@ -32,9 +32,7 @@ DATA = DataRecipe(
 
 @dataclass(frozen=True)
 class Mixture:
-    """Real frames are blurred themselves, so alone they would teach the network to leave blur
-    in.
-    """
+    """Real frames are blurred themselves, so alone they would teach the network to keep blur."""
 
     real: ClipMaker
     simulated: ClipMaker
@@ -101,9 +99,10 @@ def finetune(
         *validation_clips(replace(simulated[1], only="fast"), recipe),
     ]
     before = validate(network, held_back)
-    adapted = Run(network, recipe, Mixture(real[0], simulated[0]), folder, options, team).train(
-        held_back
-    )
+    takes = [(path.name, path.stat().st_size) for path in material.recordings]
+    data = [takes, material.camera, libraries[0].contents(), material.measured]
+    run = Run(network, recipe, Mixture(real[0], simulated[0]), folder, options, team, data)
+    adapted = run.train(held_back)
     if not team.leads:
         return None
     after = validate(adapted, held_back)

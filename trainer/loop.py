@@ -1,5 +1,6 @@
 """The training loop: budget, validation, logs and checkpoints."""
 
+import hashlib
 import importlib.util
 import json
 import time
@@ -53,7 +54,10 @@ class Run:
         folder: Path,
         options: RunOptions,
         team: Team,
+        data: object,
     ) -> None:
+        """`data` tells, as JSON, what the clips are made from."""
+        self._data = hashlib.sha256(json.dumps(data).encode()).hexdigest()
         self._recipe, self._folder, self._options, self._team = recipe, folder, options, team
         self._learner = Learner(network, recipe, team)
         self._batches = Batches(make, recipe, team.rank, options.workers)
@@ -125,7 +129,8 @@ class Run:
 
     def _settings(self) -> str:
         """What a resumed run must share with its start. It may be given more steps."""
-        return json.dumps(asdict(self._recipe) | {"steps": None, "processes": self._team.size})
+        others = {"steps": None, "processes": self._team.size, "data": self._data}
+        return json.dumps(asdict(self._recipe) | others)
 
     def _save(self) -> None:
         lanes = [[asdict(lane) for lane in turn] for turn in self._batches.lanes]
@@ -141,7 +146,7 @@ class Run:
     def _resume(self, saved: dict[str, Any]) -> None:
         if saved["settings"] != self._settings():
             raise EvliveError(
-                f"{self._folder} holds a run with another recipe or number of processes; "
+                f"{self._folder} holds a run with another recipe, data or number of processes; "
                 "use those again, or choose another folder"
             )
         own = saved["members"][self._team.rank]

@@ -49,7 +49,7 @@ def train(
     for_training, held_back = (
         clip_maker(part, recipe, network, measured) for part in library.split()
     )
-    run = Run(network, recipe, for_training, folder, options, team)
+    run = Run(network, recipe, for_training, folder, options, team, [library.contents(), measured])
     network = run.train(validation_clips(held_back, recipe) if team.leads else [])
     if not team.leads:
         return None

@@ -18,9 +18,7 @@ OUTPUT_LAYERS = "enlarge.", "finish.", ".reb."  # these have a channel for each 
 
 @torch.no_grad()
 def inherit(network: Network, source: Model) -> None:
-    """Copy what overlaps. New channels are not listened to at first, so the output is the
-    source's.
-    """
+    """Copy what overlaps. New channels start unheard, so the output is the source's."""
     own = network.state_dict()
     for name, weight in load_file(source.folder / WEIGHTS).items():
         if name not in own or own[name].ndim != weight.ndim:

@@ -80,9 +80,8 @@ class Indexer:
                 or (np.diff(filled["first_us"]) < 0).any()
                 or (filled["last_us"] < filled["first_us"]).any()
             ):
-                raise DamageError(
-                    "the index is out of order"
-                )  # or the clock was reset; a scan tells
+                # A reset of the clock looks the same, and a scan tells them apart.
+                raise DamageError("the index is out of order")
             for row in np.unique(
                 np.linspace(0, len(own) - 1, min(SPOT_CHECKS, len(own))).astype(int)
             ):

@@ -11,12 +11,13 @@ from evlive.stream import EVENT, EVENT_BLOCK, IMU, TRIGGER, Array, Frame, Readin
 
 EVENTS, FRAMES, IMUS, TRIGGERS = "EVTS", "FRME", "IMUS", "TRIG"
 RECORDS = {IMUS: IMU, TRIGGERS: TRIGGER}
+# The types of stream, and their usual names.
 KINDS = {
     EVENTS: "events",
     FRAMES: "frames",
     IMUS: "imu",
     TRIGGERS: "triggers",
-}  # and their usual names
+}
 SENSOR, RECONSTRUCTION = 1, 5  # where a frame comes from
 MAX_EXPOSURE_US = 60_000_000
 MAX_TIME_US = 1 << 60  # so that differences never overflow
@@ -24,10 +25,11 @@ MAX_TIME_US = 1 << 60  # so that differences never overflow
 # The slots of a frame's table. Old files have mid-exposure in the first and no _EXPOSURE.
 _TIMESTAMP, _EXPOSURE_START, _EXPOSURE_END, _FORMAT = 0, 3, 4, 5
 _WIDTH, _HEIGHT, _X, _Y, _PIXELS, _EXPOSURE, _SOURCE = range(6, 13)
+# The format is OpenCV's type: depth + 8 (channels - 1).
 _DEPTHS: dict[int, np.dtype] = {
     0: np.dtype("u1"),
     2: np.dtype("<u2"),
-}  # the format is OpenCV's type: depth + 8 (channels - 1)
+}
 
 Content = Frame | Array | Readings
 

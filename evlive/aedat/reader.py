@@ -48,9 +48,7 @@ class AedatFile:
             self._file.close()
 
     def entries_of(self, stream: Stream) -> tuple[Array, list[str]]:
-        """Return a stream's packets without those whose time is damaged, and a line for each of
-        those.
-        """
+        """Return a stream's packets, and a line for each that is left out for a damaged time."""
         own = self.entries[
             (self.entries["packet"]["stream"] == stream.id) & (self.entries["count"] > 0)
         ]

@@ -63,9 +63,7 @@ class Backend(ABC):
     @classmethod
     @abstractmethod
     def precisions(cls) -> list[Precision]:
-        """Return those that run here, fastest first, or raise an EvliveError that says why none
-        do.
-        """
+        """Return those that run here, fastest first. If none does, an EvliveError says why."""
 
     @abstractmethod
     def step(self, tensors: Tensors) -> Array:

@@ -103,9 +103,8 @@ def _export_many(targets: list[Target], load: Loader, options: argparse.Namespac
 def _export_camera(target: Target, load: Loader, options: argparse.Namespace) -> None:
     """Record first and convert afterwards, so that a slow network loses no frame."""
     with open_for_recording(options) as camera:
-        shared.calibration_request(options).load(
-            camera.info
-        )  # what can fail, fails before the take
+        # What can fail, fails before the take.
+        shared.calibration_request(options).load(camera.info)
         load()
         target.path.parent.mkdir(parents=True, exist_ok=True)
         take = Path(mkdtemp(prefix="evlive-take-", dir=target.path.parent)) / "take.aedat4"

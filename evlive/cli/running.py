@@ -66,9 +66,8 @@ def run(parser: Parser, arguments: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
     program = parser.prog.split()[0]
-    before = signal.signal(
-        signal.SIGTERM, signal.default_int_handler
-    )  # stop as cleanly as on Ctrl-C
+    # Stop as cleanly as on Ctrl-C.
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         return options.command(options) or 0
     except BrokenPipeError:

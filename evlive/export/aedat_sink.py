@@ -84,8 +84,7 @@ def _entries_of_range(recording: Recording, numbers: range) -> Array:
     by_place = (entries["offset"] >= chosen["offset"][0]) & (
         entries["offset"] <= chosen["offset"][-1]
     )
-    others = np.where(
-        entries["count"] > 0, in_time, by_place
-    )  # packets of unknown types have no times
+    # Packets of unknown types have no times.
+    others = np.where(entries["count"] > 0, in_time, by_place)
     is_frame = entries["packet"]["stream"] == recording.frame_stream.id
     return entries[np.where(is_frame, by_place, others)]

@@ -109,9 +109,8 @@ class Video:
         stream.height, stream.width = image.shape[:2]  # even, as every scale is
         stream.time_base = stream.codec_context.time_base = self._tick
         stream.pix_fmt = ("gray" if image.ndim == 2 else "bgr0") if self._lossless else "yuv420p"
-        if (
-            not self._lossless
-        ):  # the conversion is BT.601's, and players would guess BT.709 at this size
+        # The conversion is BT.601's, and players would guess BT.709 at this size.
+        if not self._lossless:
             stream.codec_context.colorspace, stream.codec_context.color_range = 6, 1
 
     def _store(self, packets: list[Any]) -> None:

@@ -1,6 +1,4 @@
-"""The capture thread: it empties a source into the ring buffer and the recorder, whatever else
-is slow.
-"""
+"""The capture thread: it empties a source into the ring buffer and the recorder."""
 
 import time
 from collections import Counter, deque

@@ -35,9 +35,8 @@ class Camera(LiveSource):
             if self._device is None:
                 raise EvliveError("the camera is unplugged; plug it in to change its settings")
             self._watch.expect_new_rate()
-            self.settings = self.settings.updated(
-                settings
-            )  # what it takes is set even if some fail
+            # What it takes is set even if some fail.
+            self.settings = self.settings.updated(settings)
             davis.apply_settings(self._device, settings)
 
     def current_settings(self) -> CameraSettings:

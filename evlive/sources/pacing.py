@@ -22,9 +22,8 @@ def paced(
                 0 if previous_us is None else packet.timestamp_us - previous_us,
                 packet.timestamp_us,
             )
-        elif (
-            isinstance(packet, Notice) and packet.breaks_time
-        ):  # the frame before it gets its time too
+        # The frame before it gets its time too.
+        elif isinstance(packet, Notice) and packet.breaks_time:
             step_us, previous_us = interval_us, None
         else:
             yield packet

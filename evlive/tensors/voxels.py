@@ -56,9 +56,7 @@ class Columns:
 
 
 def voxel_grid(events: Columns, start_us: int, end_us: int, bins: int) -> Array:
-    """EvTexture++ equation 1: each event is shared between the two nearest of equally spaced
-    bins.
-    """
+    """EvTexture++ equation 1: each event is shared between the two nearest bins."""
     grid = events.planes(bins)
     events.spread(start_us, end_us, grid)
     return grid

@@ -26,15 +26,12 @@ class Origin:
 
 @dataclass(frozen=True)
 class Wish:
-    """Every change to it starts a new generation: state is reset, and late results are thrown
-    away.
-    """
+    """Each change starts a new generation: state is reset, and late results are thrown away."""
 
     origin: Origin | None = None
     views: tuple[View, View] = View("raw"), View("result", ModelRequest.model)
-    request: ModelRequest = field(
-        default_factory=ModelRequest
-    )  # its model stands in where no pane shows one
+    # Its model stands in where no pane shows one.
+    request: ModelRequest = field(default_factory=ModelRequest)
     calibration: CalibrationRequest = field(default_factory=CalibrationRequest)
     with_events: bool = True
     playing: bool = True

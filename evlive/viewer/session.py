@@ -199,9 +199,8 @@ class Session:
             self.saving.exporter.cancelled = True
 
     def look_for_cameras(self) -> None:
-        if isinstance(
-            self.camera, Camera
-        ):  # listing talks to every camera, and would disturb this one
+        # Listing talks to every camera, and would disturb this one.
+        if isinstance(self.camera, Camera):
             return
         known, self.serials = self.serials, [each.serial for each in plugged_in()]
         for serial in set(self.serials) - set(known):
@@ -332,7 +331,6 @@ class Session:
             working = replace(working, playing=False)
         frame = self.shown.frame.number if self.shown else 0
         self.wish = replace(working, frame=frame, generation=generation + 1)
-        self._working = replace(
-            working, origin=None, generation=-1
-        )  # if that fails too, show nothing
+        # If that fails too, show nothing.
+        self._working = replace(working, origin=None, generation=-1)
         self._worker.ask(self.wish)

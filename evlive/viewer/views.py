@@ -18,9 +18,7 @@ ON_COLOUR, OFF_COLOUR = (255, 170, 60), (50, 120, 255)  # BGR: blue and orange
 
 @dataclass(frozen=True)
 class View:
-    """`model` names the network that a result shows; the others compare with the first network
-    shown.
-    """
+    """`model` names a result's network. Differences are those of the first network shown."""
 
     kind: Literal["raw", "bicubic", "result", "events", "difference", "disagreement"]
     model: str = ""

@@ -38,16 +38,14 @@ class Worker:
     """
 
     def __init__(self) -> None:
-        self.wake: Callable[[], object] = lambda: (
-            None
-        )  # tells the window's thread that there is something to collect
+        # Tells the window's thread that there is something to collect.
+        self.wake: Callable[[], object] = lambda: None
         self._changed, self._stopping = Condition(), False
         self._wish, self._renderer = Wish(), Renderer(self._remark)
         self._shown: Shown | None = None
         self._place: _Place | None = None
-        self._recent: deque[Window] = deque(
-            maxlen=WARM_UP_FRAMES // 3
-        )  # redrawn while a camera is paused
+        # Redrawn while a camera is paused.
+        self._recent: deque[Window] = deque(maxlen=WARM_UP_FRAMES // 3)
         self.tally, self.replaced = Tally(), 0
         self.opened: tuple[Origin, Source] | None = None
         self.capture: Capture | None = None  # a camera's, which outlives generations

@@ -84,9 +84,7 @@ class WindowCutter:
         return self._complete_us is not None and self._complete_us >= frame.end_us
 
     def cut(self, count: int = 0) -> Window:
-        """Cut the oldest waiting frame's window, with at least `count` events if they are
-        recent.
-        """
+        """Cut the oldest waiting frame's window, with `count` events or more if they are recent."""
         frame, previous = self.waiting.popleft(), self._previous
         self._previous = frame
         if previous is None or not _follows(frame, previous):

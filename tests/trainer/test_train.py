@@ -88,6 +88,7 @@ def test_a_killed_run_resumes_exactly_and_workers_change_nothing(
     trainer(*words, "-o", tmp_path / "broken", "--workers", 0).ok()
     whole, resumed = weights(tmp_path / "whole"), weights(tmp_path / "broken")
     assert all(torch.equal(whole[name], resumed[name]) for name in whole)
+    trainer(*words, "--data", data / "000", "-o", tmp_path / "broken").refused("data")
     recipe.write_text(SMALL.replace("batch = 2", "batch = 3"))
     trainer(*words, "-o", tmp_path / "broken").refused("another recipe")
 

@@ -67,6 +67,11 @@ class Library:
             raise EvliveError(f"no photos or videos under {', '.join(map(str, folders))}")
         return cls(tuple(photos), tuple(footage))
 
+    def contents(self) -> list[tuple[str, int]]:
+        """Return names and sizes, which stay the same when the folders are moved."""
+        files = [*self.photos, *(each.files[0] for each in self.footage)]
+        return [(path.name, path.stat().st_size) for path in files]
+
     def split(self) -> tuple["Library", "Library"]:
         """Return the parts for training and for validation, which share no file."""
         photos, footage = (

@@ -20,11 +20,7 @@ KIND = "real"
 
 
 def merge_events(events: Array, size: Size, scale: int) -> Array:
-    """Integrate and fire: a large pixel fires once its small ones have moved one threshold on
-    average.
-
-    `size` is that of the reduced sensor.
-    """
+    """Integrate and fire: a large pixel fires when its small ones average one threshold."""
     x, y = events["x"] // scale, events["y"] // scale
     inside = np.flatnonzero((x >= 0) & (x < size[0]) & (y >= 0) & (y < size[1]))
     pixels = (y.astype(np.intp) * size[0] + x)[inside]
@@ -47,9 +43,8 @@ def merge_events(events: Array, size: Size, scale: int) -> Array:
 
 @cache
 def _opened(path: Path, camera: str | None, process: int) -> Recording:
-    return Recording(
-        path, camera
-    )  # once in each process, since forked ones would share a file position
+    # Once in each process, since forked ones would share a file position.
+    return Recording(path, camera)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,4 @@
-"""BasicVSR (Chan et al., 2021), which sees frames only, and the EvTexture++ plug-in that
-refines it.
-"""
+"""BasicVSR (Chan et al., 2021), which sees frames only, and the EvTexture++ plug-in for it."""
 
 import torch
 import torch.nn.functional as F

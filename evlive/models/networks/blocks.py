@@ -50,9 +50,8 @@ class Residual(nn.Module):
 
 def residuals(count: int, channels: int, inner: int = 0, kernel: int = 3) -> nn.Sequential:
     chain = [Residual(channels, inner or channels, kernel) for _ in range(count)]
-    for (
-        block
-    ) in chain:  # as in Fixup; otherwise the first steps of thirty blocks add up and diverge
+    # As in Fixup; otherwise the first steps of thirty blocks add up and diverge.
+    for block in chain:
         for weight in block.first.parameters():
             weight.data /= count**0.5
     return nn.Sequential(*chain)
