@@ -1,4 +1,4 @@
-"""EvTexture++ (Kai et al.). Equation numbers are the paper's; docs/models.md lists differences."""
+"""EvTexture++. Equation numbers are the paper's; docs/models.md lists differences."""
 
 from dataclasses import dataclass
 from typing import Literal

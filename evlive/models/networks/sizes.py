@@ -29,9 +29,9 @@ ARCHITECTURES: dict[str, tuple[Any, Any]] = {
 # How each size differs from the published network.
 SIZES: dict[tuple[str, str], dict[str, Any]] = {
     ("evtexture++", "live"): _COMPACT_EVTEXTURE
-    | {"channels": 48, "inner_channels": 32, "fusion_blocks": 3, "flow": "fast"},
+    | {"channels": 48, "inner_channels": 32, "fusion_blocks": 2, "flow": "fast"},
     ("evtexture++", "base"): _COMPACT_EVTEXTURE
-    | {"channels": 64, "inner_channels": 64, "fusion_blocks": 5, "flow": "fine"},
+    | {"channels": 48, "inner_channels": 48, "fusion_blocks": 5, "flow": "fine"},
     ("efsr-net", "live"): {
         "compact": True,
         "unet_widths": (16, 32),
