@@ -30,7 +30,8 @@ class Learner:
     def __init__(self, network: Network, recipe: Recipe, team: Team) -> None:
         self._recipe, self._team = recipe, team
         self.network = network.to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.average: Network = copy.deepcopy(self.network).requires_grad_(False)
+        self.average: Network = copy.deepcopy(self.network).requires_grad_(False).eval()
+        self.network.train()
         self._loss = make_loss(recipe.loss, team.device)
         self._states: dict[int, Named] = {}  # by turn
         settings = recipe.optimiser

@@ -76,7 +76,7 @@ def export_graph(network: Network, path: Path, backward: bool = False) -> None:
         # The tracing exporter is deprecated, but the other needs packages that a bare server lacks.
         warnings.simplefilter("ignore")
         torch.onnx.export(
-            Step(network, signature, backward),
+            Step(network, signature, backward).eval(),  # the exporter restores this mode
             tuple(torch.zeros(shape) for shape in signature.arguments.values()),
             path,
             dynamo=False,

@@ -35,7 +35,7 @@ class DataRecipe:
     clipped_share: float = 0.0  # of clips whose frames lose their shadows or highlights
     pool_clips: int = 300  # batches are cut from the newest clips
     clips_per_step: float = 0.08
-    validation_clips: int = 36
+    validation_clips: int = 60
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from evlive.models.networks.network import Network
-from trainer.data.clips import Clip
+from trainer.data.clips import LOOPING, Clip
 
 BORDER = 8
+REPEATS = 5  # of a clip that loops, so that a slow drift shows
 
 
 @torch.no_grad()
@@ -19,13 +20,14 @@ def validate(network: Network, clips: Sequence[Clip]) -> dict[str, float]:
     device = next(network.parameters()).device
     gains = defaultdict(list)
     for clip in clips:
+        length = len(clip) * (REPEATS if clip.kind in LOOPING and network.state else 1)
+        order = [clip.index_at(position) for position in range(length)]
         tensors = {
-            name: torch.from_numpy(each).to(device).float() for name, each in clip.tensors.items()
+            name: torch.from_numpy(each[order]).to(device).float()
+            for name, each in (clip.tensors | {"truth": clip.truth}).items()
         }
-        steps = [
-            {name: each[t : t + 1] for name, each in tensors.items()} for t in range(len(clip))
-        ]
-        truth = torch.from_numpy(clip.truth).to(device).float()
+        truth = tensors.pop("truth")
+        steps = [{name: each[t : t + 1] for name, each in tensors.items()} for t in range(length)]
         plain = F.interpolate(tensors["frame"], scale_factor=network.scale, mode="bicubic")
         gain = _psnr(network.run_clip(steps)[0][0], truth) - _psnr(plain, truth)
         gains[clip.kind].append(gain)

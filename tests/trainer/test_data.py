@@ -58,6 +58,16 @@ def test_clipped_clips_keep_the_shadows_in_their_truth(data):
     assert (clip.truth < clip.tensors["frame"].min() - 0.02).mean() > 0.02
 
 
+def test_a_swaying_clip_joins_up_with_itself(data):
+    make = SensorClips(
+        Library.scan([data]), DataRecipe(clip_side=32, clip_frames=7), RECIPE, 4, only="sway"
+    )
+    clip = make(np.random.default_rng(0))
+    assert [clip.index_at(k) for k in range(5, 14)] == [5, 6, 1, 2, 3, 4, 5, 6, 1]
+    assert np.allclose(clip.truth[0], clip.truth[-1], atol=2e-3)
+    assert not np.allclose(clip.truth[0], clip.truth[2], atol=2e-2)
+
+
 def test_merged_pixels_integrate_and_fire():
     polarity = [1, 1, 1, 0, 1, 1, 1, 0, 0, 0, 0, 0]
     events = make_events(range(12), [2, 3] * 6, [0, 0, 1, 1] * 3, polarity)

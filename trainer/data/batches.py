@@ -19,12 +19,12 @@ from torch.utils.data import DataLoader, Dataset
 from evlive.models.networks.network import Named
 from evlive.stream import Array
 from evlive.tensors.recipe import FLOW_STRIDE
-from trainer.data.clips import Clip, ClipMaker
+from trainer.data.clips import LOOPING, Clip, ClipMaker
 from trainer.recipe import Recipe
 
 VECTORS = "flow", "smear"
 TURNS = 12
-MAX_STILL_REPEATS = 5  # a still clip joins up with itself, which gives state a long life
+MAX_REPEATS = 6  # of a clip that loops, which gives state a long life
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ class Batches:
         # Starting anywhere keeps the rows out of step with each other.
         first = int(rng.integers(len(clip) // 2 + 1)) if rng.random() < 0.4 else 0
         first = min(first, max(len(clip) - frames, 0))
-        repeats = int(rng.integers(1, MAX_STILL_REPEATS + 1)) if clip.kind == "still" else 1
+        repeats = int(rng.integers(1, MAX_REPEATS + 1)) if clip.kind in LOOPING else 1
         stop = len(clip) * repeats
         if "flow" not in clip.tensors:  # these networks carry no state from step to step
             first = int(rng.integers(max(len(clip) - frames, 0) + 1))
@@ -141,7 +141,7 @@ class Batches:
             return array[:, top : top + extent, left : left + extent]
 
         for position in range(lane.position, lane.position + self._recipe.frames):
-            index = position % len(clip) if clip.kind == "still" else min(position, len(clip) - 1)
+            index = clip.index_at(position)
             moved = np.zeros(2, int)
             if "flow" in arrays:
                 # The crop follows the scene, or fast motion would carry all memory out of it.

@@ -20,8 +20,11 @@ from trainer.data.library import Library
 from trainer.recipe import DataRecipe
 
 # Wild blur is beyond repair, but a network that has never met any draws speckle and grids on it.
-KINDS = {"still": 0.08, "slow": 0.5, "fast": 0.36, "wild": 0.06}
-SPEEDS = {"slow": (0.15, 2.5), "fast": (2.5, 11.0), "wild": (11.0, 36.0)}  # sensor pixels a frame
+KINDS = {"still": 0.05, "sway": 0.15, "slow": 0.36, "fast": 0.38, "wild": 0.06}
+LOOPING = "still", "sway"  # these end as they begin
+# In sensor pixels a frame.
+SPEEDS = {"sway": (0.2, 2.5), "slow": (0.15, 2.5), "fast": (2.5, 11.0), "wild": (11.0, 36.0)}
+GRAIN_SHARE = 0.45  # of the pictures in swaying scenes
 EVENTLESS_SHARE = 0.07
 DROPPING_SHARE = 0.12  # of clips that lose frames, as in a busy viewer
 FLICKERING_SHARE = 0.06  # of clips whose exposure varies from frame to frame
@@ -41,6 +44,13 @@ class Clip:
 
     def __len__(self) -> int:
         return len(self.truth)
+
+    def index_at(self, position: int) -> int:
+        """Past its end, a clip goes round again if it can, and otherwise stays there."""
+        last = len(self) - 1
+        if self.kind in LOOPING and position > last > 0:
+            return (position - 1) % last + 1
+        return min(position, last)
 
 
 ClipMaker = Callable[[Generator], Clip]
@@ -87,7 +97,7 @@ class SensorClips:
         truth_size = side * self.scale, side * self.scale
         for index, (frame, events) in enumerate(zip(filmed[::2], filmed[1::2], strict=True)):
             assert isinstance(frame, Frame)
-            if not index or rng.random() < keep:
+            if index in (0, length - 1) or rng.random() < keep:
                 gain = np.float32(1 + flicker * rng.standard_normal())
                 image = np.rint(frame.image * gain).clip(*limits).astype(np.uint8)
                 packets.append(replace(frame, image=image))
@@ -107,7 +117,10 @@ class SensorClips:
             return "footage", scenes.footage_scene(rng, library, side, scale, self.data.clip_frames)
         kind = self.only or str(rng.choice(list(KINDS), p=list(KINDS.values())))
         speed = scenes.log_uniform(rng, *SPEEDS[kind]) if kind in SPEEDS else 0.0
-        return kind, scenes.layered_scene(rng, library, side, scale, speed)
+        if kind != "sway":
+            return kind, scenes.layered_scene(rng, library, side, scale, speed)
+        move = scenes.swaying(rng, period=max(self.data.clip_frames - 1, 1))
+        return kind, scenes.layered_scene(rng, library, side, scale, speed, move, GRAIN_SHARE)
 
     def _profile(self, rng: Generator) -> SensorProfile:
         # A camera's numbers move with light and temperature, so even measured ones vary.

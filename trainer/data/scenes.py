@@ -2,6 +2,7 @@
 
 import math
 import string
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
@@ -14,7 +15,10 @@ from evlive.stream import Array
 from trainer.data.library import RUN_FRAMES, Library, cached_photo, cached_run
 
 PRINT_SHARE = 0.1
+LEVEL_SHARE = 0.75  # of swaying scenes that move along a row or column of pixels
 LETTERS = list(string.ascii_letters + string.digits + "    .,-")
+
+MotionMaker = Callable[[Generator, float], Motion]  # takes a speed
 
 
 def log_uniform(rng: Generator, low: float, high: float) -> float:
@@ -52,8 +56,37 @@ def random_motion(rng: Generator, speed: float) -> Motion:
     ).tolist()
 
 
+def swaying(rng: Generator, period: int) -> MotionMaker:
+    """Pans that go to and fro along one line, and repeat after `period` frames.
+
+    Detail that runs along a level pan is neither measured nor worn down by warping. A network that
+    has not met that for long lets it grow into stripes.
+    """
+    heading = rng.uniform(0, 2 * math.pi)
+    if rng.random() < LEVEL_SHARE:
+        heading = rng.integers(4) * math.pi / 2 + rng.normal(0, 0.05) * (rng.random() < 0.5)
+    phase, evenness, pace = rng.uniform(0, 2 * math.pi), rng.uniform(0.9, 1), 2 * math.pi / period
+
+    def make(rng: Generator, speed: float) -> Motion:
+        start = rng.uniform(-12, 12, 2)
+        reach = speed / pace * np.array([math.cos(heading), math.sin(heading)])
+        return lambda time: (
+            *(start + reach * math.asin(evenness * math.sin(pace * time + phase))).tolist(),
+            0,
+            0,
+        )
+
+    return make
+
+
 def layered_scene(
-    rng: Generator, library: Library, side: int, scale: int, speed: float
+    rng: Generator,
+    library: Library,
+    side: int,
+    scale: int,
+    speed: float,
+    move: MotionMaker = random_motion,
+    grain_share: float = 0.0,
 ) -> LayeredScene:
     tone, extent = Tone.random(rng), side * scale * 3 // 2
     softness = rng.uniform(0.15, 0.5) * scale * (rng.random() < 0.12)  # a lens out of focus
@@ -65,16 +98,18 @@ def layered_scene(
             light = tone.light(
                 _photo(rng, library, extent) if library.photos else _leaves(rng, extent)
             )
+        if rng.random() < grain_share:
+            light = _grained(rng, light, scale)
         return cv2.GaussianBlur(light, (0, 0), softness) if softness else light
 
     in_front = rng.choice(3, p=[0.45, 0.35, 0.2])
     tripod = in_front and rng.random() < 0.25
-    background = random_motion(rng, 0 if tripod else speed)
+    background = move(rng, 0 if tripod else speed)
     layers = [Layer(picture(), scale, background)]
     for _ in range(in_front):
-        motion = random_motion(rng, speed * rng.uniform(0.2, 1.2))
+        motion = move(rng, speed * rng.uniform(0.2, 1.2))
         if rng.random() < 0.5:  # parallax: near the background's own motion
-            motion = _added(background, random_motion(rng, speed * rng.uniform(0.1, 0.6)))
+            motion = _added(background, move(rng, speed * rng.uniform(0.1, 0.6)))
         front = picture()
         layers.append(Layer(front, scale, motion, _blobs(rng, front.shape)))
     return LayeredScene(layers, (side, side))
@@ -154,6 +189,13 @@ def _leaves(rng: Generator, extent: int) -> Array:
     ):
         cv2.circle(picture, centre, int(radius), int(shade), -1)
     return cv2.GaussianBlur(_resized(picture, extent, extent), (0, 0), rng.uniform(0.5, 1.2))
+
+
+def _grained(rng: Generator, light: Array, scale: int) -> Array:
+    """Add texture as dense as foliage or gravel, which tempts a network to invent more of it."""
+    noise = rng.standard_normal(light.shape, np.float32)
+    grain = cv2.GaussianBlur(noise, (0, 0), log_uniform(rng, 0.2, 0.7) * scale)
+    return light * (1 + np.tanh(rng.uniform(0.15, 0.45) * grain / grain.std()))
 
 
 def _blobs(rng: Generator, shape: tuple[int, ...]) -> Array:

@@ -44,6 +44,9 @@ class EvTextureShape:
     # quarter resolution, and with a memory of the scene that is finer than the sensor.
     flow: Literal["spynet", "fast", "fine"] = "spynet"
     memory_scale: int = 2
+    # Training leaves the memory's loop gain near 1, and just above it stripes grow during long pans.
+    # Keeping only this share of the detail in use, but all of it in training, is the margin.
+    memory_kept: float = 0.95
 
 
 class Propagation(nn.Module):
@@ -158,13 +161,13 @@ class EvTexture(Network):
         guidance = self.from_state(torch.cat(branches, dim=1))
         trunk = self.fusion(trunk + F.interpolate(guidance, scale_factor=2.0))
         # The frame has just measured one part of the memory again; the rest only the memory knows.
-        # Trust is below 1 and the features are bounded, so nothing builds up over hours.
         seen = self.sensor_view(remembered)
         kept = self.trust_seen(trunk).sigmoid() * seen + self.trust_unseen(trunk).sigmoid() * (
             remembered - seen
         )
         detail = kept + self.residual(trunk)
         features = self.next_state(F.avg_pool2d(trunk, 2)).tanh().float()
-        memory = F.pixel_shuffle(plain + detail / DETAIL_GAIN, block)
+        share = 1.0 if self.training else self.shape.memory_kept
+        memory = F.pixel_shuffle(plain + detail * (share / DETAIL_GAIN), block)
         image = self.bicubic(frame) + (self.enlarge(detail) + self.finish(trunk)) / DETAIL_GAIN
         return image, {"features": features, "memory": memory}

@@ -6,8 +6,20 @@ import pytest
 
 import evlive
 from evlive.models.catalogue import shipped_models
+from evlive.simulator.layers import Layer, LayeredScene
 from evlive.stream import Frame
-from tests.support.files import bicubic, filmed, frames_in, psnr, shared, sweep, truth_of, write
+from tests.support.files import (
+    SIZE,
+    bicubic,
+    filmed,
+    frames_in,
+    psnr,
+    shared,
+    sweep,
+    texture,
+    truth_of,
+    write,
+)
 
 
 def gains(path, truths, **options):
@@ -53,6 +65,19 @@ def test_a_still_scene_does_not_drift(tmp_path):
     )
     assert found[-60:].mean() > 0
     assert abs(found[-60:].mean() - found[:60].mean()) < 0.1
+
+
+@pytest.mark.parametrize("direction", [(1, 0), (0, 1)], ids=["pan", "tilt"])
+@pytest.mark.parametrize("scale", [2, 4])
+def test_a_long_level_pan_grows_no_stripes(direction, scale, tmp_path):
+    def motion(time):
+        return *np.multiply(direction, 14 * np.sin(time / 20)), 0, 0
+
+    scene = LayeredScene([Layer(texture(), 4, motion)], SIZE)
+    path = write(tmp_path / "a.aedat4", filmed(scene, 200, 2000))
+    found = gains(path, [truth_of(scene, k) for k in range(200)], scale=scale)
+    assert found.min() > 0
+    assert found[100:].mean() > found[:20].mean() - 0.5
 
 
 def test_a_scene_cut_leaves_no_ghost(tmp_path):
