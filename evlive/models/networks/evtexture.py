@@ -44,7 +44,7 @@ class EvTextureShape:
     # quarter resolution, and with a memory of the scene that is finer than the sensor.
     flow: Literal["spynet", "fast", "fine"] = "spynet"
     memory_scale: int = 2
-    # Training leaves the memory's loop gain near 1, and just above it stripes grow during long pans.
+    # Training leaves the memory's loop gain near 1, and just above 1 stripes grow in long pans.
     # Keeping only this share of the detail in use, but all of it in training, is the margin.
     memory_kept: float = 0.95
 
