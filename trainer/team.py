@@ -39,4 +39,6 @@ class Team:
 
     def disband(self) -> None:
         if dist.is_initialized():
+            # A process that exits straight after exchanging tensors can abort in gloo's thread.
+            dist.barrier()
             dist.destroy_process_group()

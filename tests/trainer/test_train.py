@@ -166,8 +166,8 @@ def test_a_larger_size_and_another_scale_start_where_their_source_is():
     clip = as_clip(encoded(filmed(frames=3), source.card.recipe))
     expected = load_network(source).run_clip(clip)[0][0]
     larger, halved = network("evtexture++", "base", 4)[0], network("evtexture++", "live", 2)[0]
-    inherit(larger, source)
-    inherit(halved, source)
+    inherit(larger.eval(), source)
+    inherit(halved.eval(), source)
     assert torch.allclose(larger.run_clip(clip)[0][0], expected, atol=1e-4)
     assert (
         halved.run_clip(clip)[0][0] - torch.nn.functional.avg_pool2d(expected, 2)

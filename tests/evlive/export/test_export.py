@@ -202,4 +202,5 @@ def test_memory_does_not_grow_with_the_length(export, tmp_path):
         finally:
             tracemalloc.stop()
 
-    assert peak(40) > peak(400) - 400_000  # keeping even the input frames would take 1.1 MB
+    peak(1)  # imports count too
+    assert peak(400) > peak(1200) - 400_000  # keeping even the input frames would take 2.4 MB
