@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from evlive.errors import EvliveError
-from evlive.stream import Array, Size
+from evlive.packets import Array, Size
 
 MIN_CHARUCO_CORNERS = 10
 MARKER_ZOOM = 3  # a DAVIS gives a marker's cells a pixel or two each

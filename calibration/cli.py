@@ -12,8 +12,8 @@ from evlive.cli.running import Parser, not_negative, positive, printable, resolu
 from evlive.errors import EvliveError
 
 if TYPE_CHECKING:
-    from evlive.calibrations.lens import Lens
-    from evlive.sources.recording import Recording
+    from evlive.calibration_files.lens import Lens
+    from evlive.recordings.recording import Recording
 
 FORMAT_OF_SUFFIX = {".json": "dv", ".yaml": "ros", ".yml": "ros", ".txt": "colmap"}
 FORMAT_NAMES = "dv", "ros", "kalibr", "opencv", "colmap"
@@ -101,7 +101,7 @@ def _make_room(options: argparse.Namespace, *paths: Path) -> None:
 @contextmanager
 def _recording(options: argparse.Namespace) -> Iterator["Recording"]:
     """A camera is first recorded beside the output, so that the take can be used again."""
-    from evlive.sources.recording import Recording
+    from evlive.recordings.recording import Recording
 
     if not (options.input or options.camera):
         options.parser.error("name a recording, or a camera with --camera")
@@ -135,7 +135,7 @@ def _lens_format(options: argparse.Namespace) -> str:
 
 
 def _write_lens(lens: "Lens", path: Path, format_name: str) -> None:
-    from evlive.calibrations.writing import FORMATS
+    from evlive.calibration_files.writing import FORMATS
 
     path.write_text(FORMATS[format_name](lens), "utf-8")
     print(
@@ -211,7 +211,7 @@ def _sensor(options: argparse.Namespace) -> None:
 
 
 def _convert(options: argparse.Namespace) -> None:
-    from evlive.calibrations.reading import read_lens
+    from evlive.calibration_files.reading import read_lens
 
     format_name, lens = _lens_format(options), read_lens(options.input, options.camera)
     try:

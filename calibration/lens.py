@@ -8,9 +8,9 @@ import numpy as np
 
 from calibration.boards import Sighting
 from calibration.views import MIN_VIEWS, WHAT_TO_FILM
-from evlive.calibrations.lens import EQUIDISTANT, Distortion, Lens
+from evlive.calibration_files.lens import EQUIDISTANT, Distortion, Lens
 from evlive.errors import EvliveError
-from evlive.stream import Array, Size
+from evlive.packets import Array, Size
 
 MIN_TILT_DEGREES = (
     15  # between two views; with less, focal length and distance cannot be told apart

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from calibration.take import Take
 from evlive.errors import EvliveError
-from evlive.stream import Array
+from evlive.packets import Array
 
 MIN_SECONDS = 0.4
 MIN_HOT_HZ = 5

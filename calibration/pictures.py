@@ -5,7 +5,7 @@ import numpy as np
 
 from calibration.lens import LensFit
 from calibration.sensor import SensorFit
-from evlive.stream import Array
+from evlive.packets import Array
 
 SIDE, MARGIN = 420, 44
 INK, FAINT, BLUE, RED = (40, 40, 40), (205, 205, 205), (180, 110, 30), (40, 40, 220)

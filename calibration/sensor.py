@@ -10,9 +10,9 @@ import numpy as np
 from calibration.noise import find_hot_pixels, measure_noise, require_length
 from calibration.take import Take
 from calibration.thresholds import OffsetSearch, Ramps, ThresholdFit, fit_thresholds
-from evlive.calibrations.sensor import SensorCalibration
+from evlive.calibration_files.sensor import SensorCalibration
 from evlive.errors import EvliveError
-from evlive.sources.base import SourceInfo
+from evlive.source import SourceInfo
 
 
 @dataclass(frozen=True)

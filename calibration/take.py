@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from evlive.errors import EvliveError
-from evlive.pipeline.images import grey
-from evlive.sources.recording import Recording
-from evlive.stream import Array, Frame, Notice, events_between, join_events
+from evlive.images import grey
+from evlive.packets import Array, Frame, Notice, events_between, join_events
+from evlive.recordings.recording import Recording
 
 MAX_FRAMES, MAX_EVENTS = 250, 15_000_000
 

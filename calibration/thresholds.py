@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from calibration.take import Take
-from evlive.calibrations.sensor import MAX_OFFSET_US
+from evlive.calibration_files.sensor import MAX_OFFSET_US
 from evlive.errors import EvliveError
-from evlive.stream import Array
+from evlive.packets import Array
 
 MAX_PIXELS = 25_000
 RAMP_US = 40_000  # the longest pause between two events of a ramp

@@ -8,9 +8,9 @@ from tqdm import tqdm
 
 from calibration.boards import Board, Sighting
 from evlive.errors import EvliveError
-from evlive.pipeline.images import grey
-from evlive.sources.recording import Recording
-from evlive.stream import Array
+from evlive.images import grey
+from evlive.packets import Array
+from evlive.recordings.recording import Recording
 
 MAX_FRAMES, MIN_VIEWS, MAX_VIEWS = 400, 8, 40
 MIN_DISTANCE = 0.03  # between two views' outlines, over the image's width

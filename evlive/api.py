@@ -6,14 +6,14 @@ from collections.abc import Generator, Sequence
 from os import PathLike
 from pathlib import Path
 
-from evlive.calibrations.use import CalibrationRequest
+from evlive.calibration_files.use import CalibrationRequest
+from evlive.cameras.choice import open_camera
+from evlive.cameras.live import upscale_camera
+from evlive.cameras.settings import CameraSettings
+from evlive.engine.painters import ModelRequest, load_upscaler
 from evlive.errors import EvliveError
-from evlive.pipeline.live import upscale_camera
-from evlive.pipeline.offline import Upscaled, upscale_recording
-from evlive.pipeline.upscaler import ModelRequest, load_upscaler
-from evlive.sources.choice import open_camera
-from evlive.sources.recording import Recording
-from evlive.sources.settings import CameraSettings
+from evlive.playback import Upscaled, upscale_recording
+from evlive.recordings.recording import Recording
 
 __all__ = ["CameraSettings", "Upscaled", "upscale"]
 

@@ -10,8 +10,8 @@ import cv2
 import pytest
 
 from calibration.cli import main as calibrate
-from evlive.calibrations.lens import Lens
-from evlive.calibrations.writing import as_dv
+from evlive.calibration_files.lens import Lens
+from evlive.calibration_files.writing import as_dv
 from evlive.cli.main import COMMANDS
 from evlive.cli.main import main as evlive
 from evlive.cli.running import Parser

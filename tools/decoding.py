@@ -11,7 +11,7 @@ from time import process_time
 import dv_processing as dv
 import numpy as np
 
-from evlive.sources.recording import Recording
+from evlive.recordings.recording import Recording
 
 ROUNDS = 9
 

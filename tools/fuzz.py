@@ -14,8 +14,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import evlive.export.job  # noqa: F401  (once, and not in every child)
-from evlive.aedat.reader import AedatFile
 from evlive.cli.main import main
+from evlive.recordings.aedat4.reader import AedatFile
 
 MEMORY_CAP, SECONDS = 2 << 30, 60
 CRASHED = 99

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import sys
 
-from evlive.gui.display import QT_PACKAGES
+from evlive.viewer.qt.display import QT_PACKAGES
 
 
 def is_installed(package: str) -> bool:

@@ -6,9 +6,9 @@ from tempfile import TemporaryDirectory
 from PyQt6.QtCore import QRectF, QSettings
 from PyQt6.QtWidgets import QApplication
 
-from evlive.gui.window import MainWindow
 from evlive.simulator.chart import LOOP_FRAMES
 from evlive.viewer.messages import Origin, Shown, Wish
+from evlive.viewer.qt.main_window import MainWindow
 from evlive.viewer.session import Session
 
 PICTURE = Path(__file__).resolve().parents[1] / "docs/viewer.png"

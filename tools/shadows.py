@@ -13,11 +13,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from evlive.pipeline.images import enlarged
-from evlive.pipeline.upscaler import ModelRequest, Upscaler, load_upscaler
-from evlive.sources.recording import Recording
-from evlive.stream import NO_EVENTS, Array
-from evlive.windows.cutter import WindowCutter, cut_windows
+from evlive.engine.painters import ModelRequest, Upscaler, load_upscaler
+from evlive.engine.windows import WindowCutter, cut_windows
+from evlive.images import enlarged
+from evlive.packets import NO_EVENTS, Array
+from evlive.recordings.recording import Recording
 from trainer.data.library import read_picture
 from trainer.evaluate import find_clips
 from trainer.metrics import psnr

@@ -19,13 +19,13 @@ import numpy as np
 from PyQt6.QtCore import QEventLoop, QSettings, QTimer
 from PyQt6.QtWidgets import QApplication
 
-from evlive.aedat.reader import AedatFile
-from evlive.aedat.summary import summarise
-from evlive.gui.window import MainWindow
-from evlive.sources.health import HealthWatch
-from evlive.sources.simulated import SimulatedCamera
-from evlive.stream import Frame, Notice, Packet, Watermark, make_events
+from evlive.cameras.health import HealthWatch
+from evlive.cameras.simulated import SimulatedCamera
+from evlive.packets import Frame, Notice, Packet, Watermark, make_events
+from evlive.recordings.aedat4.reader import AedatFile
+from evlive.recordings.aedat4.summary import summarise
 from evlive.viewer.messages import Origin, Wish
+from evlive.viewer.qt.main_window import MainWindow
 from evlive.viewer.session import Session
 
 # Every cycle of this many frames has each fault once.
@@ -84,7 +84,7 @@ def wait(seconds: float) -> None:
 
 def soak(minutes: int, folder: Path) -> bool:
     camera = TroubledCamera()
-    with patch("evlive.sources.choice.SimulatedCamera", lambda: camera):
+    with patch("evlive.cameras.choice.SimulatedCamera", lambda: camera):
         session = Session(Wish(Origin(camera="simulated")))
         window = MainWindow(session)
         window.show()

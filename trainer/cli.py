@@ -69,7 +69,7 @@ def _workers(options: argparse.Namespace) -> int:
 def _measured(options: argparse.Namespace) -> dict[str, float] | None:
     if options.calibration is None:
         return None
-    from evlive.calibrations.sensor import read_sensor
+    from evlive.calibration_files.sensor import read_sensor
 
     return read_sensor(options.calibration).simulator_settings()
 
@@ -194,7 +194,7 @@ def _add_evaluate(parser: argparse.ArgumentParser) -> None:
 
 
 def _evaluate(options: argparse.Namespace) -> None:
-    from evlive.pipeline.upscaler import load_upscaler
+    from evlive.engine.painters import load_upscaler
     from trainer.evaluate import Trial, evaluate, find_clips, pretrained_lpips
 
     clips, upscaler = find_clips(options.clips), load_upscaler(model_request(options), tell)

@@ -11,13 +11,13 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
+from evlive.engine.painters import Upscaler
+from evlive.engine.windows import WindowCutter, cut_windows
 from evlive.errors import EvliveError, Report, import_extra
 from evlive.export.sinks import write_png
-from evlive.pipeline.images import enlarged, grey
-from evlive.pipeline.upscaler import Upscaler
-from evlive.sources.recording import Recording
-from evlive.stream import NO_EVENTS, Array, Frame
-from evlive.windows.cutter import WindowCutter, cut_windows
+from evlive.images import enlarged, grey
+from evlive.packets import NO_EVENTS, Array, Frame
+from evlive.recordings.recording import Recording
 from trainer import metrics
 from trainer.data.library import read_picture
 from trainer.simulate import truth_folder

@@ -11,7 +11,7 @@ from numpy.random import Generator
 from evlive.errors import EvliveError, Report
 from evlive.models.card import Model
 from evlive.models.networks.sizes import load_network
-from evlive.sources.recording import Recording
+from evlive.recordings.recording import Recording
 from evlive.typed import parse
 from trainer.data.clips import Clip, ClipMaker, SensorClips
 from trainer.data.library import Library

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from evlive.stream import Array
+from evlive.packets import Array
 
 PEAK = 255
 MAX_PSNR = 100.0  # stands for identical images, so that means stay finite

@@ -15,6 +15,8 @@ from safetensors import torch as torch_files
 from torch import Tensor
 
 from evlive.backends.self_check import MAX_RMS_LEVELS
+from evlive.engine.tensors.encoder import Encoder
+from evlive.engine.windows import cut_windows
 from evlive.models import card as names
 from evlive.models.card import Card, Model, Precision
 from evlive.models.networks.network import Network
@@ -23,8 +25,6 @@ from evlive.models.signature import RESULT, Signature
 from evlive.simulator.chart import chart_scene
 from evlive.simulator.filming import Shutter, film
 from evlive.simulator.sensor import Sensor, SensorProfile
-from evlive.tensors.encoder import Encoder
-from evlive.windows.cutter import cut_windows
 from trainer.recipe import ModelRecipe
 
 OPSET = 17

@@ -13,14 +13,14 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
-from evlive.aedat.writer import AedatWriter, camera_streams
 from evlive.errors import EvliveError
 from evlive.export.sinks import write_png
+from evlive.packets import Array, Frame, Size
+from evlive.recordings.aedat4.writer import AedatWriter, camera_streams
 from evlive.simulator.filming import Scene, Shutter, film
 from evlive.simulator.footage import FootageScene
 from evlive.simulator.layers import Layer, LayeredScene
 from evlive.simulator.sensor import Sensor, SensorProfile
-from evlive.stream import Array, Frame, Size
 from trainer.data.library import RUN_FRAMES, VIDEOS, Footage, open_video, read_picture
 
 PHOTO_FRAMES = 50

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, ClassVar
 
 from evlive.errors import Report, quiet
 from evlive.models.card import BACKWARD_GRAPH, STEP_GRAPH, Model, Precision
+from evlive.models.recipe import Tensors
 from evlive.models.signature import Signature
-from evlive.stream import Array, Size
-from evlive.tensors.encoder import Tensors
+from evlive.packets import Array, Size
 
 if TYPE_CHECKING:
     import onnx

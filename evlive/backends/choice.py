@@ -12,7 +12,7 @@ from evlive.backends.self_check import self_check
 from evlive.backends.tensorrt.backend import TensorRtBackend
 from evlive.errors import EvliveError, Report, one_line, quiet
 from evlive.models.card import Model, Precision
-from evlive.stream import Size
+from evlive.packets import Size
 
 AUTO = "auto"
 # Fastest first.

@@ -10,9 +10,9 @@ import numpy as np
 from evlive.backends.base import Backend, Graph
 from evlive.errors import EvliveError, Report, quiet
 from evlive.models.card import Precision
+from evlive.models.recipe import Tensors
 from evlive.models.signature import NEXT, RESULT
-from evlive.stream import Array
-from evlive.tensors.encoder import Tensors
+from evlive.packets import Array
 
 
 @cache

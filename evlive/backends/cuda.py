@@ -8,8 +8,8 @@ import numpy as np
 from evlive.backends.base import Backend, Graph
 from evlive.errors import EvliveError, Report, import_extra, quiet
 from evlive.models.card import Precision
-from evlive.stream import Array
-from evlive.tensors.encoder import Tensors
+from evlive.models.recipe import Tensors
+from evlive.packets import Array
 
 WARM_UP_STEPS = 3  # cuDNN picks its kernels in these, which a capture would forbid
 

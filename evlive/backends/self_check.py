@@ -10,7 +10,7 @@ from evlive.backends.two_way import with_futures
 from evlive.errors import EvliveError, Report, quiet
 from evlive.models.card import SELF_CHECK, Model, Precision
 from evlive.models.signature import RESULT
-from evlive.stream import Array
+from evlive.packets import Array
 
 # An error of 0.6 grey levels adds 0.05 dB to a typical one of 6; rounding alone can give 0.3.
 MAX_RMS_LEVELS = 0.6

@@ -3,7 +3,7 @@
 import numpy as np
 
 from evlive.backends.base import Backend
-from evlive.tensors.encoder import Tensors
+from evlive.models.recipe import Tensors
 
 
 def with_futures(backward: Backend, steps: list[Tensors]) -> list[Tensors]:

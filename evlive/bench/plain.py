@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator
 
 import torch
 
+from evlive.engine.tensors.encoder import Encoder
+from evlive.engine.tensors.voxels import Columns
+from evlive.engine.windows import Window
 from evlive.models.card import Model
 from evlive.models.networks.network import Named
 from evlive.models.networks.sizes import load_network
-from evlive.stream import Array, Size
-from evlive.tensors.encoder import Encoder
-from evlive.tensors.voxels import Columns
-from evlive.windows.cutter import Window
+from evlive.packets import Array, Size
 
 
 class TorchColumns(Columns):

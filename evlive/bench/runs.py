@@ -8,23 +8,23 @@ from typing import Any
 
 import numpy as np
 
-from evlive.aedat.writer import AedatWriter, camera_streams
+from evlive import images
 from evlive.backends.choice import Choice
 from evlive.backends.two_way import with_futures
 from evlive.bench.timing import Stopwatch
 from evlive.bench.yardstick import Yardstick
-from evlive.pipeline import images
-from evlive.pipeline.offline import upscale_recording
-from evlive.pipeline.upscaler import NetworkUpscaler
+from evlive.cameras.simulated import SIZE
+from evlive.engine.painters import NetworkUpscaler
+from evlive.engine.tensors import voxels
+from evlive.engine.tensors.encoder import Encoder
+from evlive.engine.windows import Window, WindowCutter, cut_windows
+from evlive.packets import Frame, make_events
+from evlive.playback import upscale_recording
+from evlive.recordings.aedat4.writer import AedatWriter, camera_streams
+from evlive.recordings.recording import Recording
 from evlive.simulator.chart import chart_scene
 from evlive.simulator.filming import Shutter, film
 from evlive.simulator.sensor import Sensor, SensorProfile
-from evlive.sources.recording import Recording
-from evlive.sources.simulated import SIZE
-from evlive.stream import Frame, make_events
-from evlive.tensors import voxels
-from evlive.tensors.encoder import Encoder
-from evlive.windows.cutter import Window, WindowCutter, cut_windows
 
 FRAMES, ROUNDS = 16, 5  # references and pipeline take turns, so that a busy spell hits both
 PEAK_EVENTS = 500_000  # in a frame, at the DAVIS346's 12 M a second

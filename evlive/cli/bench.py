@@ -30,7 +30,7 @@ def _bench(options: argparse.Namespace) -> None:
     from evlive.backends.choice import AUTO, BACKENDS, choose_backend
     from evlive.bench import runs
     from evlive.models.catalogue import NETWORKS, find_model
-    from evlive.sources.recording import Recording
+    from evlive.recordings.recording import Recording
 
     results, unusable = [], {}
     with (

@@ -15,7 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def _doctor(_: argparse.Namespace) -> int:
     """Fails only if no back end runs, as every other part has its uses without the rest."""
     from evlive.backends.choice import BACKENDS
-    from evlive.gui.display import check_display
+    from evlive.viewer.qt.display import check_display
 
     _report("camera", _cameras)
     _report("USB permission", _permission)
@@ -35,14 +35,14 @@ def _report(subject: str, check: Callable[[], str]) -> bool:
 
 
 def _cameras() -> str:
-    from evlive.sources.davis import open_device, plugged_in
+    from evlive.cameras.davis import open_device, plugged_in
 
     serials = [each.serial for each in plugged_in()] or [""]
     return ", ".join(open_device(serial).getCameraName() for serial in serials)
 
 
 def _permission() -> str:
-    from evlive.sources.davis import UDEV_CURE, plugged_in
+    from evlive.cameras.davis import UDEV_CURE, plugged_in
 
     cameras = plugged_in()
     if not cameras:

@@ -16,7 +16,7 @@ from evlive.errors import EvliveError, one_line
 from evlive.export.targets import FORMATS, PNG, Target, targets_in
 
 if TYPE_CHECKING:
-    from evlive.pipeline.upscaler import Upscaler
+    from evlive.engine.painters import Upscaler
 
 Loader = Callable[[], "Upscaler"]
 
@@ -59,7 +59,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _export(options: argparse.Namespace) -> int:
-    from evlive.pipeline.upscaler import load_upscaler
+    from evlive.engine.painters import load_upscaler
 
     inputs, output = options.inputs, options.output
     if not inputs and not options.camera:
@@ -124,7 +124,7 @@ def _export_file(
     from tqdm import tqdm
 
     from evlive.export.job import ExportJob
-    from evlive.sources.recording import Recording
+    from evlive.recordings.recording import Recording
 
     with Recording(path, camera) as recording:
         numbers = recording.frames_between(options.start, options.duration)

@@ -21,8 +21,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _info(options: argparse.Namespace) -> int:
-    from evlive.aedat.reader import AedatFile
-    from evlive.aedat.summary import summarise
+    from evlive.recordings.aedat4.reader import AedatFile
+    from evlive.recordings.aedat4.summary import summarise
 
     summaries = []
     for path in options.paths:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from evlive.cli.running import not_negative, positive
 
 if TYPE_CHECKING:
-    from evlive.calibrations.use import CalibrationRequest
-    from evlive.pipeline.upscaler import ModelRequest
-    from evlive.sources.settings import CameraSettings
+    from evlive.calibration_files.use import CalibrationRequest
+    from evlive.cameras.settings import CameraSettings
+    from evlive.engine.painters import ModelRequest
 
 
 def add_model_options(parser: argparse.ArgumentParser, with_backend: bool = True) -> None:
@@ -39,7 +39,7 @@ def add_model_options(parser: argparse.ArgumentParser, with_backend: bool = True
 
 
 def model_request(options: argparse.Namespace) -> "ModelRequest":
-    from evlive.pipeline.upscaler import ModelRequest
+    from evlive.engine.painters import ModelRequest
 
     return ModelRequest(
         options.model or ModelRequest.model, options.scale, options.size, options.backend
@@ -87,7 +87,7 @@ def add_camera_options(parser: argparse.ArgumentParser) -> None:
 
 
 def camera_settings(options: argparse.Namespace, for_file: bool = False) -> "CameraSettings":
-    from evlive.sources.settings import CameraSettings
+    from evlive.cameras.settings import CameraSettings
 
     typed = CameraSettings(
         options.exposure,
@@ -131,7 +131,7 @@ def add_calibration_options(parser: argparse.ArgumentParser) -> None:
 
 
 def calibration_request(options: argparse.Namespace) -> "CalibrationRequest":
-    from evlive.calibrations.use import CalibrationRequest
+    from evlive.calibration_files.use import CalibrationRequest
 
     return CalibrationRequest(
         tuple(options.calibration), options.undistort, options.calibration_camera

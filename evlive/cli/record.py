@@ -8,7 +8,7 @@ from evlive.cli.options import add_camera_options, camera_settings
 from evlive.cli.running import positive, tell
 
 if TYPE_CHECKING:
-    from evlive.sources.base import LiveSource
+    from evlive.cameras.base import LiveSource
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +27,7 @@ def _record(options: argparse.Namespace) -> None:
 
 
 def open_for_recording(options: argparse.Namespace) -> "LiveSource":
-    from evlive.sources.choice import open_camera
+    from evlive.cameras.choice import open_camera
 
     return open_camera(options.camera, camera_settings(options), tell)
 
@@ -37,8 +37,8 @@ def record_with_progress(
 ) -> None:
     from tqdm import tqdm
 
-    from evlive.pipeline.live import record
-    from evlive.pipeline.recorder import Recorder
+    from evlive.cameras.live import record
+    from evlive.cameras.recorder import Recorder
 
     with tqdm(unit="B", unit_scale=True, disable=None, leave=False) as bar:
         recorder = Recorder(path, camera.info, overwrite)

@@ -28,9 +28,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _view(options: argparse.Namespace) -> None:
-    from evlive.gui.display import check_display
     from evlive.models.catalogue import BICUBIC, DEFAULT_MODEL, find_model
     from evlive.viewer.messages import Origin, Wish
+    from evlive.viewer.qt.display import check_display
     from evlive.viewer.session import Session
 
     settings = shared.camera_settings(options, for_file=options.recording is not None)
@@ -46,7 +46,7 @@ def _view(options: argparse.Namespace) -> None:
     ) as session:
         session.wait_for_source()
         check_display()
-        from evlive.gui.application import run_window
+        from evlive.viewer.qt.application import run_window
 
         run_window(session, options.duration)
     if session.start_failure:

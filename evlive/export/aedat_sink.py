@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from evlive.aedat.header import MODEL_KEY, Stream
-from evlive.aedat.packets import FRAMES, RECONSTRUCTION
-from evlive.aedat.writer import AedatWriter
-from evlive.sources.recording import Recording
-from evlive.stream import Array, Frame
+from evlive.packets import Array, Frame
+from evlive.recordings.aedat4.header import MODEL_KEY, Stream
+from evlive.recordings.aedat4.packets import FRAMES, RECONSTRUCTION
+from evlive.recordings.aedat4.writer import AedatWriter
+from evlive.recordings.recording import Recording
 
 STREAM_NAME = "super_resolved"
 

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from evlive.calibrations.use import NO_CALIBRATION, Calibration
+from evlive.calibration_files.use import NO_CALIBRATION, Calibration
+from evlive.engine.painters import Upscaler
 from evlive.errors import EvliveError, Report, quiet
 from evlive.export.aedat_sink import AedatCopy
 from evlive.export.sinks import PngFolder, Sink, Video
 from evlive.export.targets import INTRINSICS, PNG, Target
-from evlive.pipeline.images import enlarged
-from evlive.pipeline.offline import Upscaled, upscale_recording
-from evlive.pipeline.upscaler import Upscaler
-from evlive.sources.recording import Recording
-from evlive.stream import Array, Frame
+from evlive.images import enlarged
+from evlive.packets import Array, Frame
+from evlive.playback import Upscaled, upscale_recording
+from evlive.recordings.recording import Recording
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class ExportJob:
         if lens and self.side_by_side:
             report("no intrinsics are written, as side-by-side images have none")
         elif lens:
-            from evlive.calibrations.writing import FORMATS
+            from evlive.calibration_files.writing import FORMATS
 
             for name, format_name in INTRINSICS.items():
                 stage.beside(name).write_text(FORMATS[format_name](lens), "utf-8")

@@ -12,7 +12,7 @@ import cv2
 
 from evlive.errors import EvliveError
 from evlive.export.targets import TIMESTAMPS
-from evlive.stream import Array, Frame
+from evlive.packets import Array, Frame
 
 VIDEO_TICK = Fraction(1, 90_000)
 MATROSKA_TICK = Fraction(1, 1000)  # all that the format's usual time base holds

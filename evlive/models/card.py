@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from evlive.errors import EvliveError
+from evlive.models.recipe import EventRecipe
 from evlive.models.state import StateSpec
-from evlive.tensors.recipe import EventRecipe
 from evlive.typed import parse
 
 FORMAT_VERSION = 1

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Protocol
 
+from evlive.models.recipe import EventRecipe
 from evlive.models.state import StateSpec
-from evlive.stream import Size
-from evlive.tensors.recipe import EventRecipe
+from evlive.packets import Size
 
 RESULT = "result"
 NEXT = "next_"  # state `x` comes back as the output `next_x`

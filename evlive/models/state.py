@@ -6,7 +6,7 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from evlive.stream import Array
+from evlive.packets import Array
 
 
 @dataclass(frozen=True)

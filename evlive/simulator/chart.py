@@ -5,8 +5,8 @@ import math
 import cv2
 import numpy as np
 
+from evlive.packets import Array, Size
 from evlive.simulator.layers import Layer, LayeredScene
-from evlive.stream import Array, Size
 
 SCALE = 4
 LOOP_FRAMES = 50  # the scene repeats after this many periods

@@ -8,8 +8,8 @@ from typing import Protocol
 
 import numpy as np
 
+from evlive.packets import Array, Frame
 from evlive.simulator.sensor import Sensor
-from evlive.stream import Array, Frame
 
 MAX_STEP_PIXELS = 0.6  # the scene moves no further than this between two renderings
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from evlive.stream import Array
+from evlive.packets import Array
 
 
 class FootageScene:

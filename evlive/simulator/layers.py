@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import cv2
 import numpy as np
 
-from evlive.stream import Array, Size
+from evlive.packets import Array, Size
 
 # Gives x and y in sensor pixels, the angle in radians and the logarithm of the zoom.
 Motion = Callable[[float], Sequence[float]]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evlive.stream import Array, Size, make_events
+from evlive.packets import Array, Size, make_events
 
 
 @dataclass(frozen=True)

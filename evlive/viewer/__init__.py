@@ -1,1 +1,1 @@
-"""What the viewer does, without a screen. The widgets are in `evlive.gui`."""
+"""What the viewer does, without a screen. The widgets are in `evlive.viewer.qt`."""

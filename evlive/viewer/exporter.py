@@ -4,12 +4,12 @@ from contextlib import closing
 from pathlib import Path
 from threading import Thread
 
-from evlive.calibrations.use import CalibrationRequest
+from evlive.calibration_files.use import CalibrationRequest
+from evlive.engine.painters import ModelRequest, load_upscaler
 from evlive.errors import one_line
 from evlive.export.job import ExportJob
 from evlive.export.targets import Target
-from evlive.pipeline.upscaler import ModelRequest, load_upscaler
-from evlive.sources.recording import Recording
+from evlive.recordings.recording import Recording
 
 
 class Exporter:

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from evlive.calibrations.use import CalibrationRequest
+from evlive.calibration_files.use import CalibrationRequest
+from evlive.cameras.settings import CameraSettings
+from evlive.engine.painters import ModelRequest
 from evlive.models.catalogue import BICUBIC
-from evlive.pipeline.upscaler import ModelRequest
-from evlive.sources.settings import CameraSettings
-from evlive.stream import Array, Frame
+from evlive.packets import Array, Frame
 from evlive.viewer.views import View
 
 

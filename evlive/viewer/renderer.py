@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import cv2
 
-from evlive.calibrations.use import NO_CALIBRATION
+from evlive.calibration_files.use import NO_CALIBRATION
+from evlive.engine.painters import ModelRequest, Upscaler, load_upscaler
+from evlive.engine.windows import Window
 from evlive.errors import Report
 from evlive.models.catalogue import BICUBIC, DEFAULT_SCALE, NETWORKS
-from evlive.pipeline.upscaler import ModelRequest, Upscaler, load_upscaler
-from evlive.sources.base import SourceInfo
-from evlive.stream import NO_EVENTS, Array
+from evlive.packets import NO_EVENTS, Array
+from evlive.source import SourceInfo
 from evlive.viewer.messages import Shown, Wish
 from evlive.viewer.views import draw
-from evlive.windows.cutter import Window
 
 KEPT_UPSCALERS = 4  # so that switching back is instant
 

@@ -7,13 +7,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from evlive.cameras.capture import Capture
+from evlive.cameras.recorder import Recorder
 from evlive.errors import EvliveError
 from evlive.export.sinks import write_png
 from evlive.export.targets import Target
 from evlive.models.catalogue import BICUBIC
-from evlive.pipeline.capture import Capture
-from evlive.pipeline.recorder import Recorder
-from evlive.sources.base import SourceInfo
+from evlive.source import SourceInfo
 from evlive.viewer.exporter import Exporter
 from evlive.viewer.messages import Shown, Wish
 from evlive.viewer.renderer import request_for

@@ -7,14 +7,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from evlive.calibrations.sensor import is_sensor_file
+from evlive.calibration_files.sensor import is_sensor_file
+from evlive.cameras.base import LiveSource
+from evlive.cameras.camera import Camera
+from evlive.cameras.davis import plugged_in
+from evlive.cameras.settings import CameraSettings
 from evlive.errors import EvliveError, one_line
-from evlive.sources.base import LiveSource, Source
-from evlive.sources.camera import Camera
-from evlive.sources.davis import plugged_in
-from evlive.sources.recording import Recording
-from evlive.sources.settings import CameraSettings
-from evlive.sources.streams import SeveralCamerasError
+from evlive.recordings.aedat4.streams import SeveralCamerasError
+from evlive.recordings.recording import Recording
+from evlive.source import Source
 from evlive.viewer.messages import Origin, Shown, Wish
 from evlive.viewer.saving import Saving
 from evlive.viewer.statistics import Statistics

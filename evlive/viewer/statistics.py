@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evlive.pipeline.capture import Tally
+from evlive.cameras.capture import Tally
 
 HISTORY_SAMPLES = 120
 MAX_LATENCY_MS = 10_000

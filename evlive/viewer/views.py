@@ -7,9 +7,9 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from evlive.pipeline.images import enlarged, grey
-from evlive.stream import Array, events_between
-from evlive.windows.cutter import Window
+from evlive.engine.windows import Window
+from evlive.images import enlarged, grey
+from evlive.packets import Array, events_between
 
 DIFFERENCE_GAIN = 4
 DISAGREEMENT_FULL_SCALE = 16  # grey levels

@@ -6,17 +6,18 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from threading import Condition, Thread
 
+from evlive.cameras.base import LiveSource
+from evlive.cameras.capture import Capture, Tally
+from evlive.cameras.choice import open_camera
+from evlive.engine.windows import Window, WindowCutter, cut_windows
 from evlive.errors import EvliveError
-from evlive.pipeline.capture import Capture, Tally
-from evlive.pipeline.offline import WARM_UP_FRAMES, reported
-from evlive.sources.base import LiveSource, Source
-from evlive.sources.choice import open_camera
-from evlive.sources.pacing import paced
-from evlive.sources.recording import Recording
-from evlive.stream import Notice, Packet
+from evlive.packets import Notice, Packet
+from evlive.playback import WARM_UP_FRAMES, reported
+from evlive.recordings.recording import Recording
+from evlive.source import Source
 from evlive.viewer.messages import Origin, Shown, Wish
+from evlive.viewer.pacing import paced
 from evlive.viewer.renderer import Renderer
-from evlive.windows.cutter import Window, WindowCutter, cut_windows
 
 POLL_SECONDS = 0.02
 

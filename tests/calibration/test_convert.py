@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import yaml
 
-from evlive.calibrations.lens import Lens
-from evlive.calibrations.reading import read_lens, read_lenses
-from evlive.calibrations.writing import FORMATS
+from evlive.calibration_files.lens import Lens
+from evlive.calibration_files.reading import read_lens, read_lenses
+from evlive.calibration_files.writing import FORMATS
 from tests.support.files import shared
 
 LENS = Lens(

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from calibration.boards import Charuco
-from evlive.calibrations.lens import Lens
+from evlive.calibration_files.lens import Lens
 from tests.support.davis import Hardware
 from tests.support.files import CAMERA, write
 from tests.support.optics import chessboard, film_board

@@ -6,11 +6,11 @@ import cv2
 import numpy as np
 import pytest
 
-from evlive.calibrations.sensor import read_sensor
+from evlive.calibration_files.sensor import read_sensor
+from evlive.packets import Frame
 from evlive.simulator.filming import Shutter, film
 from evlive.simulator.layers import Layer, LayeredScene
 from evlive.simulator.sensor import Sensor, SensorProfile
-from evlive.stream import Frame
 from tests.support.files import filmed, shared, sweep, texture, write
 
 SIZE = 96, 72

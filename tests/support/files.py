@@ -8,13 +8,13 @@ import cv2
 import numpy as np
 import pytest
 
-from evlive.aedat.header import Stream
-from evlive.aedat.writer import AedatWriter, camera_streams
+from evlive.packets import Frame, Notice, join_events, make_events
+from evlive.recordings.aedat4.header import Stream
+from evlive.recordings.aedat4.writer import AedatWriter, camera_streams
+from evlive.recordings.recording import Recording
 from evlive.simulator.filming import Shutter, film
 from evlive.simulator.layers import Layer, LayeredScene
 from evlive.simulator.sensor import Sensor, SensorProfile
-from evlive.sources.recording import Recording
-from evlive.stream import Frame, Notice, join_events, make_events
 
 ROOT = Path(__file__).resolve().parents[2]
 SHARED = ROOT.parent / "shared"

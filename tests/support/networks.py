@@ -3,9 +3,9 @@
 import numpy as np
 import torch
 
+from evlive.engine.tensors.encoder import Encoder
+from evlive.engine.windows import cut_windows
 from evlive.models.networks.sizes import build_network, shape_of
-from evlive.tensors.encoder import Encoder
-from evlive.windows.cutter import cut_windows
 from tests.support.files import SIZE
 
 TINY = {

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from evlive.stream import Frame
+from evlive.packets import Frame
 
 SAMPLES, BOARD_PIXELS = 3, 60
 

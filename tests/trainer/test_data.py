@@ -6,8 +6,8 @@ import torch.nn.functional as F
 
 from evlive.errors import EvliveError
 from evlive.models.networks.geometry import warp_folded
-from evlive.stream import make_events
-from evlive.tensors.recipe import EventRecipe
+from evlive.models.recipe import EventRecipe
+from evlive.packets import make_events
 from tests.support.files import filmed, sweep
 from trainer.data.batches import Batches
 from trainer.data.clips import SensorClips, encode_clip

@@ -5,7 +5,7 @@ import pytest
 import torch
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
-from evlive.calibrations.sensor import SensorCalibration
+from evlive.calibration_files.sensor import SensorCalibration
 from evlive.errors import EvliveError
 from evlive.models.card import Model
 from evlive.models.catalogue import find_model

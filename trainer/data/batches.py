@@ -17,8 +17,8 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from evlive.models.networks.network import Named
-from evlive.stream import Array
-from evlive.tensors.recipe import FLOW_STRIDE
+from evlive.models.recipe import FLOW_STRIDE
+from evlive.packets import Array
 from trainer.data.clips import LOOPING, Clip, ClipMaker
 from trainer.recipe import Recipe
 

@@ -9,12 +9,12 @@ import numpy as np
 import torch
 from numpy.random import Generator
 
+from evlive.engine.tensors.encoder import Encoder
+from evlive.engine.windows import WindowCutter, cut_windows
+from evlive.models.recipe import EventRecipe
+from evlive.packets import Array, Frame
 from evlive.simulator.filming import Scene, film
 from evlive.simulator.sensor import Sensor, SensorProfile
-from evlive.stream import Array, Frame
-from evlive.tensors.encoder import Encoder
-from evlive.tensors.recipe import EventRecipe
-from evlive.windows.cutter import WindowCutter, cut_windows
 from trainer.data import cameras, scenes
 from trainer.data.library import Library
 from trainer.recipe import DataRecipe

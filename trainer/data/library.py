@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from evlive.errors import EvliveError
-from evlive.stream import Array
+from evlive.packets import Array
 
 PICTURES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp"}
 VIDEOS = {".mp4", ".mkv", ".avi", ".mov", ".webm"}

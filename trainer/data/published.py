@@ -10,13 +10,13 @@ import torch
 import torch.nn.functional as F
 from numpy.random import Generator
 
+from evlive.engine.tensors.encoder import frame_tensor
 from evlive.errors import EvliveError
+from evlive.models.recipe import EventRecipe
+from evlive.packets import Array
 from evlive.simulator.filming import Shutter, film
 from evlive.simulator.footage import FootageScene
 from evlive.simulator.sensor import Sensor, SensorProfile
-from evlive.stream import Array
-from evlive.tensors.encoder import frame_tensor
-from evlive.tensors.recipe import EventRecipe
 from trainer.data.clips import Clip, encode_clip, stack_small
 from trainer.data.library import Library
 from trainer.data.scenes import there_and_back

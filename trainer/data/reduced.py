@@ -10,10 +10,10 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from evlive.pipeline.images import grey
-from evlive.sources.recording import Recording
-from evlive.stream import Array, Frame, Size, join_events, pick_events
-from evlive.tensors.recipe import EventRecipe
+from evlive.images import grey
+from evlive.models.recipe import EventRecipe
+from evlive.packets import Array, Frame, Size, join_events, pick_events
+from evlive.recordings.recording import Recording
 from trainer.data.clips import Clip, encode_clip
 
 KIND = "real"

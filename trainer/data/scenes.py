@@ -9,9 +9,9 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from evlive.packets import Array
 from evlive.simulator.footage import FootageScene
 from evlive.simulator.layers import Layer, LayeredScene, Motion
-from evlive.stream import Array
 from trainer.data.library import RUN_FRAMES, Library, cached_photo, cached_run
 
 PRINT_SHARE = 0.1

@@ -7,9 +7,9 @@ from evlive.backends.tensorrt import engines
 from evlive.backends.tensorrt.device import Gpu, Stream
 from evlive.errors import EvliveError, Report, quiet
 from evlive.models.card import Precision
+from evlive.models.recipe import Tensors
 from evlive.models.signature import NEXT, RESULT
-from evlive.stream import Array
-from evlive.tensors.encoder import Tensors
+from evlive.packets import Array
 
 
 class TensorRtBackend(Backend):

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from evlive.errors import EvliveError, import_extra
-from evlive.stream import Array
+from evlive.packets import Array
 
 
 def runtime() -> Any:

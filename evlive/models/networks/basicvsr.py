@@ -10,8 +10,8 @@ from evlive.models.networks.evtexture import EvTextureShape, Propagation
 from evlive.models.networks.geometry import FoldedBicubic, warp
 from evlive.models.networks.network import Named, Network
 from evlive.models.networks.spynet import SpyNet
+from evlive.models.recipe import EventRecipe
 from evlive.models.state import StateSpec
-from evlive.tensors.recipe import EventRecipe
 
 PLUGIN_FUSION_BLOCKS = 15
 

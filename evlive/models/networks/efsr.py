@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from evlive.models.networks import blocks
 from evlive.models.networks.geometry import FoldedBicubic
 from evlive.models.networks.network import Named, Network
-from evlive.tensors.recipe import EXPOSURE_BINS, EventRecipe
+from evlive.models.recipe import EXPOSURE_BINS, EventRecipe
 
 EVENT_GAIN, OUTPUT_GAIN = 4.0, 0.125
 

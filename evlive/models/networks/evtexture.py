@@ -17,8 +17,8 @@ from evlive.models.networks.geometry import (
 )
 from evlive.models.networks.network import Named, Network
 from evlive.models.networks.spynet import PUBLISHED_WIDTHS, SpyNet
+from evlive.models.recipe import EXPOSURE_BINS, FLOW_STRIDE, EventRecipe
 from evlive.models.state import StateSpec
-from evlive.tensors.recipe import EXPOSURE_BINS, FLOW_STRIDE, EventRecipe
 
 # Typical inputs are brought near unit size, and the output back down from it.
 DETAIL_GAIN, EVENT_GAIN, SMEAR_GAIN = 8.0, 4.0, 0.25

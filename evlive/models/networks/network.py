@@ -4,8 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from evlive.models.recipe import EventRecipe
 from evlive.models.state import StateSpec
-from evlive.tensors.recipe import EventRecipe
 
 Named = dict[str, Tensor]  # each (N, C, H, W)
 

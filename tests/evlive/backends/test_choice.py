@@ -5,8 +5,8 @@ import pytest
 
 from evlive.backends.cuda import CudaBackend
 from evlive.backends.tensorrt.backend import TensorRtBackend
-from evlive.pipeline.upscaler import ModelRequest, load_upscaler
-from evlive.windows.cutter import cut_windows
+from evlive.engine.painters import ModelRequest, load_upscaler
+from evlive.engine.windows import cut_windows
 from tests.support.commands import finish, python
 from tests.support.files import bicubic, filmed, psnr
 

@@ -8,9 +8,9 @@ from evlive.backends.base import Graph
 from evlive.backends.choice import BACKENDS
 from evlive.backends.self_check import self_check
 from evlive.errors import EvliveError
+from evlive.images import unfolded
 from evlive.models.catalogue import find_model, shipped_models
 from evlive.models.networks.sizes import load_network
-from evlive.pipeline.images import unfolded
 from tests.support.files import SIZE, filmed, psnr, sweep, truth_of
 from tests.support.networks import as_clip, encoded, levels
 

@@ -5,8 +5,8 @@ from threading import Thread
 import dv_processing as dv
 import pytest
 
-from evlive.aedat.reader import AedatFile
-from evlive.aedat.summary import summarise
+from evlive.recordings.aedat4.reader import AedatFile
+from evlive.recordings.aedat4.summary import summarise
 from tests.support.commands import finish, start, wait_until
 from tests.support.davis import Hardware
 

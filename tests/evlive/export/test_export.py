@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import evlive
-from evlive.aedat.reader import AedatFile
+from evlive.recordings.aedat4.reader import AedatFile
 from tests.support.commands import finish, start, wait_until
 from tests.support.davis import Hardware
 from tests.support.files import bicubic, filmed, frames_in, pngs, psnr, read, shared, write

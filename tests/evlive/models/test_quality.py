@@ -6,8 +6,8 @@ import pytest
 
 import evlive
 from evlive.models.catalogue import shipped_models
+from evlive.packets import Frame
 from evlive.simulator.layers import Layer, LayeredScene
-from evlive.stream import Frame
 from tests.support.files import (
     SIZE,
     bicubic,

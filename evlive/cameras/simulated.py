@@ -1,0 +1,93 @@
+"""The simulated camera: one loop of the chart is filmed, and then played over and over."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
+from itertools import count
+
+import numpy as np
+
+from evlive.cameras.base import LiveSource
+from evlive.cameras.settings import CameraSettings
+from evlive.errors import EvliveError
+from evlive.packets import Array, Frame, Packet, Size, Watermark, join_events
+from evlive.simulator.chart import LOOP_FRAMES, chart_scene
+from evlive.simulator.filming import Shutter, film
+from evlive.simulator.sensor import Sensor, SensorProfile
+from evlive.source import SourceInfo
+
+SIZE = 346, 260
+DEFAULTS = CameraSettings(exposure_ms=20.0, auto_exposure=False, frame_interval_ms=40.0)
+
+
+class SimulatedCamera(LiveSource):
+    def __init__(self, size: Size = SIZE) -> None:
+        self.info = SourceInfo("Simulated camera", "evlive_simulated", size)
+        self._shutter, self._closed = _shutter_for(DEFAULTS), False
+        for number in range(LOOP_FRAMES):  # now, so that playing costs next to nothing
+            _loop(size, self._shutter).take(number)
+
+    def configure(self, settings: CameraSettings) -> None:
+        taken = CameraSettings(settings.exposure_ms, frame_interval_ms=settings.frame_interval_ms)
+        self.settings = self.settings.updated(taken)
+        self._shutter = _shutter_for(self.current_settings())
+        if lacking := [
+            name for name, value in settings.given().items() if value and name not in taken.given()
+        ]:
+            raise EvliveError(f"the simulated camera has no {', '.join(lacking)}")
+
+    def current_settings(self) -> CameraSettings:
+        return DEFAULTS.updated(self.settings)
+
+    def close(self) -> None:
+        self._closed = True
+
+    def packets(self) -> Iterator[Packet | None]:
+        """New settings are filmed while they play, and the clock waits for that."""
+        end_us, due = time.time_ns() // 1000, time.monotonic()
+        for number in count():
+            shutter = self._shutter
+            frame, events = _loop(self.info.size, shutter).take(number % LOOP_FRAMES)
+            end_us += shutter.period_us
+            due = max(due + shutter.period_us / 1e6, time.monotonic() - shutter.period_us / 1e6)
+            while time.monotonic() < due and not self._closed:
+                yield None
+            if self._closed:
+                return
+            events = join_events([events])
+            events["timestamp"] += end_us - frame.end_us
+            yield events
+            yield Watermark(end_us)
+            yield replace(frame, timestamp_us=end_us - frame.exposure_us)
+
+
+def _shutter_for(settings: CameraSettings) -> Shutter:
+    exposure_us = round(1000 * (settings.exposure_ms or 0))
+    return Shutter(
+        max(round(1000 * (settings.frame_interval_ms or 0)), exposure_us + 1000), exposure_us
+    )
+
+
+class _Loop:
+    """Each frame of the loop with the events of the period that ends with its exposure."""
+
+    def __init__(self, size: Size, shutter: Shutter) -> None:
+        self._size, self._shutter = size, shutter
+        self._filmed: dict[int, tuple[Frame, Array]] = {}
+        self._next = 0
+        self._film: Iterator[Frame | Array] | None = None
+
+    def take(self, number: int) -> tuple[Frame, Array]:
+        if number not in self._filmed:
+            if self._film is None or number != self._next:
+                sensor = Sensor(SensorProfile(), self._size, np.random.default_rng(0))
+                self._film = film(chart_scene(self._size), sensor, self._shutter, first=number - 1)
+                next(self._film), next(self._film)  # this frame has less than a period of events
+            frame, events = next(self._film), next(self._film)
+            assert isinstance(frame, Frame) and not isinstance(events, Frame)
+            self._filmed[number], self._next = (frame, events), number + 1
+        return self._filmed[number]
+
+
+_loop = lru_cache(maxsize=2)(_Loop)

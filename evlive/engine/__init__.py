@@ -1,0 +1,1 @@
+"""Turns packets into pictures. It owns no thread, and opens no recording or camera."""

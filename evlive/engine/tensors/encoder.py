@@ -1,0 +1,109 @@
+"""Makes all of a model's inputs from a series of windows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from evlive.engine.tensors import voxels
+from evlive.engine.tensors.contrast import DARK_LEVEL, ContrastEstimator
+from evlive.engine.tensors.flow import FlowEstimator
+from evlive.engine.tensors.hot_pixels import HotPixelFinder
+from evlive.engine.windows import Window
+from evlive.models.recipe import EventRecipe, Tensors
+from evlive.packets import Array, Size
+
+MAX_LOG_CHANGE = 2.0  # in one bin; more is flicker or a fault
+MAX_STACK_COUNT = 4.0
+MAX_SMEAR_PIXELS = 16.0
+
+
+@dataclass(frozen=True)
+class Encoded:
+    tensors: Tensors
+    restart: bool  # the past says nothing about this frame
+
+
+class Encoder:
+    """Serves one unbroken run of frames.
+
+    It remembers the previous frame, hot pixels and the contrast.
+    """
+
+    columns = voxels.Columns
+
+    def __init__(
+        self, recipe: EventRecipe, size: Size, hot_pixels: Sequence[tuple[int, int]] = ()
+    ) -> None:
+        self.recipe, self.size = recipe, size
+        self._padded = recipe.padded(size)
+        self._known_hot = np.array([y * self._padded[0] + x for x, y in hot_pixels], np.intp)
+        self._fresh = True
+        self._hot_pixels = HotPixelFinder(self._padded)
+        self._contrast = ContrastEstimator()
+        self._flow = FlowEstimator(self._padded, fine=self.recipe.flow == "fine")
+
+    def encode(self, window: Window) -> Encoded:
+        fresh, self._fresh = self._fresh, False
+        frame = window.frame
+        right, below = self._padded[0] - self.size[0], self._padded[1] - self.size[1]
+        image = cv2.copyMakeBorder(frame.image, 0, below, 0, right, cv2.BORDER_REPLICATE)
+        luma = image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+        tensors = {"frame": frame_tensor(image if self.recipe.colours == 3 else luma, self.recipe)}
+        tensors |= self._event_tensors(window, luma)
+        if self.recipe.flow == "none":
+            return Encoded(tensors, fresh)
+        flow = self._flow.update(luma)
+        tensors["flow"] = (
+            np.zeros(self.recipe.shapes(self.size)["flow"], np.float32) if flow is None else flow
+        )
+        exposed_share = min(frame.exposure_us / max(frame.middle_us - window.start_us, 1), 1.0)
+        smear = tensors["flow"] * np.float32(exposed_share)
+        tensors["smear"] = smear.clip(-MAX_SMEAR_PIXELS, MAX_SMEAR_PIXELS)
+        return Encoded(tensors, restart=flow is None)
+
+    def _event_tensors(self, window: Window, luma: Array) -> Tensors:
+        recipe, frame = self.recipe, window.frame
+        events = self.columns.of(window.events, window.start_us, self._padded)
+        found_hot = self._hot_pixels.update(events.pixel[events.index_at(window.start_us) :])
+        hot = np.concatenate([found_hot, self._known_hot])
+
+        def cooled(grid: Array) -> Array:
+            grid.reshape(len(grid), -1)[:, hot] = 0
+            return grid
+
+        tensors = {}
+        grid = cooled(
+            voxels.voxel_grid(events, window.start_us, frame.end_us, recipe.voxel_bins or 2)
+        )
+        if recipe.stack_channels:
+            each = recipe.events_per_stack_channel(self.size)
+            stack = cooled(voxels.count_stack(events, recipe.stack_channels, each))
+            tensors["stack"] = _scaled(stack, 1 / MAX_STACK_COUNT, 1)
+        if recipe.normalisation == "percentile":
+            if recipe.voxel_bins:
+                tensors["voxels"] = voxels.normalise_by_percentile(grid)
+            return tensors
+        exposure = cooled(voxels.exposure_grid(events, frame))
+        contrast = self._contrast.update(luma, grid.sum(axis=0), exposure)
+        if recipe.voxel_bins:
+            tensors["voxels"] = _scaled(grid, contrast, MAX_LOG_CHANGE)
+        if recipe.exposure_bins:
+            # A change in log intensity, times the brightness, is a change in grey level.
+            exposure = _scaled(exposure, contrast, MAX_LOG_CHANGE)
+            exposure *= luma * np.float32(1 / 255) + np.float32(DARK_LEVEL)
+            tensors["exposure"] = exposure
+        return tensors
+
+
+def frame_tensor(image: Array, recipe: EventRecipe) -> Array:
+    """Turn a grey or BGR image into grey or RGB planes between 0 and 1."""
+    planes = image[None] if image.ndim == 2 else image.transpose(2, 0, 1)[::-1]
+    planes = np.broadcast_to(planes, (recipe.colours, *image.shape[:2]))
+    return np.ascontiguousarray(planes * np.float32(1 / 255))
+
+
+def _scaled(grid: Array, factor: float, limit: float) -> Array:
+    grid *= np.float32(factor)
+    return np.clip(grid, -limit, limit, out=grid)

@@ -1,0 +1,77 @@
+"""Optical flow between frames: DIS finds the motion, Lucas-Kanade steps make it sub-pixel exact."""
+
+import cv2
+import numpy as np
+
+from evlive.models.recipe import FLOW_STRIDE
+from evlive.packets import Array, Size
+
+MIN_DIS_SIDE = 32  # DIS refuses, or crashes on, much smaller images
+WINDOW_SIGMA = 2.5  # in flow vectors
+DAMPING = 0.5  # squared grey levels a pixel; flat areas keep the coarse flow
+CUT_MIN_LEVELS = 6.0
+CUT_SHARE_OF_CONTRAST = 0.45
+
+
+class FlowEstimator:
+    """Gives, for each new frame, where its pixels were in the frame before."""
+
+    def __init__(self, size: Size, fine: bool) -> None:
+        self._size = size
+        self._coarse_size = size[0] // FLOW_STRIDE, size[1] // FLOW_STRIDE
+        self._refinements = 3 if fine else 1
+        self._dis = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
+        self._dis.setFinestScale(0 if fine else 1)
+        self._dis.setGradientDescentIterations(12)
+        self._dis.setVariationalRefinementIterations(5 if fine else 0)
+        self._pixels = np.indices(size[::-1], np.float32)[::-1].transpose(1, 2, 0).copy()
+        self._previous: tuple[Array, Array] | None = None
+
+    def update(self, luma: Array) -> Array | None:
+        """Return (2, H/2, W/2) offsets in pixels, or None at the first frame or a scene cut."""
+        width, height = self._coarse_size
+        extra = max(MIN_DIS_SIDE - height, 0), max(MIN_DIS_SIDE - width, 0)
+        small = cv2.copyMakeBorder(
+            self._reduce(luma), 0, extra[0], 0, extra[1], cv2.BORDER_REPLICATE
+        )
+        smooth = cv2.GaussianBlur(luma.astype(np.float32), (5, 5), 0.9)
+        previous, self._previous = self._previous, (small, smooth)
+        if previous is None:
+            return None
+        coarse = self._dis.calc(small, previous[0], None)  # type: ignore[call-overload]
+        flow, mismatch = self._refine(FLOW_STRIDE * coarse[:height, :width], smooth, previous[1])
+        contrast = cv2.meanStdDev(small)[1].item()
+        return None if mismatch > max(CUT_MIN_LEVELS, CUT_SHARE_OF_CONTRAST * contrast) else flow
+
+    def _refine(self, flow: Array, frame: Array, previous: Array) -> tuple[Array, float]:
+        dx = cv2.Sobel(frame, -1, 1, 0, ksize=1, scale=0.5)
+        dy = cv2.Sobel(frame, -1, 0, 1, ksize=1, scale=0.5)
+        xx, xy, yy = (
+            self._pool(dx * dx) + DAMPING,
+            self._pool(dx * dy),
+            self._pool(dy * dy) + DAMPING,
+        )
+        inverse = 1 / (xx * yy - xy * xy)
+        u, v = cv2.split(flow)
+        for _ in range(self._refinements):
+            dense_u, dense_v = cv2.resize(u, self._size), cv2.resize(v, self._size)
+            where = cv2.merge([dense_u, dense_v]) + self._pixels
+            error = frame - cv2.remap(
+                previous,
+                where,
+                None,
+                cv2.INTER_LINEAR,
+                borderMode=cv2.BORDER_REPLICATE,
+            )
+            # Solving for the whole flow, not a step, also smooths away the coarse flow's noise.
+            target = error + dx * dense_u + dy * dense_v
+            along_x = self._pool(dx * target) + DAMPING * u
+            along_y = self._pool(dy * target) + DAMPING * v
+            u, v = (yy * along_x - xy * along_y) * inverse, (xx * along_y - xy * along_x) * inverse
+        return np.stack([u, v]), cv2.norm(error, cv2.NORM_L1) / error.size
+
+    def _reduce(self, image: Array) -> Array:
+        return cv2.resize(image, self._coarse_size, interpolation=cv2.INTER_AREA)
+
+    def _pool(self, image: Array) -> Array:
+        return cv2.GaussianBlur(self._reduce(image), (13, 13), WINDOW_SIGMA)

@@ -1,0 +1,53 @@
+"""From a graph's result to the picture that users get."""
+
+import cv2
+import numpy as np
+
+from evlive.packets import Array
+
+# A tile this many blocks wide that is all black or all white, where the frame is not, is a fault.
+FAULT_TILE = np.ones((5, 5), np.uint8)
+NOT_BLACK, NOT_WHITE = 10, 200
+
+
+def unfolded(result: Array, block: int) -> Array:
+    """(H, W, colours block^2) -> a new (H block, W block, colours) array."""
+    height, width, channels = result.shape
+    if channels == block**2:  # each row of a block moves as one word, which is many times faster
+        rows = np.ascontiguousarray(result).view(f"V{block}").transpose(0, 2, 1)
+        return np.array(rows, order="C").view(np.uint8).reshape(height * block, width * block, 1)
+    blocks = result.reshape(height, width, -1, block, block)
+    return np.array(blocks.transpose(0, 3, 1, 4, 2), order="C").reshape(
+        height * block, width * block, -1
+    )
+
+
+def looks_broken(result: Array, frame: Array) -> bool:
+    """Values that are not finite leave the graph as 0 or 255, and spread. `frame` is the tensor."""
+    sample = np.ascontiguousarray(result[..., 0])
+    black, white = cv2.dilate(sample, FAULT_TILE) == 0, cv2.erode(sample, FAULT_TILE) == 255
+    if not (black.any() or white.any()):
+        return False
+    measured = 255 * cv2.resize(frame[0], sample.shape[::-1], interpolation=cv2.INTER_AREA)
+    darkest, brightest = cv2.erode(measured, FAULT_TILE), cv2.dilate(measured, FAULT_TILE)
+    return bool((darkest[black] >= NOT_BLACK).any() or (brightest[white] <= NOT_WHITE).any())
+
+
+def enlarged(image: Array, scale: int, method: int = cv2.INTER_CUBIC) -> Array:
+    return cv2.resize(image, None, fx=scale, fy=scale, interpolation=method)
+
+
+def like_frame(image: Array, frame: Array, scale: int) -> Array:
+    """Crop the padding from (H, W, 1 or 3 as RGB), and give it the frame's colours."""
+    image = image[: frame.shape[0] * scale, : frame.shape[1] * scale]
+    if image.shape[2] == 3:
+        return cv2.cvtColor(image, cv2.COLOR_RGB2BGR if frame.ndim == 3 else cv2.COLOR_RGB2GRAY)
+    if frame.ndim == 2:
+        return np.ascontiguousarray(image[..., 0])
+    coloured = enlarged(cv2.cvtColor(frame, cv2.COLOR_BGR2YCrCb), scale)
+    coloured[..., :1] = image
+    return cv2.cvtColor(coloured, cv2.COLOR_YCrCb2BGR)
+
+
+def grey(image: Array) -> Array:
+    return image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)

@@ -1,0 +1,1 @@
+"""Recordings: one reader for each format, behind one `Recording`."""

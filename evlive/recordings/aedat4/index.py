@@ -1,0 +1,161 @@
+"""The table of a file's packets: the stored one where it holds up, else one made by scanning."""
+
+import re
+import struct
+from typing import Any, BinaryIO, cast
+
+import numpy as np
+
+from evlive.packets import Array
+from evlive.recordings.aedat4 import packets
+from evlive.recordings.aedat4.compression import MAX_PACKET_BYTES, DamageError, decompress, magic
+from evlive.recordings.aedat4.header import Header
+from evlive.recordings.aedat4.tables import Root, checked
+
+PACKET_HEADER = struct.Struct("<ii")  # stream, size
+IDENTIFIER = "FTAB"
+# One row for each packet, with its fields in the order of the stored table's slots. `offset` is
+# that of the packet's body.
+ENTRY = np.dtype(
+    [
+        ("offset", "<i8"),
+        ("packet", [("stream", "<i4"), ("size", "<i4")]),
+        ("count", "<i8"),
+        ("first_us", "<i8"),
+        ("last_us", "<i8"),
+    ]
+)
+ROW = struct.Struct("<qiiqqq")  # the same, for building a table row by row
+SPOT_CHECKS = 5  # packets of each stream that must agree with a stored index
+SEARCH_BYTES = 1 << 20
+
+
+class Indexer:
+    """`file` stands at its first packet. What is wrong with it ends up in `damage`."""
+
+    def __init__(self, file: BinaryIO, header: Header) -> None:
+        self._file, self._header = file, header
+        self._start, self._length = file.tell(), file.seek(0, 2)
+        self.damage: list[str] = []
+
+    def entries(self) -> Array:
+        try:
+            return self._stored()
+        except DamageError:
+            return self._scanned()
+
+    def _read(self, offset: int, size: int) -> bytes:
+        self._file.seek(offset)
+        return self._file.read(size)
+
+    def _content(self, offset: int, stream: int, size: int) -> packets.Content | None:
+        buffer, kind = (
+            decompress(self._read(offset, size), self._header.compression),
+            self._header.streams[stream].kind,
+        )
+        return packets.decode(buffer, kind) if kind in packets.KINDS else None
+
+    def _table_at(self, position: int) -> Array:
+        if position < self._start or not 0 < self._length - position <= MAX_PACKET_BYTES:
+            raise DamageError("there is no index")
+        with checked():
+            buffer = decompress(
+                self._read(position, self._length - position), self._header.compression
+            )
+            return Root(buffer, IDENTIFIER).records(ENTRY)
+
+    def _stored(self) -> Array:
+        entries = self._table_at(self._header.index_position)
+        streams, sizes = entries["packet"]["stream"], entries["packet"]["size"]
+        starts = np.append(entries["offset"] - PACKET_HEADER.size, self._header.index_position)
+        ends = np.append(self._start, entries["offset"] + sizes)
+        tiled = (starts == ends).all() and ((sizes > 0) & (sizes <= MAX_PACKET_BYTES)).all()
+        if not (tiled and np.isin(streams, list(self._header.streams)).all()):
+            raise DamageError("the index does not match the packets")
+        for stream in self._header.streams:
+            own = entries[streams == stream]
+            filled = own[own["count"] != 0]
+            if (
+                (filled["count"] < 0).any()
+                or (np.diff(filled["first_us"]) < 0).any()
+                or (filled["last_us"] < filled["first_us"]).any()
+            ):
+                # A reset of the clock looks the same, and a scan tells them apart.
+                raise DamageError("the index is out of order")
+            for row in np.unique(
+                np.linspace(0, len(own) - 1, min(SPOT_CHECKS, len(own))).astype(int)
+            ):
+                self._spot_check(own[row])
+        return entries
+
+    def _spot_check(self, entry: np.void) -> None:
+        offset, (stream, size), *claimed = cast(Any, entry.item())
+        content = self._content(offset, stream, size)
+        if content is not None and tuple(claimed) != packets.extent(content):
+            raise DamageError("the index has other times than the packets")
+
+    def _scanned(self) -> Array:
+        rows, position = bytearray(), self._start
+        while position < self._length and position != self._header.index_position:
+            try:
+                stream, size = self._packet_at(position)
+                content = self._content(position + PACKET_HEADER.size, stream, size)
+            except DamageError as error:
+                following = self._next_packet(position + 1)
+                if following is None:
+                    self._describe_end(position, str(error))
+                    break
+                self.damage.append(f"skipped a damaged packet at byte {position}: {error}")
+                position = following
+                continue
+            position += PACKET_HEADER.size
+            rows += ROW.pack(
+                position, stream, size, *((0, 0, 0) if content is None else packets.extent(content))
+            )
+            position += size
+        else:
+            if self._header.index_position > self._length:
+                self._describe_end(position, "it is missing")
+        return np.frombuffer(rows, ENTRY)
+
+    def _describe_end(self, position: int, why: str) -> None:
+        try:
+            self._table_at(position)  # only the header's pointer to it was wrong
+        except DamageError:
+            self.damage.append(
+                f"the data ends at byte {position} of {self._length}; "
+                f"the next packet is unusable: {why}"
+            )
+
+    def _packet_at(self, position: int) -> tuple[int, int]:
+        head = self._read(position, PACKET_HEADER.size)
+        if len(head) < PACKET_HEADER.size:
+            raise DamageError("it was cut short")
+        stream, size = PACKET_HEADER.unpack(head)
+        if stream not in self._header.streams or size <= 0:
+            raise DamageError("its header is broken" if any(head) else "it is all zeros")
+        if size > MAX_PACKET_BYTES:
+            raise DamageError(
+                f"it claims {size >> 20} MB, beyond the limit of {MAX_PACKET_BYTES >> 20} MB"
+            )
+        if position + PACKET_HEADER.size + size > self._length:
+            raise DamageError("it was cut short")
+        return stream, size
+
+    def _next_packet(self, position: int) -> int | None:
+        """Search for the mark that every packet has near its start."""
+        mark, lead = magic(self._header.compression), PACKET_HEADER.size
+        if not mark:
+            mark, lead = "|".join(packets.KINDS).encode(), lead + 8
+        pattern = re.compile(re.escape(mark) if lead == PACKET_HEADER.size else mark)
+        for start in range(position + lead, self._length, SEARCH_BYTES):
+            for match in pattern.finditer(self._read(start, SEARCH_BYTES + 3)):
+                candidate = start + match.start() - lead
+                if candidate + lead == self._header.index_position:
+                    return self._header.index_position
+                try:
+                    self._packet_at(candidate)
+                except DamageError:
+                    continue
+                return candidate
+        return None

@@ -1,0 +1,109 @@
+"""Writes AEDAT 4 so that the file opens whenever the writing stops."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from evlive.errors import EvliveError
+from evlive.packets import Size
+from evlive.recordings.aedat4 import index, packets
+from evlive.recordings.aedat4.compression import compress
+from evlive.recordings.aedat4.header import Header, Stream, pack_header
+from evlive.recordings.aedat4.tables import pack_records
+
+EVENTS_PER_PACKET = 1 << 18
+
+
+def camera_streams(camera: str, size: Size) -> list[Stream]:
+    """The streams of one DAVIS, under the names that DV gives them."""
+    return [
+        Stream(number, kind, name, camera, None if kind in packets.RECORDS else size)
+        for number, (kind, name) in enumerate(packets.KINDS.items())
+    ]
+
+
+class AedatWriter:
+    """Each packet goes straight to the system. The header points at no index until there is one."""
+
+    def __init__(
+        self,
+        path: Path,
+        streams: Iterable[Stream],
+        compression: str = "LZ4",
+        overwrite: bool = False,
+    ) -> None:
+        self.path, self.bytes_written = path, 0
+        self._header = Header(compression, {stream.id: stream for stream in streams})
+        self._first_of_kind = {
+            stream.kind: stream.id for stream in reversed(self._header.streams.values())
+        }
+        self._entries = bytearray()
+        self._file = path.open("wb" if overwrite else "xb", buffering=0)
+        self._append(pack_header(self._header))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def write(
+        self, content: packets.Content, stream: int | None = None, source: int = packets.SENSOR
+    ) -> None:
+        """Without a `stream`, the content goes to the first one of its kind."""
+        stream = self._first_of_kind[packets.kind_of(content)] if stream is None else stream
+        parts: list[packets.Content] = [content]
+        if isinstance(content, np.ndarray):
+            parts = [
+                content[at : at + EVENTS_PER_PACKET]
+                for at in range(0, len(content), EVENTS_PER_PACKET)
+            ]
+        for part in parts:
+            self.write_body(
+                stream,
+                compress(packets.encode(part, source), self._header.compression),
+                packets.extent(part),
+            )
+
+    def write_body(self, stream: int, body: bytes, extent: tuple[int, int, int]) -> None:
+        """Append a packet that is already encoded and compressed."""
+        self._append(index.PACKET_HEADER.pack(stream, len(body)) + body)
+        self._entries += index.ROW.pack(self.bytes_written - len(body), stream, len(body), *extent)
+
+    def sync(self) -> None:
+        """Wait until the disk has it all, so that a power cut cannot take it."""
+        os.fsync(self._file.fileno())
+
+    def close(self) -> None:
+        if self._file.closed:
+            return
+        with self._file:
+            position = self.bytes_written
+            table = pack_records(index.IDENTIFIER, np.frombuffer(self._entries, index.ENTRY))
+            self._append(compress(table, self._header.compression))
+            self.sync()
+            self._file.seek(0)
+            self._file.write(pack_header(replace(self._header, index_position=position)))
+
+    def _append(self, data: bytes) -> None:
+        try:
+            rest = memoryview(data)
+            while rest:
+                rest = rest[self._file.write(rest) :]
+        except BaseException as error:
+            # Half a packet would spoil the end of the file for other readers.
+            with suppress(OSError):
+                self._file.truncate(self.bytes_written)
+                self._file.seek(self.bytes_written)
+            if not isinstance(error, OSError):
+                raise
+            self._file.close()
+            raise EvliveError(
+                f"cannot write more to {self.path} ({error.strerror}); what it holds so far opens"
+            ) from error
+        self.bytes_written += len(data)

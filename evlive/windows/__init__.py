@@ -1,1 +1,0 @@
-"""Buffers events, and cuts the window of them that belongs to each frame."""

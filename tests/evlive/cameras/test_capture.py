@@ -1,0 +1,54 @@
+from threading import Event
+
+import pytest
+
+from evlive.cameras import recorder as recorder_module
+from evlive.cameras.capture import Capture, Tally
+from evlive.cameras.recorder import Recorder
+from evlive.engine.windows import WindowCutter
+from evlive.errors import EvliveError
+from evlive.recordings.aedat4.writer import AedatWriter
+from evlive.source import SourceInfo
+from tests.support.commands import wait_until
+from tests.support.files import CAMERA, SIZE, events_in, filmed, read
+
+SOURCE = SourceInfo("", CAMERA, SIZE)
+
+
+def test_a_slow_consumer_gets_the_newest_frame_with_all_the_skipped_time(tmp_path):
+    packets, gate, tally = filmed(frames=45), Event(), Tally()
+
+    def source():
+        yield from packets[:2]
+        gate.wait()
+        yield from packets[2:]
+
+    recorder, capture = (
+        Recorder(tmp_path / "a.aedat4", SOURCE),
+        Capture(source(), WindowCutter(), tally),
+    )
+    capture.record_to(recorder)
+    first = capture.start().take(0, 60).window  # though no later event ever came
+    gate.set()
+    wait_until(lambda: capture.ended)
+    newest = capture.take(0, 60).window
+    capture.stop()
+    assert (newest.frame, newest.start_us) == (packets[-2], first.frame.middle_us)
+    assert len(newest.events) == (events_in(packets)["timestamp"] >= newest.start_us).sum()
+    assert (tally.frames_in, tally.frames_dropped) == (45, 43)
+    recorder.finish()
+    frames, events, _ = read(recorder.path)
+    assert len(frames) == 45 and events.tolist() == events_in(packets).tolist()
+
+
+def test_a_stuck_disk_never_holds_up_capture_and_the_loss_is_told(tmp_path, monkeypatch):
+    gate, write = Event(), AedatWriter.write
+    monkeypatch.setattr(AedatWriter, "write", lambda *arguments: gate.wait() and write(*arguments))
+    monkeypatch.setattr(recorder_module, "MAX_QUEUED_BYTES", 10_000)
+    recorder = Recorder(tmp_path / "a.aedat4", SOURCE)
+    for packet in filmed():
+        recorder.put(packet)
+    gate.set()
+    with pytest.raises(EvliveError, match="too slow"):
+        recorder.finish()
+    assert read(recorder.path)[0]
