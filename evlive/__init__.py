@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 from evlive.errors import EvliveError
 
 if TYPE_CHECKING:
-    from evlive.api import CameraSettings, Upscaled, upscale
+    from evlive.api import CameraSettings, Result, upscale
 
 __version__ = "0.1.0"
-__all__ = ["CameraSettings", "EvliveError", "Upscaled", "upscale"]
+__all__ = ["CameraSettings", "EvliveError", "Result", "upscale"]
 
 
 def __getattr__(name: str) -> object:

@@ -8,14 +8,16 @@ from pathlib import Path
 
 from evlive.calibration_files.use import CalibrationRequest
 from evlive.cameras.choice import open_camera
-from evlive.cameras.live import upscale_camera
+from evlive.cameras.live import watch
 from evlive.cameras.settings import CameraSettings
-from evlive.engine.painters import ModelRequest, load_upscaler
+from evlive.engine.engine import EngineOptions
+from evlive.engine.painters.loading import ModelRequest, load_painter
 from evlive.errors import EvliveError
-from evlive.playback import Upscaled, upscale_recording
+from evlive.packets import Result
+from evlive.playback import play
 from evlive.recordings.recording import Recording
 
-__all__ = ["CameraSettings", "Upscaled", "upscale"]
+__all__ = ["CameraSettings", "Result", "upscale"]
 
 Name = str | PathLike[str]
 
@@ -36,7 +38,7 @@ def upscale(
     calibration: Name | Sequence[Name] = (),
     calibration_camera: str | None = None,
     undistort: bool = False,
-) -> Generator[Upscaled, None, None]:
+) -> Generator[Result, None, None]:
     """Yield every frame of a recording super-resolved, or the newest ones of a `camera`.
 
     The arguments are the command line's options. Failures raise EvliveError. Damage and other
@@ -52,17 +54,12 @@ def upscale(
     calibrations = CalibrationRequest(tuple(map(Path, files)), undistort, calibration_camera)
     request = ModelRequest(os.fspath(model), scale, size, backend)
     if recording is None:
-        upscaler = load_upscaler(request, _log.info)
+        painter = load_painter(request, _log.info)
         with open_camera(camera, settings, _log.warning) as live:
-            yield from upscale_camera(
-                live, upscaler, calibrations.load(live.info, _log.warning), duration, _log.warning
-            )
+            options = EngineOptions(calibrations.load(live.info, _log.warning))
+            yield from watch(live, painter, options, duration, _log.warning)
         return
     with Recording(Path(recording), camera) as source:
-        loaded, numbers = (
-            calibrations.load(source.info, _log.warning),
-            source.frames_between(start, duration),
-        )
-        yield from upscale_recording(
-            source, load_upscaler(request, _log.info), loaded, numbers, _log.warning
-        )
+        options = EngineOptions(calibrations.load(source.info, _log.warning))
+        numbers = source.frames_between(start, duration)
+        yield from play(source, load_painter(request, _log.info), options, numbers, _log.warning)

@@ -1,8 +1,8 @@
-"""What flows out of a source. Time is int64 microseconds on the camera's clock."""
+"""What flows into the engine, and out of it. Time is int64 microseconds on the camera's clock."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -42,6 +42,7 @@ class Frame:
     exposure_us: int = 0
     position: tuple[int, int] = (0, 0)  # of a cropped frame's corner on the sensor
     number: int = 0  # its place in a recording
+    arrived_at: float | None = field(default=None, compare=False)  # captured, by time.monotonic()
 
     @property
     def middle_us(self) -> int:
@@ -64,10 +65,8 @@ class Readings:
 
 
 @dataclass(frozen=True)
-class Watermark:
-    """Every event before this time has been given, so a frame need not wait for a later one."""
-
-    time_us: int
+class Deadline:
+    """The frames given so far wait no longer for events."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +84,23 @@ class Notice:
 
 
 # A bare array is a batch of events: in time order, and all on the sensor.
-Packet = Frame | Array | Readings | Watermark | Notice
+Packet = Frame | Array | Readings | Deadline | Notice
+
+
+@dataclass(frozen=True)
+class Result:
+    """A super-resolved picture. `image` is uint8, grey (H, W) or BGR (H, W, 3), yours to keep."""
+
+    image: Array
+    time_us: int  # the instant that it shows
+    exposure_us: int
+    original: Frame  # as measured; of a picture between two frames, the nearer one
+    between: bool = False  # drawn between two frames, not measured
+
+    @property
+    def timestamp_us(self) -> int:
+        """The start of the exposure, whose middle is `time_us`."""
+        return self.time_us - self.exposure_us // 2
 
 
 def make_events(timestamp: ArrayLike, x: ArrayLike, y: ArrayLike, polarity: ArrayLike) -> Array:

@@ -13,10 +13,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from evlive.engine.painters import ModelRequest, Upscaler, load_upscaler
-from evlive.engine.windows import WindowCutter, cut_windows
+from evlive.engine.engine import Engine, EngineOptions
+from evlive.engine.painters.base import Painter
+from evlive.engine.painters.loading import ModelRequest, load_painter
+from evlive.engine.timing.timing import Timing
 from evlive.images import enlarged
-from evlive.packets import NO_EVENTS, Array
+from evlive.packets import Array, Frame, Packet
 from evlive.recordings.recording import Recording
 from trainer.data.library import read_picture
 from trainer.evaluate import find_clips
@@ -31,17 +33,23 @@ def detail(image: Array) -> Array:
     return image - cv2.GaussianBlur(image.astype(np.float32), (0, 0), SCALE)
 
 
-def score(path: Path, upscaler: Upscaler, with_events: bool) -> tuple[float, float]:
+def without_shadows(packet: Packet) -> Packet:
+    if not isinstance(packet, Frame):
+        return packet
+    floor = int(np.percentile(packet.image, DARKEST_PERCENT))
+    return replace(packet, image=packet.image.clip(floor))
+
+
+def score(path: Path, painter: Painter, with_events: bool) -> tuple[float, float]:
     """Return the gain over bicubic in dB, and how the detail correlates with the truth's."""
     truths, found = sorted(truth_folder(path).glob("*.png")), []
     with Recording(path) as recording:
-        size = recording.info.size
-        windows = cut_windows(recording.packets(), upscaler.event_count(size), WindowCutter(size))
-        for window, truth_path in zip(windows, truths, strict=True):
-            floor = int(np.percentile(window.frame.image, DARKEST_PERCENT))
-            frame = replace(window.frame, image=window.frame.image.clip(floor))
-            events = window.events if with_events else NO_EVENTS
-            image = upscaler.process(replace(window, frame=frame, events=events))
+        options = EngineOptions(timing=Timing(withheld=not with_events))
+        engine = Engine(recording.info.size, painter, options)
+        results = engine.run(map(without_shadows, recording.packets()))
+        for result, truth_path in zip(results, truths, strict=True):
+            image, frame = result.image, result.original
+            floor = frame.image.min()
             truth = read_picture(truth_path, colour=False)
             flat = cv2.erode((frame.image == floor).astype(np.uint8), INSIDE)
             lost = flat.repeat(SCALE, 0).repeat(SCALE, 1) > 0
@@ -53,7 +61,7 @@ def score(path: Path, upscaler: Upscaler, with_events: bool) -> tuple[float, flo
 
 
 if __name__ == "__main__":
-    model = load_upscaler(ModelRequest(sys.argv[1], SCALE))
+    model = load_painter(ModelRequest(sys.argv[1], SCALE))
     for clip in find_clips([Path(each) for each in sys.argv[2:]]):
         for label, given in ("with events", True), ("without", False):
             print(

@@ -21,7 +21,7 @@ from PyQt6.QtWidgets import QApplication
 
 from evlive.cameras.health import HealthWatch
 from evlive.cameras.simulated import SimulatedCamera
-from evlive.packets import Frame, Notice, Packet, Watermark, make_events
+from evlive.packets import Frame, Notice, Packet, make_events
 from evlive.recordings.aedat4.reader import AedatFile
 from evlive.recordings.aedat4.summary import summarise
 from evlive.viewer.messages import Origin, Wish
@@ -53,8 +53,6 @@ class TroubledCamera(SimulatedCamera):
                     yield Notice(
                         "unplugged" if phase + 1 in UNPLUGGED else "reconnected", "the cable moved"
                     )
-            elif isinstance(packet, Watermark):
-                packet = Watermark(packet.time_us - shift_us)
             elif isinstance(packet, np.ndarray):
                 packet["timestamp"] -= shift_us
                 if phase in BURST:

@@ -194,12 +194,12 @@ def _add_evaluate(parser: argparse.ArgumentParser) -> None:
 
 
 def _evaluate(options: argparse.Namespace) -> None:
-    from evlive.engine.painters import load_upscaler
+    from evlive.engine.painters.loading import load_painter
     from trainer.evaluate import Trial, evaluate, find_clips, pretrained_lpips
 
-    clips, upscaler = find_clips(options.clips), load_upscaler(model_request(options), tell)
+    clips, painter = find_clips(options.clips), load_painter(model_request(options), tell)
     trial = Trial(
-        upscaler,
+        painter,
         None if options.no_lpips else pretrained_lpips(),
         not options.without_events,
         options.every,

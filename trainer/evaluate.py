@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +11,13 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
-from evlive.engine.painters import Upscaler
-from evlive.engine.windows import WindowCutter, cut_windows
+from evlive.engine.engine import Engine, EngineOptions
+from evlive.engine.painters.base import Painter
+from evlive.engine.timing.timing import Timing
 from evlive.errors import EvliveError, Report, import_extra
 from evlive.export.sinks import write_png
 from evlive.images import enlarged, grey
-from evlive.packets import NO_EVENTS, Array, Frame
+from evlive.packets import Array, Frame
 from evlive.recordings.recording import Recording
 from trainer import metrics
 from trainer.data.library import read_picture
@@ -31,7 +32,7 @@ Distance = Callable[[Array, Array], float]
 
 @dataclass(frozen=True)
 class Trial:
-    upscaler: Upscaler
+    painter: Painter
     lpips: Distance | None = None
     with_events: bool = True
     every: int = 1  # only these frames are given, as in a busy viewer
@@ -72,14 +73,14 @@ def evaluate(clips: Sequence[Path], trial: Trial, output: Path, report: Report) 
         name = str(path) if name in scores else name
         if scored := _score(path, trial):
             scores[name] = scored[0]
-            strips.append(_captioned(scored[1], f"{name}: bicubic | {trial.upscaler.name} | truth"))
+            strips.append(_captioned(scored[1], f"{name}: bicubic | {trial.painter.name} | truth"))
         else:
-            report(f"{name} is left out: its truth is coarser than x{trial.upscaler.scale}")
+            report(f"{name} is left out: its truth is coarser than x{trial.painter.scale}")
     if not scores:
         raise EvliveError("no clip has a truth as fine as this scale; try --scale 2")
     output.mkdir(parents=True, exist_ok=True)
     (output / "scores.json").write_text(
-        json.dumps({"model": trial.upscaler.identity, "clips": scores}, indent=2) + "\n", "utf-8"
+        json.dumps({"model": trial.painter.identity, "clips": scores}, indent=2) + "\n", "utf-8"
     )
     write_png(output / "crops.png", np.vstack(strips))
     return _table(scores)
@@ -100,7 +101,7 @@ def _score(path: Path, trial: Trial) -> tuple[dict[str, Any], Array] | None:
             return None
         truth = cv2.resize(truth, image.shape[1::-1], interpolation=cv2.INTER_AREA)
         whole = {
-            "bicubic": enlarged(grey(frame.image), trial.upscaler.scale),
+            "bicubic": enlarged(grey(frame.image), trial.painter.scale),
             "model": grey(image),
             "truth": truth,
         }
@@ -139,10 +140,9 @@ def _results(path: Path, trial: Trial, truths: int) -> Iterator[tuple[Frame, Arr
             for each in recording.packets()
             if not (isinstance(each, Frame) and each.number % trial.every)
         )
-        windows = cut_windows(packets, trial.upscaler.event_count(size), WindowCutter(size))
-        given = (each if trial.with_events else replace(each, events=NO_EVENTS) for each in windows)
-        for window, image in trial.upscaler.process_all(given):
-            yield window.frame, image
+        options = EngineOptions(timing=Timing(withheld=not trial.with_events))
+        for result in Engine(size, trial.painter, options).run(packets):
+            yield result.original, result.image
 
 
 def _crops(images: dict[str, Array]) -> Array:

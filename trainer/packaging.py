@@ -15,8 +15,7 @@ from safetensors import torch as torch_files
 from torch import Tensor
 
 from evlive.backends.self_check import MAX_RMS_LEVELS
-from evlive.engine.tensors.encoder import Encoder
-from evlive.engine.windows import cut_windows
+from evlive.engine.inputs import network_inputs
 from evlive.models import card as names
 from evlive.models.card import Card, Model, Precision
 from evlive.models.networks.network import Network
@@ -96,9 +95,7 @@ def _write_self_check(network: Network, path: Path) -> tuple[Precision, ...]:
     filmed = islice(
         film(chart_scene(CHECK_SIZE), sensor, Shutter(exposure_us=20_000)), 2 * CHECK_FRAMES
     )
-    encoder = Encoder(network.recipe, CHECK_SIZE)
-    windows = cut_windows(filmed, network.recipe.event_count(CHECK_SIZE))
-    steps = [encoder.encode(window).tensors for window in windows]
+    steps = [each.tensors for each in network_inputs(filmed, network.recipe, CHECK_SIZE)]
     stored = {
         name: np.stack([step[name] for step in steps]).astype(np.float16) for name in steps[0]
     }

@@ -34,7 +34,7 @@ class TorchEncoder(Encoder):
 
 def plain_way(model: Model, windows: Iterable[Window], size: Size) -> Iterator[Array]:
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    network, encoder = load_network(model).to(device), TorchEncoder(model.card.recipe, size)
+    network, encoder = load_network(model).to(device), TorchEncoder(model.card.recipe)
     state: Named | None = None
     for window in windows:
         encoded = encoder.encode(window)

@@ -14,12 +14,12 @@ from evlive.backends.two_way import with_futures
 from evlive.bench.timing import Stopwatch
 from evlive.bench.yardstick import Yardstick
 from evlive.cameras.simulated import SIZE
-from evlive.engine.painters import NetworkUpscaler
+from evlive.engine.painters.loading import painter_of
 from evlive.engine.tensors import voxels
 from evlive.engine.tensors.encoder import Encoder
-from evlive.engine.windows import Window, WindowCutter, cut_windows
+from evlive.engine.windows import Window, Windower
 from evlive.packets import Frame, make_events
-from evlive.playback import upscale_recording
+from evlive.playback import play
 from evlive.recordings.aedat4.writer import AedatWriter, camera_streams
 from evlive.recordings.recording import Recording
 from evlive.simulator.chart import chart_scene
@@ -42,19 +42,17 @@ def write_chart(path: Path, frames: int = FRAMES) -> Path:
 
 
 def time_pipeline(recording: Recording, choice: Choice) -> dict[str, Any]:
-    watch, upscaler = Stopwatch(), NetworkUpscaler(choice)
+    watch, painter = Stopwatch(), painter_of(choice)
     yardstick = Yardstick() if find_spec("onnxruntime") else None
     numbers, size = range(min(len(recording.frames), FRAMES)), recording.info.size
 
     def windows() -> Iterator[Window]:
-        return cut_windows(
-            recording.packets(0, numbers.stop), upscaler.event_count(size), WindowCutter(size)
-        )
+        return Windower(size, painter.event_count(size)).run(recording.packets(0, numbers.stop))
 
     for _ in range(ROUNDS):
         if yardstick:
             yardstick.run(watch)
-        list(watch.each("whole", upscale_recording(recording, upscaler, numbers=numbers)))
+        list(watch.each("whole", play(recording, painter, numbers=numbers)))
     _time_stages(watch, choice, list(watch.each("read and window", windows())))
     if find_spec("torch"):
         from evlive.bench.plain import plain_way
@@ -73,7 +71,7 @@ def time_pipeline(recording: Recording, choice: Choice) -> dict[str, Any]:
 
 def time_peak_window() -> dict[str, Any]:
     """Buffering, cutting and both grids, on one core."""
-    watch, rng, cutter = Stopwatch(), np.random.default_rng(0), WindowCutter()
+    watch, rng, windower = Stopwatch(), np.random.default_rng(0), Windower()
     yardstick = Yardstick() if find_spec("onnxruntime") else None
     period_us, image = 40_000, np.zeros(SIZE[::-1], np.uint8)
     x, y, polarity = (rng.integers(limit, size=PEAK_EVENTS) for limit in (*SIZE, 2))
@@ -84,9 +82,8 @@ def time_peak_window() -> dict[str, Any]:
         events = make_events(times + number * period_us, x, y, polarity)
         frame = Frame(image, number * period_us + 30_000, 10_000)
         with watch.lap("whole"):
-            cutter.push(events)
-            cutter.push(frame)
-            window = cutter.cut()
+            windower.push(events)
+            (window,) = windower.push(frame) + windower.flush()
             columns = voxels.Columns.of(window.events, window.start_us, SIZE)
             voxels.voxel_grid(columns, window.start_us, frame.end_us, 5)
             voxels.exposure_grid(columns, frame)
@@ -96,7 +93,7 @@ def time_peak_window() -> dict[str, Any]:
 def _time_stages(watch: Stopwatch, choice: Choice, windows: list[Window]) -> None:
     card, size = choice.model.card, windows[0].frame.size
     windows = [window for window in windows if window.frame.size == size]
-    encoder, backend = Encoder(card.recipe, size), choice.start(size)
+    encoder, backend = Encoder(card.recipe), choice.start(size)
     steps = list(watch.each("tensors", (encoder.encode(window).tensors for window in windows)))
     if card.backward_state is not None:
         steps = with_futures(choice.start(size, backward=True), steps)

@@ -28,8 +28,8 @@ class Calibration:
         return (self.sensor and self.sensor.hot_pixels) or ()
 
     @property
-    def offset_us(self) -> int:
-        return (self.sensor and self.sensor.offset_us) or 0
+    def offset_us(self) -> int | None:
+        return self.sensor.offset_us if self.sensor else None
 
     def rectified(self, image: Array, frame: Frame, method: int = cv2.INTER_CUBIC) -> Array:
         """`image` shows `frame` at any whole scale."""

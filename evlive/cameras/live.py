@@ -5,14 +5,14 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from evlive.calibration_files.use import Calibration
 from evlive.cameras.base import LiveSource
 from evlive.cameras.capture import Capture, Tally
+from evlive.cameras.newest import NewestFrameQueue
 from evlive.cameras.recorder import Recorder
-from evlive.engine.painters import Upscaler
-from evlive.engine.windows import WindowCutter
+from evlive.engine.engine import Engine, EngineOptions
+from evlive.engine.painters.base import Painter
 from evlive.errors import EvliveError, Report
-from evlive.playback import Upscaled, finished
+from evlive.packets import Result
 
 POLL_SECONDS = 0.05
 
@@ -45,25 +45,25 @@ def record(
     return summary + "".join(f"; {kind}: {count}" for kind, count in tally.notices.items())
 
 
-def upscale_camera(
+def watch(
     camera: LiveSource,
-    upscaler: Upscaler,
-    calibration: Calibration,
+    painter: Painter,
+    options: EngineOptions,
     seconds: float | None,
     report: Report,
-) -> Iterator[Upscaled]:
+) -> Iterator[Result]:
     """A caller that is slower than the camera skips frames."""
-    size = camera.info.size
-    upscaler.prepare(size, calibration.hot_pixels)
-    capture = Capture(
-        camera.packets(), WindowCutter(size, calibration.offset_us), Tally(), report
-    ).start()
+    painter.prepare(camera.info.size)
+    engine = Engine(camera.info.size, painter, options, report)
+    queue = NewestFrameQueue()
+    capture = Capture(camera.packets(), queue, Tally(), report).start()
     deadline = time.monotonic() + (seconds or math.inf)
     try:
         while time.monotonic() < deadline and not capture.ended:
-            if arrival := capture.take(upscaler.event_count(size), POLL_SECONDS):
-                yield finished(arrival.window, upscaler.process(arrival.window), calibration)
+            for packet in queue.take(POLL_SECONDS):
+                yield from engine.push(packet)
     finally:
         capture.stop()
     if capture.failure:
         raise EvliveError(f"the camera failed ({capture.failure})")
+    yield from engine.flush()

@@ -11,7 +11,7 @@ import numpy as np
 from evlive.cameras.base import LiveSource
 from evlive.cameras.settings import CameraSettings
 from evlive.errors import EvliveError
-from evlive.packets import Array, Frame, Packet, Size, Watermark, join_events
+from evlive.packets import Array, Deadline, Frame, Packet, Size, join_events
 from evlive.simulator.chart import LOOP_FRAMES, chart_scene
 from evlive.simulator.filming import Shutter, film
 from evlive.simulator.sensor import Sensor, SensorProfile
@@ -58,8 +58,8 @@ class SimulatedCamera(LiveSource):
             events = join_events([events])
             events["timestamp"] += end_us - frame.end_us
             yield events
-            yield Watermark(end_us)
             yield replace(frame, timestamp_us=end_us - frame.exposure_us)
+            yield Deadline()
 
 
 def _shutter_for(settings: CameraSettings) -> Shutter:

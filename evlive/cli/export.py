@@ -16,9 +16,9 @@ from evlive.errors import EvliveError, one_line
 from evlive.export.targets import FORMATS, PNG, Target, targets_in
 
 if TYPE_CHECKING:
-    from evlive.engine.painters import Upscaler
+    from evlive.engine.painters.base import Painter
 
-Loader = Callable[[], "Upscaler"]
+Loader = Callable[[], "Painter"]
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -59,13 +59,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _export(options: argparse.Namespace) -> int:
-    from evlive.engine.painters import load_upscaler
+    from evlive.engine.painters.loading import load_painter
 
     inputs, output = options.inputs, options.output
     if not inputs and not options.camera:
         options.parser.error("name a recording, or a camera with --camera")
     shared.camera_settings(options, for_file=bool(inputs))
-    load = cache(lambda: load_upscaler(shared.model_request(options), tell))
+    load = cache(lambda: load_painter(shared.model_request(options), tell))
     target = Target.named(output)
     if len(inputs) > 1 or (
         inputs and options.format and target.format == PNG and options.format != PNG
@@ -123,6 +123,7 @@ def _export_file(
 ) -> None:
     from tqdm import tqdm
 
+    from evlive.engine.engine import EngineOptions
     from evlive.export.job import ExportJob
     from evlive.recordings.recording import Recording
 
@@ -130,7 +131,12 @@ def _export_file(
         numbers = recording.frames_between(options.start, options.duration)
         calibration = shared.calibration_request(options).load(recording.info, tell)
         job = ExportJob(
-            recording, numbers, target, load(), calibration, options.layout == "side-by-side"
+            recording,
+            numbers,
+            target,
+            load(),
+            EngineOptions(calibration),
+            options.layout == "side-by-side",
         )
         with closing(job.run(lambda line: tqdm.write(printable(line), sys.stderr))) as steps:
             written = sum(
@@ -144,6 +150,6 @@ def _export_file(
                     disable=None,
                 )
             )
-    upscaler = job.upscaler
-    how = filter(None, [f"{upscaler.name} on {upscaler.backend}", upscaler.why_this_backend])
+    painter = job.painter
+    how = filter(None, [f"{painter.name} on {painter.backend}", painter.why_this_backend])
     tell(f"wrote {written} frames to {target.path} ({'; '.join(how)})")

@@ -9,7 +9,7 @@ from evlive.cli.running import not_negative, positive
 if TYPE_CHECKING:
     from evlive.calibration_files.use import CalibrationRequest
     from evlive.cameras.settings import CameraSettings
-    from evlive.engine.painters import ModelRequest
+    from evlive.engine.painters.loading import ModelRequest
 
 
 def add_model_options(parser: argparse.ArgumentParser, with_backend: bool = True) -> None:
@@ -39,7 +39,7 @@ def add_model_options(parser: argparse.ArgumentParser, with_backend: bool = True
 
 
 def model_request(options: argparse.Namespace) -> "ModelRequest":
-    from evlive.engine.painters import ModelRequest
+    from evlive.engine.painters.loading import ModelRequest
 
     return ModelRequest(
         options.model or ModelRequest.model, options.scale, options.size, options.backend

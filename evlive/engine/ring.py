@@ -4,7 +4,7 @@ import mmap
 
 import numpy as np
 
-from evlive.packets import EVENT, EVENT_BLOCK, Array, index_at, join_events
+from evlive.packets import EVENT, EVENT_BLOCK, Array, index_at, join_events, pick_events
 
 # Half a second at the DAVIS346's peak of 12 M events a second; 96 MB.
 DEFAULT_CAPACITY = 6_000_000
@@ -16,34 +16,47 @@ class EventRing:
     def __init__(self, capacity: int = DEFAULT_CAPACITY) -> None:
         self._blocks = np.empty(capacity, EVENT_BLOCK)
         self._blocks.view(np.uint8)[:: mmap.PAGESIZE] = 0  # take the memory now, not as it fills
-        self._written = 0
+        self._first = self._written = 0  # serial numbers of the oldest event held, and the next
         self.lost_until_us: int | None = None  # time of the newest event that was overwritten
 
     def __len__(self) -> int:
-        return min(self._written, len(self._blocks))
+        return self._written - self._first
 
     @property
     def newest_us(self) -> int | None:
-        return self._time_of(self._written - 1) if self._written else None
+        return self._time_of(self._written - 1) if len(self) else None
 
     def clear(self) -> None:
-        self._written = 0
+        self._first = self._written = 0
         self.lost_until_us = None
 
     def push(self, events: Array) -> None:
-        """Append events that are in order and no older than those held."""
+        """Take events that are in order. Those older than some held are merged in."""
+        if not len(events):
+            return
+        first_us = int(events["timestamp"][0])
+        if len(self) and first_us < self._time_of(self._written - 1):
+            later = self._copy(self._count_before(first_us + 1), len(self))
+            self._written -= len(later)
+            both = join_events([later, events])
+            events = pick_events(both, both["timestamp"].argsort(kind="stable"))
+        self._append(events)
+
+    def _append(self, events: Array) -> None:
         capacity = len(self._blocks)
-        last_lost = self._written + len(events) - capacity - 1
+        written = self._written + len(events)
+        last_lost = written - capacity - 1
         if last_lost >= self._written:
             self.lost_until_us = int(events["timestamp"][last_lost - self._written])
-        elif last_lost >= 0 and len(events):
+        elif last_lost >= self._first:
             self.lost_until_us = self._time_of(last_lost)
         kept = events[-capacity:].view(EVENT_BLOCK)
-        at = (self._written + len(events) - len(kept)) % capacity
+        at = (written - len(kept)) % capacity
         until_wrap = min(len(kept), capacity - at)
         self._blocks[at : at + until_wrap] = kept[:until_wrap]
         self._blocks[: len(kept) - until_wrap] = kept[until_wrap:]
-        self._written += len(events)
+        self._written = written
+        self._first = max(self._first, written - capacity)
 
     def between(self, start_us: int, end_us: int) -> Array:
         """Copy the events in [start, end)."""
@@ -54,16 +67,17 @@ class EventRing:
         before = self._count_before(end_us)
         if not (before and count):
             return end_us
-        return self._time_of(self._written - len(self) + max(before - count, 0))
+        return self._time_of(self._first + max(before - count, 0))
 
     def _time_of(self, serial: int) -> int:
         return int(self._blocks.view(EVENT)["timestamp"][serial % len(self._blocks)])
 
     def _halves(self) -> tuple[Array, Array]:
         """Return the older and the newer run of events."""
-        held = self._blocks[: len(self)].view(EVENT)
-        oldest = (self._written - len(self)) % len(self._blocks)
-        return held[oldest:], held[:oldest]
+        events = self._blocks.view(EVENT)
+        oldest = self._first % len(events)
+        older = events[oldest : oldest + len(self)]
+        return older, events[: len(self) - len(older)]
 
     def _count_before(self, time_us: int) -> int:
         return sum(index_at(half, time_us) for half in self._halves())

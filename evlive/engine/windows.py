@@ -1,4 +1,4 @@
-"""Pairs each frame with its events."""
+"""The engine's first stage: it pairs each frame with its events, and knows when time breaks."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -7,19 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from evlive.engine.ring import DEFAULT_CAPACITY, EventRing
-from evlive.packets import (
-    Array,
-    Frame,
-    Notice,
-    Packet,
-    Size,
-    Watermark,
-    index_at,
-    join_events,
-    pick_events,
-)
+from evlive.engine.timing.timing import AS_GIVEN, Timing
+from evlive.errors import Report, quiet
+from evlive.packets import NO_EVENTS, Array, Deadline, Frame, Notice, Packet, Size, pick_events
 
-# A count-based window reaches no further back than this.
+# A count-based window reaches no further back than this, and no packet comes later than this.
 MAX_AGE_US = 200_000
 # After a longer pause between frames, the past is of no use.
 MAX_PAUSE_US = 2_000_000
@@ -39,66 +31,119 @@ class Window:
     start_us: int
     events: Array
     first: bool = False  # nothing earlier belongs to this stretch of time
-    overflowed: bool = False  # the ring had already lost some of the events
 
 
-class WindowCutter:
-    """Takes frames and events as they come, and gives windows once their events are all in.
+class Windower:
+    """Takes packets as they come, and gives each frame's window once its events are all in.
 
-    `sensor` is needed only where frames may be cropped. `offset_us` is how late the events are.
+    `sensor` is needed only where frames may be cropped. A window holds `event_count` events or
+    more, if they are recent. Notices, and events that are lost here, are told to `report`.
     """
 
     def __init__(
-        self, sensor: Size | None = None, offset_us: int = 0, capacity: int = DEFAULT_CAPACITY
+        self,
+        sensor: Size | None = None,
+        event_count: int = 0,
+        timing: Timing = AS_GIVEN,
+        report: Report = quiet,
+        capacity: int = DEFAULT_CAPACITY,
     ) -> None:
+        self.timing = timing
+        self._sensor = sensor
+        self._event_count = event_count
+        self._report = report
         self._ring = EventRing(capacity)
-        self._sensor, self._offset_us = sensor, offset_us
+        self._waiting: deque[Frame] = deque()
         self._previous: Frame | None = None
-        self._complete_us: int | None = None
-        self.waiting: deque[Frame] = deque()
+        self._told: set[str] = set()
+
+    def push(self, packet: Packet) -> list[Window]:
+        if isinstance(packet, np.ndarray):
+            return self._take_events(packet) + self._cut_complete() if len(packet) else []
+        if isinstance(packet, Frame):
+            return self._take_frame(packet) + self._cut_complete()
+        if isinstance(packet, Notice):
+            if packet.text:
+                self._report(packet.text)
+            return self._break_time() if packet.breaks_time else []
+        return self.flush() if isinstance(packet, Deadline) else []
+
+    def flush(self) -> list[Window]:
+        """Give the waiting frames their windows, with the events that have come."""
+        return [self._cut() for _ in range(len(self._waiting))]
 
     def reset(self) -> None:
         self._ring.clear()
-        self.waiting.clear()
-        self._previous = self._complete_us = None
+        self._waiting.clear()
+        self._previous = None
 
-    def push(self, packet: Packet) -> None:
-        if isinstance(packet, Frame):
-            self.waiting.append(packet)
-        elif isinstance(packet, Watermark):
-            self._complete_us = packet.time_us - self._offset_us
-        elif isinstance(packet, np.ndarray) and len(packet):
-            if self._offset_us:
-                packet = join_events([packet])
-                packet["timestamp"] -= self._offset_us
-            newest = self._ring.newest_us
-            if newest is not None and packet["timestamp"][-1] < newest - MAX_AGE_US:
-                self._ring.clear()  # what it holds is from another clock, or was damaged
-            elif newest is not None:
-                packet = packet[index_at(packet, newest) :]
-            self._ring.push(packet)
-            self._complete_us = self._ring.newest_us
+    def run(self, packets: Iterable[Packet]) -> Iterator[Window]:
+        for packet in packets:
+            yield from self.push(packet)
+        yield from self.flush()
 
-    def is_complete(self, frame: Frame) -> bool:
-        """Tell whether the events have come as far as the end of this frame's exposure."""
-        return self._complete_us is not None and self._complete_us >= frame.end_us
+    def _break_time(self) -> list[Window]:
+        windows = self.flush()
+        self.reset()
+        return windows
 
-    def cut(self, count: int = 0) -> Window:
-        """Cut the oldest waiting frame's window, with `count` events or more if they are recent."""
-        frame, previous = self.waiting.popleft(), self._previous
+    def _take_events(self, events: Array) -> list[Window]:
+        events = self.timing.corrected_events(events)
+        newest_us = self._ring.newest_us
+        windows = []
+        if newest_us is not None and events["timestamp"][-1] < newest_us - MAX_AGE_US:
+            self._tell_once("the events' time stepped back, so the clock is taken to be reset")
+            windows = self._break_time()
+        elif self._previous and events["timestamp"][0] < self._previous.end_us:
+            self._tell_once("some events came after their frame was drawn, too late to be used")
+        self._ring.push(events)
+        return windows
+
+    def _take_frame(self, frame: Frame) -> list[Window]:
+        frame = self.timing.corrected_frame(frame)
+        latest = self._waiting[-1] if self._waiting else self._previous
+        windows = []
+        if latest and frame.middle_us < latest.middle_us - MAX_AGE_US:
+            windows = self.flush()
+            newest_us = self._ring.newest_us or 0
+            if newest_us - frame.middle_us > latest.middle_us - newest_us:  # the old clock's
+                self.reset()
+        self._waiting.append(frame)
+        return windows
+
+    def _cut_complete(self) -> list[Window]:
+        windows = []
+        while self._waiting and (
+            self._is_complete(self._waiting[0]) or len(self._waiting) > MAX_WAITING_FRAMES
+        ):
+            windows.append(self._cut())
+        return windows
+
+    def _is_complete(self, frame: Frame) -> bool:
+        newest_us = self._ring.newest_us
+        return newest_us is not None and newest_us >= frame.end_us
+
+    def _cut(self) -> Window:
+        frame = self._waiting.popleft()
+        previous = self._previous if self._previous and _follows(frame, self._previous) else None
         self._previous = frame
-        if previous is None or not _follows(frame, previous):
-            first, start = True, frame.timestamp_us
-        else:
-            first, start = False, previous.middle_us
-        by_count = max(
-            self._ring.time_of_nth_before(frame.end_us, count), frame.end_us - MAX_AGE_US
-        )
-        events = self._ring.between(min(start, frame.timestamp_us, by_count), frame.end_us)
-        if self._sensor not in (None, frame.size):
-            events = _inside(events, frame)
-        lost_until = self._ring.lost_until_us
-        return Window(frame, start, events, first, lost_until is not None and lost_until >= start)
+        start_us = previous.middle_us if previous else frame.timestamp_us
+        events = NO_EVENTS if self.timing.withheld else self._events_of(frame, start_us)
+        return Window(frame, start_us, events, first=previous is None)
+
+    def _events_of(self, frame: Frame, start_us: int) -> Array:
+        lost_until_us = self._ring.lost_until_us
+        if lost_until_us is not None and lost_until_us >= start_us:
+            self._tell_once("a frame has more events than the buffer holds; the newest are used")
+        by_count_us = self._ring.time_of_nth_before(frame.end_us, self._event_count)
+        reach_us = min(start_us, frame.timestamp_us, max(by_count_us, frame.end_us - MAX_AGE_US))
+        events = self._ring.between(reach_us, frame.end_us)
+        return events if self._sensor in (None, frame.size) else _inside(events, frame)
+
+    def _tell_once(self, text: str) -> None:
+        if text not in self._told:
+            self._told.add(text)
+            self._report(text)
 
 
 def _follows(frame: Frame, previous: Frame) -> bool:
@@ -110,26 +155,8 @@ def _follows(frame: Frame, previous: Frame) -> bool:
 
 
 def _inside(events: Array, frame: Frame) -> Array:
-    events["x"] -= frame.position[0]
-    events["y"] -= frame.position[1]
-    (width, height), x, y = frame.size, events["x"], events["y"]
+    x, y = events["x"], events["y"]
+    x -= frame.position[0]
+    y -= frame.position[1]
+    width, height = frame.size
     return pick_events(events, (x >= 0) & (x < width) & (y >= 0) & (y < height))
-
-
-def cut_windows(
-    packets: Iterable[Packet], count: int = 0, cutter: WindowCutter | None = None
-) -> Iterator[Window]:
-    """Yield a window for every frame of a stream."""
-    cutter = cutter or WindowCutter()
-    for packet in packets:
-        if isinstance(packet, Notice) and packet.breaks_time:
-            while cutter.waiting:
-                yield cutter.cut(count)
-            cutter.reset()
-        cutter.push(packet)
-        while cutter.waiting and (
-            cutter.is_complete(cutter.waiting[0]) or len(cutter.waiting) > MAX_WAITING_FRAMES
-        ):
-            yield cutter.cut(count)
-    while cutter.waiting:
-        yield cutter.cut(count)

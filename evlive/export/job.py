@@ -7,15 +7,15 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from evlive.calibration_files.use import NO_CALIBRATION, Calibration
-from evlive.engine.painters import Upscaler
+from evlive.engine.engine import DEFAULT_OPTIONS, EngineOptions
+from evlive.engine.painters.base import Painter
 from evlive.errors import EvliveError, Report, quiet
 from evlive.export.aedat_sink import AedatCopy
 from evlive.export.sinks import PngFolder, Sink, Video
 from evlive.export.targets import INTRINSICS, PNG, Target
 from evlive.images import enlarged
-from evlive.packets import Array, Frame
-from evlive.playback import Upscaled, upscale_recording
+from evlive.packets import Array, Frame, Result
+from evlive.playback import play
 from evlive.recordings.recording import Recording
 
 
@@ -24,8 +24,8 @@ class ExportJob:
     recording: Recording
     numbers: range
     target: Target
-    upscaler: Upscaler
-    calibration: Calibration = NO_CALIBRATION
+    painter: Painter
+    options: EngineOptions = DEFAULT_OPTIONS
     side_by_side: bool = False
 
     def run(self, report: Report = quiet) -> Generator[None, None, None]:
@@ -33,9 +33,7 @@ class ExportJob:
 
         Closing the iterator early cancels, and leaves nothing behind.
         """
-        frames = upscale_recording(
-            self.recording, self.upscaler, self.calibration, self.numbers, report
-        )
+        frames = play(self.recording, self.painter, self.options, self.numbers, report)
         with self.target.staged() as stage:
             sink, last = self._sink(stage), None
             try:
@@ -54,7 +52,7 @@ class ExportJob:
             self._write_intrinsics(stage, last.original, report)
 
     def _sink(self, stage: Target) -> Sink:
-        recording, upscaler = self.recording, self.upscaler
+        recording, painter = self.recording, self.painter
         if stage.format == PNG:
             return PngFolder(stage.path)
         if stage.format == "aedat4":
@@ -62,31 +60,31 @@ class ExportJob:
                 stage.path,
                 recording,
                 self.numbers,
-                upscaler.scale,
+                painter.scale,
                 1 + self.side_by_side,
-                upscaler.identity,
+                painter.identity,
             )
         return Video(
             stage.path,
             stage.format,
             recording.positions_us,
             recording.interval_us,
-            f"evlive {upscaler.identity}",
+            f"evlive {painter.identity}",
         )
 
-    def _laid_out(self, upscaled: Upscaled) -> Array:
+    def _laid_out(self, result: Result) -> Array:
         if not self.side_by_side:
-            return upscaled.image
-        pixels = enlarged(upscaled.original.image, self.upscaler.scale, cv2.INTER_NEAREST)
+            return result.image
+        pixels = enlarged(result.original.image, self.painter.scale, cv2.INTER_NEAREST)
         return np.hstack(
             [
-                self.calibration.rectified(pixels, upscaled.original, cv2.INTER_NEAREST),
-                upscaled.image,
+                self.options.calibration.rectified(pixels, result.original, cv2.INTER_NEAREST),
+                result.image,
             ]
         )
 
     def _write_intrinsics(self, stage: Target, frame: Frame, report: Report) -> None:
-        lens = self.calibration.lens_of_output(frame, self.upscaler.scale)
+        lens = self.options.calibration.lens_of_output(frame, self.painter.scale)
         if lens and self.side_by_side:
             report("no intrinsics are written, as side-by-side images have none")
         elif lens:

@@ -11,10 +11,10 @@ from evlive.errors import EvliveError
 from evlive.packets import (
     CLOCK_RESET_US,
     Array,
+    Deadline,
     Frame,
     Notice,
     Packet,
-    Watermark,
 )
 from evlive.recordings.aedat4.compression import DamageError
 from evlive.recordings.aedat4.event_cursor import EventCursor, skipped, stretches_of
@@ -23,9 +23,7 @@ from evlive.recordings.aedat4.streams import choose_streams
 from evlive.source import Source, SourceInfo
 
 USUAL_INTERVAL_US = 40_000
-# Events are given up to this long after each exposure, so that a calibrated time offset finds its
-# own.
-TRAIL_US = 10_000
+TRAIL_US = 10_000  # events are given up to this long after each exposure
 
 
 class Recording(Source):
@@ -133,8 +131,13 @@ class Recording(Source):
     def close(self) -> None:
         self.file.close()
 
-    def packets(self, first: int = 0, stop: int | None = None) -> Iterator[Packet]:
-        """Yield the frames with these numbers, each after its events."""
+    def packets(
+        self, first: int = 0, stop: int | None = None, offset_us: int = 0, trail_us: int = 0
+    ) -> Iterator[Packet]:
+        """Yield the frames with these numbers, each after its events.
+
+        A frame's events are taken to be `offset_us` late, and to go on for `trail_us` after it.
+        """
         cursor, previous_us = None, 0
         for number, entry in enumerate(self.frames[first:stop], first):
             try:
@@ -142,14 +145,15 @@ class Recording(Source):
             except DamageError as error:
                 yield skipped(entry, error)
                 continue
+            late = replace(frame, timestamp_us=frame.timestamp_us + offset_us)
             if cursor is None or frame.timestamp_us < previous_us:
                 if cursor:
                     yield Notice("clock reset", "the clock was reset while recording")
-                cursor = EventCursor(self.file, self._stretches, self.info.size, frame)
+                cursor = EventCursor(self.file, self._stretches, self.info.size, late)
             previous_us = frame.timestamp_us
-            yield from cursor.until(frame, int(entry["offset"]), frame.end_us + TRAIL_US)
-            yield Watermark(frame.end_us + TRAIL_US)
+            yield from cursor.until(late, int(entry["offset"]), late.end_us + TRAIL_US + trail_us)
             yield frame
+            yield Deadline()
 
     def frames_at(self, numbers: Iterable[int]) -> Iterator[Frame]:
         """Yield frames without reading any events. Damaged ones are passed over."""

@@ -5,7 +5,8 @@ from pathlib import Path
 from threading import Thread
 
 from evlive.calibration_files.use import CalibrationRequest
-from evlive.engine.painters import ModelRequest, load_upscaler
+from evlive.engine.engine import EngineOptions
+from evlive.engine.painters.loading import ModelRequest, load_painter
 from evlive.errors import one_line
 from evlive.export.job import ExportJob
 from evlive.export.targets import Target
@@ -49,8 +50,8 @@ class Exporter:
                     recording,
                     numbers,
                     self.target,
-                    load_upscaler(request),
-                    calibration.load(recording.info),
+                    load_painter(request),
+                    EngineOptions(calibration.load(recording.info)),
                 )
                 with closing(job.run()) as steps:
                     for _ in steps:

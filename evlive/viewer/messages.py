@@ -5,7 +5,7 @@ from pathlib import Path
 
 from evlive.calibration_files.use import CalibrationRequest
 from evlive.cameras.settings import CameraSettings
-from evlive.engine.painters import ModelRequest
+from evlive.engine.painters.loading import ModelRequest
 from evlive.models.catalogue import BICUBIC
 from evlive.packets import Array, Frame
 from evlive.viewer.views import View

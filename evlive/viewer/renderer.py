@@ -6,16 +6,17 @@ from dataclasses import replace
 import cv2
 
 from evlive.calibration_files.use import NO_CALIBRATION
-from evlive.engine.painters import ModelRequest, Upscaler, load_upscaler
+from evlive.engine.painters.base import Painter
+from evlive.engine.painters.loading import ModelRequest, load_painter
 from evlive.engine.windows import Window
 from evlive.errors import Report
 from evlive.models.catalogue import BICUBIC, DEFAULT_SCALE, NETWORKS
-from evlive.packets import NO_EVENTS, Array
+from evlive.packets import NO_EVENTS, Array, Size
 from evlive.source import SourceInfo
 from evlive.viewer.messages import Shown, Wish
 from evlive.viewer.views import draw
 
-KEPT_UPSCALERS = 4  # so that switching back is instant
+KEPT_PAINTERS = 4  # so that switching back is instant
 
 
 def request_for(model: str, wish: Wish) -> ModelRequest:
@@ -32,36 +33,41 @@ def request_for(model: str, wish: Wish) -> ModelRequest:
 class Renderer:
     def __init__(self, report: Report) -> None:
         self._report = report
-        self._loaded: OrderedDict[ModelRequest, Upscaler] = OrderedDict()
-        self._running: dict[str, Upscaler] = {}
+        self._loaded: OrderedDict[ModelRequest, Painter] = OrderedDict()
+        self._running: dict[str, Painter] = {}
         self.calibration, self.event_count = NO_CALIBRATION, 0
         self._calibrated_for: object = None
 
-    def load(self, request: ModelRequest) -> Upscaler:
+    def load(self, request: ModelRequest) -> Painter:
         if request not in self._loaded:
-            self._loaded[request] = load_upscaler(request, self._report)
+            self._loaded[request] = load_painter(request, self._report)
         self._loaded.move_to_end(request)
-        while len(self._loaded) > KEPT_UPSCALERS:
+        while len(self._loaded) > KEPT_PAINTERS:
             self._loaded.popitem(last=False)
         return self._loaded[request]
 
-    def prepare(self, wish: Wish, source: SourceInfo) -> None:
+    def prepare(self, wish: Wish, source: SourceInfo, frame_size: Size) -> None:
         """Load what the wish needs, and forget earlier frames."""
         if self._calibrated_for != (wish.calibration, source):
             self.calibration = wish.calibration.load(source, self._report)
             self._calibrated_for = wish.calibration, source
         self._running = {model: self.load(request_for(model, wish)) for model in wish.models}
-        for upscaler in self._running.values():
-            upscaler.prepare(source.size, self.calibration.hot_pixels)
+        for painter in self._running.values():
+            painter.prepare(frame_size)
+            painter.reset(self.calibration.hot_pixels)
         self.event_count = max(
             (each.event_count(source.size) for each in self._running.values()), default=0
         )
 
     def advance(self, window: Window, wish: Wish) -> dict[str, Array]:
         seen = window if wish.with_events else replace(window, events=NO_EVENTS)
-        return {model: upscaler.process(seen) for model, upscaler in self._running.items()}
+        # The viewer cannot wait for a painter that looks ahead.
+        return {
+            model: (painter.push(seen) or painter.flush())[0].image
+            for model, painter in self._running.items()
+        }
 
-    def render(self, window: Window, wish: Wish, arrived_at: float | None) -> Shown:
+    def render(self, window: Window, wish: Wish, is_live: bool = False) -> Shown:
         results, running = self.advance(window, wish), list(self._running.values())
         first = next(iter(results.values()), None)
         scale = running[0].scale if running else wish.request.scale or DEFAULT_SCALE
@@ -82,7 +88,7 @@ class Renderer:
             backend,
             why,
             faults,
-            arrived_at,
+            window.frame.arrived_at if is_live else None,
         )
 
     def _rectified(self, picture: Array, window: Window) -> Array:

@@ -9,10 +9,13 @@ from threading import Condition, Thread
 from evlive.cameras.base import LiveSource
 from evlive.cameras.capture import Capture, Tally
 from evlive.cameras.choice import open_camera
-from evlive.engine.windows import Window, WindowCutter, cut_windows
+from evlive.cameras.newest import NewestFrameQueue
+from evlive.engine.engine import EngineOptions
+from evlive.engine.timing.timing import Timing
+from evlive.engine.windows import Window, Windower
 from evlive.errors import EvliveError
 from evlive.packets import Notice, Packet
-from evlive.playback import WARM_UP_FRAMES, reported
+from evlive.playback import WARM_UP_FRAMES, labelled, settled_timing, timed_packets
 from evlive.recordings.recording import Recording
 from evlive.source import Source
 from evlive.viewer.messages import Origin, Shown, Wish
@@ -28,7 +31,7 @@ class _Place:
 
     settings: Wish
     packets: Iterator[Packet]
-    cutter: WindowCutter
+    windower: Windower
     frame: int = -1
 
 
@@ -130,32 +133,40 @@ class Worker:
         # From a paused frame, the next follows without warming up again.
         if not (place and (place.settings, place.frame + 1) == (settings, wish.frame)):
             place = None
-            self._renderer.prepare(wish, source.info)
+            size = source.first_frame_size if isinstance(source, Recording) else source.info.size
+            self._renderer.prepare(wish, source.info, size)
         self.ready = wish.generation
         self.wake()
-        cutter = WindowCutter(source.info.size, self._renderer.calibration.offset_us)
+        timing = EngineOptions(self._renderer.calibration).known_timing
         if isinstance(source, Recording):
-            first = max(wish.frame - WARM_UP_FRAMES, 0)
-            self._replay(source, wish, place or _Place(settings, source.packets(first), cutter))
+            self._replay(source, wish, place or self._place_before(source, wish, settings, timing))
         elif isinstance(source, LiveSource):
-            self._watch(source, wish, cutter)
+            self._watch(source, wish, timing)
 
-    def _watch(self, camera: LiveSource, wish: Wish, cutter: WindowCutter) -> None:
+    def _place_before(
+        self, recording: Recording, wish: Wish, settings: Wish, known: Timing
+    ) -> _Place:
+        report = labelled(self._remark, recording)
+        timing = settled_timing(recording, known, report)
+        packets = timed_packets(recording, timing, max(wish.frame - WARM_UP_FRAMES, 0))
+        windower = Windower(recording.info.size, self._renderer.event_count, timing, report)
+        return _Place(settings, packets, windower)
+
+    def _watch(self, camera: LiveSource, wish: Wish, timing: Timing) -> None:
         if self.capture is None:
-            self.capture = Capture(camera.packets(), cutter, self.tally, self._remark).start()
+            self.capture = Capture(camera.packets(), None, self.tally, self._remark).start()
         if wish.playing:
-            self.capture.cut_with(cutter)
-            self._show_arrivals(self.capture, wish)
+            queue = NewestFrameQueue()
+            windower = Windower(camera.info.size, self._renderer.event_count, timing, self._remark)
+            self.capture.queue_to(queue)
+            self._show_arrivals(self.capture, queue, windower, wish)
         else:
-            self.capture.cut_with(None)
-            for shown in [self._renderer.render(window, wish, None) for window in self._recent][
-                -1:
-            ]:
+            self.capture.queue_to(None)
+            for shown in [self._renderer.render(window, wish) for window in self._recent][-1:]:
                 self._publish(shown)
 
     def _replay(self, recording: Recording, wish: Wish, place: _Place) -> None:
-        packets = reported(place.packets, recording.info.label, self._remark)
-        for window in cut_windows(packets, self._renderer.event_count, place.cutter):
+        for window in place.windower.run(place.packets):
             if not self._holds(wish):
                 return
             if window.frame.number >= wish.frame:
@@ -164,34 +175,36 @@ class Worker:
         else:
             raise EvliveError(f"the frames at the end of {recording.info.label} are damaged")
         self.tally.frames_in += 1
-        self._publish(self._renderer.render(window, wish, None))
+        self._publish(self._renderer.render(window, wish))
         if not wish.playing:
             self._place = replace(place, frame=window.frame.number)
             return
-        onward = chain(place.packets, _loops(recording) if wish.loop else ())
+        onward = chain(place.packets, _loops(recording, place.windower.timing) if wish.loop else ())
         pace = paced(onward, wish.speed, recording.interval_us, window.frame.timestamp_us)
-        capture = Capture(pace, place.cutter, self.tally, self._remark).start()
+        queue = NewestFrameQueue()
+        capture = Capture(pace, queue, self.tally, self._remark).start()
         try:
-            self._show_arrivals(capture, wish)
+            self._show_arrivals(capture, queue, place.windower, wish)
         finally:
             capture.stop()
         self.played_out = wish.generation
 
-    def _show_arrivals(self, capture: Capture, wish: Wish) -> None:
-        while self._holds(wish):
-            ended = capture.ended
-            if arrival := capture.take(self._renderer.event_count, POLL_SECONDS):
-                self._recent.append(arrival.window)
-                shown = self._renderer.render(arrival.window, wish, arrival.arrived_at)
-                if arrival.stretch == capture.stretch:
+    def _show_arrivals(
+        self, capture: Capture, queue: NewestFrameQueue, windower: Windower, wish: Wish
+    ) -> None:
+        while self._holds(wish) and not (capture.ended and queue.is_idle):
+            packets = queue.take(POLL_SECONDS)
+            stretch = capture.stretch
+            for window in chain.from_iterable(map(windower.push, packets)):
+                self._recent.append(window)
+                shown = self._renderer.render(window, wish, is_live=True)
+                if stretch == capture.stretch:
                     self._publish(shown)
-            elif capture.failure:
-                raise EvliveError(capture.failure)
-            elif ended:
-                return
+        if capture.failure:
+            raise EvliveError(capture.failure)
 
 
-def _loops(recording: Recording) -> Iterator[Packet]:
+def _loops(recording: Recording, timing: Timing) -> Iterator[Packet]:
     while True:
         yield Notice("loop", "")
-        yield from recording.packets()
+        yield from timed_packets(recording, timing)

@@ -3,8 +3,7 @@
 import numpy as np
 import torch
 
-from evlive.engine.tensors.encoder import Encoder
-from evlive.engine.windows import cut_windows
+from evlive.engine.inputs import network_inputs
 from evlive.models.networks.sizes import build_network, shape_of
 from tests.support.files import SIZE
 
@@ -33,10 +32,7 @@ def network(architecture, size, scale, changes=None, stirred=0.0):
 
 
 def encoded(packets, recipe, size=SIZE):
-    encoder = Encoder(recipe, size)
-    return [
-        encoder.encode(window).tensors for window in cut_windows(packets, recipe.event_count(size))
-    ]
+    return [each.tensors for each in network_inputs(packets, recipe, size)]
 
 
 def as_clip(steps):

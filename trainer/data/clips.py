@@ -9,8 +9,7 @@ import numpy as np
 import torch
 from numpy.random import Generator
 
-from evlive.engine.tensors.encoder import Encoder
-from evlive.engine.windows import WindowCutter, cut_windows
+from evlive.engine.inputs import network_inputs
 from evlive.models.recipe import EventRecipe
 from evlive.packets import Array, Frame
 from evlive.simulator.filming import Scene, film
@@ -66,9 +65,7 @@ def encode_clip(
 ) -> Clip:
     """`truth` has a grey image between 0 and 1 for each frame."""
     size = truth[0].shape[1] // scale, truth[0].shape[0] // scale
-    encoder = Encoder(recipe, size)
-    windows = cut_windows(packets, recipe.event_count(size), WindowCutter(capacity=RING_CAPACITY))
-    steps = [encoder.encode(window).tensors for window in windows]
+    steps = [each.tensors for each in network_inputs(packets, recipe, size, capacity=RING_CAPACITY)]
     tensors = {name: stack_small([step[name] for step in steps]) for name in steps[0]}
     return Clip(tensors, stack_small([image.clip(0, 1)[None] for image in truth]), kind)
 

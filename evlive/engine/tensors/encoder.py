@@ -12,40 +12,51 @@ from evlive.engine.tensors.flow import FlowEstimator
 from evlive.engine.tensors.hot_pixels import HotPixelFinder
 from evlive.engine.windows import Window
 from evlive.models.recipe import EventRecipe, Tensors
-from evlive.packets import Array, Size
+from evlive.packets import Array, Frame
 
 MAX_LOG_CHANGE = 2.0  # in one bin; more is flicker or a fault
 MAX_STACK_COUNT = 4.0
 MAX_SMEAR_PIXELS = 16.0
 
 
+Pixels = Sequence[tuple[int, int]]
+
+
 @dataclass(frozen=True)
 class Encoded:
+    window: Window
     tensors: Tensors
     restart: bool  # the past says nothing about this frame
 
 
 class Encoder:
-    """Serves one unbroken run of frames.
+    """Remembers the previous frame, hot pixels and the contrast, until a window is a first one.
 
-    It remembers the previous frame, hot pixels and the contrast.
+    `hot_pixels` are known ones, in the sensor's coordinates.
     """
 
     columns = voxels.Columns
 
-    def __init__(
-        self, recipe: EventRecipe, size: Size, hot_pixels: Sequence[tuple[int, int]] = ()
-    ) -> None:
-        self.recipe, self.size = recipe, size
-        self._padded = recipe.padded(size)
-        self._known_hot = np.array([y * self._padded[0] + x for x, y in hot_pixels], np.intp)
-        self._fresh = True
+    def __init__(self, recipe: EventRecipe, hot_pixels: Pixels = ()) -> None:
+        self.recipe = recipe
+        self._calibrated_hot = np.array(hot_pixels, np.intp).reshape(-1, 2)
+        self._started = False
+
+    def _start(self, frame: Frame) -> None:
+        self._started = True
+        self.size = frame.size
+        self._padded = self.recipe.padded(frame.size)
+        places = self._calibrated_hot - frame.position
+        x, y = places[((places >= 0) & (places < frame.size)).all(axis=1)].T
+        self._known_hot = y * self._padded[0] + x
         self._hot_pixels = HotPixelFinder(self._padded)
         self._contrast = ContrastEstimator()
         self._flow = FlowEstimator(self._padded, fine=self.recipe.flow == "fine")
 
     def encode(self, window: Window) -> Encoded:
-        fresh, self._fresh = self._fresh, False
+        fresh = window.first or not self._started
+        if fresh:
+            self._start(window.frame)
         frame = window.frame
         right, below = self._padded[0] - self.size[0], self._padded[1] - self.size[1]
         image = cv2.copyMakeBorder(frame.image, 0, below, 0, right, cv2.BORDER_REPLICATE)
@@ -53,7 +64,7 @@ class Encoder:
         tensors = {"frame": frame_tensor(image if self.recipe.colours == 3 else luma, self.recipe)}
         tensors |= self._event_tensors(window, luma)
         if self.recipe.flow == "none":
-            return Encoded(tensors, fresh)
+            return Encoded(window, tensors, fresh)
         flow = self._flow.update(luma)
         tensors["flow"] = (
             np.zeros(self.recipe.shapes(self.size)["flow"], np.float32) if flow is None else flow
@@ -61,7 +72,7 @@ class Encoder:
         exposed_share = min(frame.exposure_us / max(frame.middle_us - window.start_us, 1), 1.0)
         smear = tensors["flow"] * np.float32(exposed_share)
         tensors["smear"] = smear.clip(-MAX_SMEAR_PIXELS, MAX_SMEAR_PIXELS)
-        return Encoded(tensors, restart=flow is None)
+        return Encoded(window, tensors, restart=flow is None)
 
     def _event_tensors(self, window: Window, luma: Array) -> Tensors:
         recipe, frame = self.recipe, window.frame

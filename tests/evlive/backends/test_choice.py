@@ -5,8 +5,8 @@ import pytest
 
 from evlive.backends.cuda import CudaBackend
 from evlive.backends.tensorrt.backend import TensorRtBackend
-from evlive.engine.painters import ModelRequest, load_upscaler
-from evlive.engine.windows import cut_windows
+from evlive.engine.painters.loading import ModelRequest, load_painter
+from evlive.engine.windows import Windower
 from tests.support.commands import finish, python
 from tests.support.files import bicubic, filmed, psnr
 
@@ -24,11 +24,11 @@ def spoil(monkeypatch, kind, precisions):
 
 def test_auto_takes_the_fastest_that_passes_and_says_why(pretend_gpu, monkeypatch):
     said = []
-    assert load_upscaler(LIVE, said.append).backend == "tensorrt"
+    assert load_painter(LIVE, said.append).backend == "tensorrt"
     spoil(monkeypatch, TensorRtBackend, ["fp16"])
-    assert load_upscaler(LIVE, said.append).backend == "tensorrt" and "takes fp32" in " ".join(said)
+    assert load_painter(LIVE, said.append).backend == "tensorrt" and "takes fp32" in " ".join(said)
     spoil(monkeypatch, TensorRtBackend, ["fp32"])
-    assert load_upscaler(LIVE, said.append).backend == "cuda"
+    assert load_painter(LIVE, said.append).backend == "cuda"
     assert "not tensorrt" in said[-1] and "self-check" in said[-1]
 
 
@@ -53,17 +53,17 @@ def test_without_a_gpu_the_real_libraries_give_one_line(take, tmp_path, backend)
 @pytest.mark.parametrize("backend", ["cpu", "cuda", "tensorrt"])
 def test_a_state_that_is_not_finite_is_reset_and_counted(pretend_gpu, backend):
     said = []
-    upscaler, windows = (
-        load_upscaler(ModelRequest(size="live", backend=backend), said.append),
-        list(cut_windows(filmed(frames=3))),
+    painter, windows = (
+        load_painter(ModelRequest(size="live", backend=backend), said.append),
+        list(Windower().run(filmed(frames=3))),
     )
-    upscaler.process(windows[0])
+    painter.push(windows[0])
     memory = np.full((1, 96, 128), 0.5, np.float32)
     memory[:, 40:44, 60:64] = np.nan
-    upscaler._forward._load_state({"memory": memory})
-    assert (upscaler.process(windows[1]) == bicubic(windows[1].frame.image)).all()
-    assert psnr(upscaler.process(windows[2]), bicubic(windows[2].frame.image)) > 24
-    assert upscaler.faults == 1 and "broken frame" in said[-1]
+    painter._forward((64, 48))._load_state({"memory": memory})
+    assert (painter.push(windows[1])[0].image == bicubic(windows[1].frame.image)).all()
+    assert psnr(painter.push(windows[2])[0].image, bicubic(windows[2].frame.image)) > 24
+    assert painter.faults == 1 and "broken frame" in said[-1]
 
 
 def test_telemetry_is_off_before_its_library_is_imported_and_nothing_calls_out(take):

@@ -4,8 +4,9 @@ import pytest
 
 from evlive.cameras import recorder as recorder_module
 from evlive.cameras.capture import Capture, Tally
+from evlive.cameras.newest import NewestFrameQueue
 from evlive.cameras.recorder import Recorder
-from evlive.engine.windows import WindowCutter
+from evlive.engine.windows import Windower
 from evlive.errors import EvliveError
 from evlive.recordings.aedat4.writer import AedatWriter
 from evlive.source import SourceInfo
@@ -23,17 +24,22 @@ def test_a_slow_consumer_gets_the_newest_frame_with_all_the_skipped_time(tmp_pat
         gate.wait()
         yield from packets[2:]
 
-    recorder, capture = (
-        Recorder(tmp_path / "a.aedat4", SOURCE),
-        Capture(source(), WindowCutter(), tally),
-    )
+    def next_window():
+        while not (windows := [w for each in queue.take(60) for w in windower.push(each)]):
+            pass
+        return windows[0]
+
+    queue, windower = NewestFrameQueue(), Windower()
+    recorder = Recorder(tmp_path / "a.aedat4", SOURCE)
+    capture = Capture(source(), queue, tally)
     capture.record_to(recorder)
-    first = capture.start().take(0, 60).window  # though no later event ever came
+    capture.start()
+    first = next_window()  # though no later event ever came
     gate.set()
     wait_until(lambda: capture.ended)
-    newest = capture.take(0, 60).window
+    newest = next_window()
     capture.stop()
-    assert (newest.frame, newest.start_us) == (packets[-2], first.frame.middle_us)
+    assert newest.frame.image is packets[-2].image and newest.start_us == first.frame.middle_us
     assert len(newest.events) == (events_in(packets)["timestamp"] >= newest.start_us).sum()
     assert (tally.frames_in, tally.frames_dropped) == (45, 43)
     recorder.finish()

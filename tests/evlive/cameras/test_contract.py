@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from evlive.cameras.choice import open_camera
-from evlive.engine.windows import cut_windows
+from evlive.engine.windows import Windower
 from evlive.packets import EVENT, Frame
 from evlive.recordings.recording import Recording
 from evlive.viewer.pacing import paced
@@ -34,7 +34,7 @@ def test_a_source_gives_ordered_frames_and_events_on_its_sensor(source):
     assert 0 <= events["x"].min() <= events["x"].max() < width
     assert 0 <= events["y"].min() <= events["y"].max() < height
     assert set(events["polarity"]) == {0, 1}
-    assert [len(each.events) > 0 for each in cut_windows(packets)][1:] == [True] * 3
+    assert [len(each.events) > 0 for each in Windower().run(packets)][1:] == [True] * 3
 
 
 @pytest.mark.parametrize(("speed", "seconds"), [(1, 0.28), (0.5, 0.56)])

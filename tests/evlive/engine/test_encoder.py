@@ -4,7 +4,7 @@ import pytest
 from evlive.bench.plain import TorchEncoder
 from evlive.engine.tensors import voxels
 from evlive.engine.tensors.encoder import Encoder
-from evlive.engine.windows import Window, cut_windows
+from evlive.engine.windows import Window, Windower
 from evlive.models.recipe import EventRecipe
 from evlive.packets import NO_EVENTS, Frame, join_events, make_events, pick_events
 from tests.support.files import EPOCH_US, SIZE, filmed, random_events, sweep
@@ -15,8 +15,8 @@ GREY = np.full(SIZE[::-1], 100, np.uint8)
 
 
 def encode_all(packets, recipe=FULL, kind=Encoder):
-    encoder = kind(recipe, SIZE)
-    return [encoder.encode(window) for window in cut_windows(packets)]
+    encoder = kind(recipe)
+    return [encoder.encode(window) for window in Windower().run(packets)]
 
 
 def test_voxels_follow_the_papers_equation():
@@ -51,7 +51,7 @@ def test_the_percentile_clips_both_signs_and_does_not_lift_noise():
     "events", [NO_EVENTS, make_events([100], 1, 1, 1), make_events([100] * 900, 1, 1, 0)]
 )
 def test_degenerate_windows_give_finite_tensors(recipe, exposure, events):
-    encoder = Encoder(recipe, SIZE)
+    encoder = Encoder(recipe)
     for _ in range(2):
         tensors = encoder.encode(Window(Frame(GREY, 100, exposure), 100, events)).tensors
         assert {name: each.shape for name, each in tensors.items()} == recipe.shapes(SIZE)
@@ -89,7 +89,7 @@ def test_hot_pixels_are_found_and_known_ones_masked():
         ]
     )
     window = Window(Frame(GREY, 0, 40_000), 0, pick_events(events, events["timestamp"].argsort()))
-    tensors = Encoder(FULL, SIZE, hot_pixels=[(40, 20)]).encode(window).tensors
+    tensors = Encoder(FULL, hot_pixels=[(40, 20)]).encode(window).tensors
     for name in "voxels", "stack", "exposure":
         assert np.argwhere(np.abs(tensors[name]).sum(axis=0)).tolist() == [[30, 30]]
 

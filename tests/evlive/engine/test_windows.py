@@ -1,6 +1,8 @@
 import numpy as np
+import pytest
 
-from evlive.engine.windows import MAX_AGE_US, WindowCutter, cut_windows
+from evlive.engine.timing.timing import Timing
+from evlive.engine.windows import MAX_AGE_US, Windower
 from evlive.packets import Frame, Notice, make_events
 
 IMAGE = np.zeros((4, 4), np.uint8)
@@ -8,6 +10,10 @@ IMAGE = np.zeros((4, 4), np.uint8)
 
 def events_at(*times):
     return make_events(times, 1, 1, 1)
+
+
+def cut_windows(packets, **options):
+    return Windower(**options).run(packets)
 
 
 def times_of(window):
@@ -33,8 +39,8 @@ def test_a_frame_waits_for_events_that_come_after_it():
 def test_a_count_reaches_further_back_but_is_bounded_in_age():
     now = 10 * MAX_AGE_US
     packets = [events_at(5, now - 900, now - 800, now - 700), Frame(IMAGE, now)]
-    assert times_of(next(cut_windows(packets, count=2))) == [now - 800, now - 700]
-    assert times_of(next(cut_windows(packets, count=9))) == [now - 900, now - 800, now - 700]
+    assert times_of(next(cut_windows(packets, event_count=2))) == [now - 800, now - 700]
+    assert times_of(next(cut_windows(packets, event_count=9))) == [now - 900, now - 800, now - 700]
 
 
 def test_a_reset_clock_starts_over():
@@ -53,18 +59,39 @@ def test_a_reset_clock_starts_over():
 
 def test_events_follow_a_cropped_frame():
     packets = [make_events([1, 2, 3], [1, 3, 7], [3, 4, 4], 1), Frame(IMAGE, 0, 9, (2, 3))]
-    (window,) = cut_windows(packets, cutter=WindowCutter((10, 10)))
+    (window,) = cut_windows(packets, sensor=(10, 10))
     assert window.events.tolist() == [(2, 1, 1, 1)]
 
 
 def test_an_offset_moves_the_events_but_not_the_callers_array():
     late = events_at(125)
-    (window,) = cut_windows([late, Frame(IMAGE, 100, 20)], cutter=WindowCutter(offset_us=10))
+    (window,) = cut_windows([late, Frame(IMAGE, 100, 20)], timing=Timing(0, 10, False))
     assert (times_of(window), late["timestamp"][0]) == ([115], 125)
 
 
-def test_an_overflow_is_flagged():
-    (window,) = cut_windows(
-        [events_at(1, 2, 3), Frame(IMAGE, 0, 9)], cutter=WindowCutter(capacity=2)
-    )
-    assert window.overflowed and times_of(window) == [2, 3]
+def test_an_overflow_is_told():
+    said = []
+    packets = [events_at(1, 2, 3), Frame(IMAGE, 0, 9)]
+    (window,) = cut_windows(packets, capacity=2, report=said.append)
+    assert times_of(window) == [2, 3] and "more events than the buffer holds" in said[0]
+
+
+def test_swapped_packets_lose_no_event():
+    packets = [events_at(1, 5), events_at(20, 30), events_at(7, 25), Frame(IMAGE, 0, 40)]
+    assert times_of(next(cut_windows(packets))) == [1, 5, 7, 20, 25, 30]
+
+
+def test_events_that_come_too_late_are_told_once():
+    said = []
+    packets = [Frame(IMAGE, 0, 40), events_at(50), events_at(7), events_at(8)]
+    assert times_of(*cut_windows(packets, report=said.append)) == []
+    assert len(said) == 1 and "too late" in said[0]
+
+
+@pytest.mark.parametrize("frame_first", [False, True])
+def test_a_reset_that_nobody_announces_starts_over(frame_first):
+    late = 10 * MAX_AGE_US
+    again = [events_at(5, 50), Frame(IMAGE, 0, 20)]
+    packets = [events_at(late), Frame(IMAGE, late, 20), *again[:: -1 if frame_first else 1]]
+    windows = [(each.first, times_of(each)) for each in cut_windows(packets)]
+    assert windows == [(True, [late]), (True, [5])]

@@ -8,7 +8,7 @@ import evlive
 from evlive.backends.base import fixed_onnx
 from evlive.backends.precision import narrowed
 from evlive.backends.tensorrt.engines import build_plan
-from evlive.engine.painters import CHUNK_FRAMES, LOOK_AHEAD_FRAMES
+from evlive.engine.painters.look_ahead import CHUNK_FRAMES, LOOK_AHEAD_FRAMES
 from evlive.models.networks.geometry import FoldedBicubic, warp, warp_folded
 from evlive.models.signature import Signature
 from tests.support.files import bicubic, filmed, psnr, sweep, truth_of, write

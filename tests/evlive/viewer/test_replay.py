@@ -9,7 +9,7 @@ from PyQt6.QtGui import QColor, QDragEnterEvent, QDropEvent, QPalette
 from PyQt6.QtWidgets import QApplication, QLabel
 
 import evlive
-from evlive.engine.painters import NetworkUpscaler
+from evlive.engine.painters.network import NetworkPainter
 from evlive.viewer import renderer
 from evlive.viewer.views import View
 from tests.support.files import filmed, pngs, psnr, stereo, write
@@ -136,9 +136,9 @@ def test_errors_appear_in_the_window_and_leave_it_working(paused, tmp_path):
 
 
 def test_the_window_answers_while_a_model_loads(paused, monkeypatch):
-    gate, load = Event(), renderer.load_upscaler
+    gate, load = Event(), renderer.load_painter
     monkeypatch.setattr(
-        renderer, "load_upscaler", lambda *arguments: gate.wait(60) and load(*arguments)
+        renderer, "load_painter", lambda *arguments: gate.wait(60) and load(*arguments)
     )
     paused.choose(paused.window.view_bar.sides[1], "EFSR-Net")
     paused.reads("Loading", paused.window.status.running)
@@ -159,9 +159,9 @@ def test_a_marked_range_exports_with_progress_and_cancel(paused, take, tmp_path,
     assert np.array_equal(
         pngs(tmp_path / "frames"), [each.image for each in evlive.upscale(take)][4:7]
     )
-    gate, process = Event(), NetworkUpscaler.process
+    gate, process = Event(), NetworkPainter.push
     monkeypatch.setattr(
-        NetworkUpscaler, "process", lambda *arguments: gate.wait(60) and process(*arguments)
+        NetworkPainter, "push", lambda *arguments: gate.wait(60) and process(*arguments)
     )
     paused.press("E", control=True)
     paused.answer_dialog(tmp_path / "cancelled.mp4")

@@ -1,0 +1,43 @@
+"""What every painter offers."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+from evlive.engine.tensors.encoder import Pixels
+from evlive.engine.windows import Window
+from evlive.packets import Array, Size
+
+
+@dataclass(frozen=True)
+class Painted:
+    window: Window
+    image: Array  # a new array, with the frame's colours
+    restart: bool  # time broke before it, or the painter saw a scene cut
+
+
+class Painter(ABC):
+    """It serves one stream at a time, and may hold windows back to look ahead."""
+
+    def __init__(self, method: str, scale: int) -> None:
+        self.scale = scale
+        self.name = self.identity = f"{method} x{scale}"
+        self.backend = "cpu"
+        self.why_this_backend = ""
+        self.faults = 0
+
+    def event_count(self, sensor: Size) -> int:
+        """Return how many events a window should hold at least."""
+        return 0
+
+    def prepare(self, frame_size: Size) -> None:  # noqa: B027
+        """Do now the slow work that the first frame of this size would cause."""
+
+    def reset(self, hot_pixels: Pixels = ()) -> None:  # noqa: B027
+        """Forget the past, and what is held back. The hot pixels are the coming stream's."""
+
+    @abstractmethod
+    def push(self, window: Window) -> list[Painted]: ...
+
+    def flush(self) -> list[Painted]:
+        """Paint what is held back. The stream may go on."""
+        return []
