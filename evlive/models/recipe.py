@@ -1,7 +1,7 @@
 """Which inputs a model takes, and how they are made."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from evlive.packets import Array, Size
 
@@ -9,6 +9,9 @@ FLOW_STRIDE = 2  # flow has one vector for each block of this many pixels a side
 EXPOSURE_BINS = 6
 # EFSR-Net's 5,000 events a channel were chosen for 320x240.
 STACK_EVENTS_PER_PIXEL = 5000 / (320 * 240)
+
+CleaningStep = Literal["flicker", "hot clusters", "pattern"]
+ALL_CLEANING: tuple[CleaningStep, ...] = get_args(CleaningStep)
 
 Tensors = dict[str, Array]  # float32, (channels, height, width)
 
@@ -23,6 +26,7 @@ class EventRecipe:
     stack_channels: int = 0
     exposure_bins: bool = False
     flow: Literal["none", "fast", "fine"] = "none"
+    cleaning: tuple[CleaningStep, ...] = ()  # what was removed from its inputs in training
 
     def padded(self, size: Size) -> Size:
         width, height = (side + -side % self.multiple for side in size)
