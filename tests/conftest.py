@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
@@ -12,6 +13,9 @@ from evlive.cli.main import main
 from tests.support import files
 from tests.support.commands import caller
 from tests.support.davis import Davis
+
+# A shell starts background jobs with Ctrl-C ignored, and their children would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
