@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from evlive.engine.engine import DEFAULT_OPTIONS, Engine, EngineOptions
 from evlive.engine.painters.base import Painter
-from evlive.engine.timing.timing import Timing
+from evlive.engine.timing.timing import AS_GIVEN, Timing
 from evlive.errors import Report, quiet
 from evlive.packets import Packet, Result
 from evlive.recordings.recording import Recording
@@ -34,9 +34,7 @@ def play(
 
 def settled_timing(recording: Recording, known: Timing, report: Report = quiet) -> Timing:
     """Fill in what is not known, so that every frame, seek and export gets the same answer."""
-    return Timing(
-        known.exposure_us or 0, known.offset_us or 0, bool(known.inverted), known.withheld
-    )
+    return known.filled_from(AS_GIVEN)
 
 
 def timed_packets(

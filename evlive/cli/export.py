@@ -53,6 +53,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--duration", type=positive, metavar="SECONDS")
     parser.add_argument("--overwrite", action="store_true", help="replace an earlier export")
     shared.add_model_options(parser)
+    shared.add_recording_options(parser)
     shared.add_calibration_options(parser)
     shared.add_camera_options(parser)
     parser.set_defaults(command=_export)
@@ -135,7 +136,7 @@ def _export_file(
             numbers,
             target,
             load(),
-            EngineOptions(calibration),
+            EngineOptions(calibration, shared.timing(options, for_file=bool(options.inputs))),
             options.layout == "side-by-side",
         )
         with closing(job.run(lambda line: tqdm.write(printable(line), sys.stderr))) as steps:

@@ -4,12 +4,13 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from evlive.cli.running import not_negative, positive
+from evlive.cli.running import not_negative, positive, signed
 
 if TYPE_CHECKING:
     from evlive.calibration_files.use import CalibrationRequest
     from evlive.cameras.settings import CameraSettings
     from evlive.engine.painters.loading import ModelRequest
+    from evlive.engine.timing.timing import Timing
 
 
 def add_model_options(parser: argparse.ArgumentParser, with_backend: bool = True) -> None:
@@ -46,6 +47,39 @@ def model_request(options: argparse.Namespace) -> "ModelRequest":
     )
 
 
+def add_recording_options(parser: argparse.ArgumentParser, with_exposure: bool = False) -> None:
+    """The camera's options bring --exposure too; a command without them asks for it here."""
+    group = parser.add_argument_group("recordings", "each is measured where it is left out")
+    if with_exposure:
+        group.add_argument("--exposure", type=positive, metavar="MS", help="in milliseconds")
+    group.add_argument(
+        "--event-offset", type=signed, metavar="MS", help="positive where the events are late"
+    )
+    group.add_argument("--polarity", choices=("normal", "inverted"))
+    group.add_argument(
+        "--event-flip",
+        choices=("none", "x", "y", "xy"),
+        help="the axes along which the events are mirrored against the frames",
+    )
+    group.add_argument(
+        "--bits", type=int, choices=range(8, 17), metavar="N", help="used in 16-bit frames"
+    )
+    group.add_argument(
+        "--bayer",
+        type=str.lower,
+        choices=("rggb", "bggr", "grbg", "gbrg", "none"),
+        help="the colours of a raw frame's top left four pixels",
+    )
+
+
+def timing(options: argparse.Namespace, for_file: bool = True) -> "Timing":
+    """A camera is set to --exposure, and states it in each frame."""
+    from evlive.engine.timing.timing import Timing
+
+    exposure_ms = options.exposure if for_file else None
+    return Timing.stated(exposure_ms, options.event_offset, options.polarity, options.event_flip)
+
+
 def add_camera_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("camera")
     group.add_argument(
@@ -59,7 +93,12 @@ def add_camera_options(parser: argparse.ArgumentParser) -> None:
         help="saved camera settings, which the options below override",
     )
     exposure = group.add_mutually_exclusive_group()
-    exposure.add_argument("--exposure", type=positive, metavar="MS", help="in milliseconds")
+    exposure.add_argument(
+        "--exposure",
+        type=positive,
+        metavar="MS",
+        help="in milliseconds; with a recording, the one that it was filmed with",
+    )
     exposure.add_argument("--auto-exposure", action=argparse.BooleanOptionalAction)
     group.add_argument(
         "--frame-interval", type=positive, metavar="MS", help="40 gives 25 frames a second"
@@ -90,7 +129,7 @@ def camera_settings(options: argparse.Namespace, for_file: bool = False) -> "Cam
     from evlive.cameras.settings import CameraSettings
 
     typed = CameraSettings(
-        options.exposure,
+        None if for_file else options.exposure,
         options.auto_exposure,
         options.frame_interval,
         options.activity_filter,

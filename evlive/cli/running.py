@@ -27,12 +27,18 @@ def tell(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 
-def not_negative(text: str) -> float:
+def signed(text: str, limit: float = 1e13) -> float:
     try:
         number = float(text)
     except ValueError:
         number = math.nan
-    if not 0 <= number < 1e9:
+    if not abs(number) < limit:
+        raise argparse.ArgumentTypeError(f"{text} is not a number such as 2 or 0.5")
+    return number
+
+
+def not_negative(text: str) -> float:
+    if (number := signed(text, 1e9)) < 0:
         raise argparse.ArgumentTypeError(f"{text} is not a number such as 2 or 0.5")
     return number
 

@@ -72,6 +72,6 @@ class Engine:
 
     def _finished(self, paintings: list[Painted]) -> Iterator[Result]:
         for painted in paintings:
-            frame = painted.window.frame
+            frame = painted.window.published or painted.window.frame
             image = self._calibration.rectified(painted.image, frame)
             yield Result(image, frame.middle_us, frame.exposure_us, frame)

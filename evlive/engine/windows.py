@@ -31,6 +31,7 @@ class Window:
     start_us: int
     events: Array
     first: bool = False  # nothing earlier belongs to this stretch of time
+    published: Frame | None = None  # the frame with the times that its result carries
 
 
 class Windower:
@@ -82,30 +83,32 @@ class Windower:
             yield from self.push(packet)
         yield from self.flush()
 
+    @property
+    def _offset_us(self) -> int:
+        return self.timing.offset_us or 0
+
     def _break_time(self) -> list[Window]:
         windows = self.flush()
         self.reset()
         return windows
 
     def _take_events(self, events: Array) -> list[Window]:
-        events = self.timing.corrected_events(events)
         newest_us = self._ring.newest_us
         windows = []
         if newest_us is not None and events["timestamp"][-1] < newest_us - MAX_AGE_US:
             self._tell_once("the events' time stepped back, so the clock is taken to be reset")
             windows = self._break_time()
-        elif self._previous and events["timestamp"][0] < self._previous.end_us:
+        elif self._previous and events["timestamp"][0] < self._previous.end_us + self._offset_us:
             self._tell_once("some events came after their frame was drawn, too late to be used")
         self._ring.push(events)
         return windows
 
     def _take_frame(self, frame: Frame) -> list[Window]:
-        frame = self.timing.corrected_frame(frame)
         latest = self._waiting[-1] if self._waiting else self._previous
         windows = []
         if latest and frame.middle_us < latest.middle_us - MAX_AGE_US:
             windows = self.flush()
-            newest_us = self._ring.newest_us or 0
+            newest_us = (self._ring.newest_us or 0) - self._offset_us
             if newest_us - frame.middle_us > latest.middle_us - newest_us:  # the old clock's
                 self.reset()
         self._waiting.append(frame)
@@ -121,23 +124,28 @@ class Windower:
 
     def _is_complete(self, frame: Frame) -> bool:
         newest_us = self._ring.newest_us
-        return newest_us is not None and newest_us >= frame.end_us
+        end_us = self.timing.corrected_frame(frame).end_us + self._offset_us
+        return newest_us is not None and newest_us >= end_us
 
     def _cut(self) -> Window:
-        frame = self._waiting.popleft()
+        given = self._waiting.popleft()
+        frame = self.timing.corrected_frame(given)
         previous = self._previous if self._previous and _follows(frame, self._previous) else None
         self._previous = frame
         start_us = previous.middle_us if previous else frame.timestamp_us
         events = NO_EVENTS if self.timing.withheld else self._events_of(frame, start_us)
-        return Window(frame, start_us, events, first=previous is None)
+        return Window(frame, start_us, events, previous is None, self.timing.published_frame(given))
 
     def _events_of(self, frame: Frame, start_us: int) -> Array:
+        # The ring keeps the events as they came, since the timing may yet change.
+        start_us = min(start_us, frame.timestamp_us) + self._offset_us
+        end_us = frame.end_us + self._offset_us
         lost_until_us = self._ring.lost_until_us
         if lost_until_us is not None and lost_until_us >= start_us:
             self._tell_once("a frame has more events than the buffer holds; the newest are used")
-        by_count_us = self._ring.time_of_nth_before(frame.end_us, self._event_count)
-        reach_us = min(start_us, frame.timestamp_us, max(by_count_us, frame.end_us - MAX_AGE_US))
-        events = self._ring.between(reach_us, frame.end_us)
+        by_count_us = self._ring.time_of_nth_before(end_us, self._event_count)
+        events = self._ring.between(min(start_us, max(by_count_us, end_us - MAX_AGE_US)), end_us)
+        self.timing.correct_events(events, self._sensor or frame.size)
         return events if self._sensor in (None, frame.size) else _inside(events, frame)
 
     def _tell_once(self, text: str) -> None:

@@ -1,33 +1,106 @@
-"""What is known of a stream's timing, and how packets are corrected by it."""
+"""What is known of how a stream's events line up with its frames, and the corrections by it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from typing import Literal, Self, get_args
 
-from evlive.packets import Array, Frame, join_events
+from evlive.errors import EvliveError
+from evlive.packets import Array, Frame, Size
+
+Flip = Literal["none", "x", "y", "xy"]
+FLIPS: tuple[Flip, ...] = get_args(Flip)
+MAX_EXPOSURE_MS = 4200  # the longest that a DAVIS can expose
+MAX_OFFSET_MS = 1e13  # enough to lead from Unix time to a clock that starts at 0
 
 
 @dataclass(frozen=True)
 class Timing:
-    """The options --exposure, --event-offset and --polarity. What is None is measured."""
+    """--exposure, --event-offset, --polarity and --event-flip. What is None is measured."""
 
     exposure_us: int | None = None  # 0 leaves each frame its own
     offset_us: int | None = None  # how late the events are
     inverted: bool | None = None
+    flip: Flip | None = None  # the axes along which the events are mirrored
     withheld: bool = False  # the networks get no events
+    stamped_at_start: bool = False  # said of frames that state no exposure; else at the middle
+    exposure_is_measured: bool = False
+
+    @classmethod
+    def stated(
+        cls,
+        exposure_ms: float | None = None,
+        offset_ms: float | None = None,
+        polarity: str | None = None,
+        flip: Flip | None = None,
+    ) -> Self:
+        """Check what a user gave."""
+        if exposure_ms is not None and not 0 < exposure_ms <= MAX_EXPOSURE_MS:
+            raise EvliveError(
+                f"the exposure must be above 0 and at most {MAX_EXPOSURE_MS} milliseconds, "
+                f"not {exposure_ms:g}"
+            )
+        if offset_ms is not None and not abs(offset_ms) < MAX_OFFSET_MS:
+            raise EvliveError(f"the event offset must be in milliseconds, not {offset_ms:g}")
+        if polarity not in (None, "normal", "inverted"):
+            raise EvliveError(f"the polarity must be normal or inverted, not {polarity!r}")
+        if flip not in (None, *FLIPS):
+            raise EvliveError(f"the event flip must be one of {', '.join(FLIPS)}, not {flip!r}")
+        return cls(
+            None if exposure_ms is None else round(exposure_ms * 1000),
+            None if offset_ms is None else round(offset_ms * 1000),
+            None if polarity is None else polarity == "inverted",
+            flip,
+        )
+
+    @property
+    def is_settled(self) -> bool:
+        return None not in (self.exposure_us, self.offset_us, self.inverted, self.flip)
+
+    def filled_from(self, other: "Timing") -> Self:
+        """Take from another what this one leaves open."""
+        open_names = [each.name for each in fields(self) if getattr(self, each.name) is None]
+        is_exposure_open = self.exposure_us is None
+        return replace(
+            self,
+            **{name: getattr(other, name) for name in open_names},
+            withheld=self.withheld or other.withheld,
+            stamped_at_start=self.stamped_at_start or other.stamped_at_start,
+            exposure_is_measured=(other if is_exposure_open else self).exposure_is_measured,
+        )
 
     def corrected_frame(self, frame: Frame) -> Frame:
-        """A frame that states no exposure is stamped with its middle."""
-        if not self.exposure_us:
+        if not self.exposure_us or (frame.exposure_us and self.exposure_is_measured):
             return frame
-        start_us = frame.timestamp_us - (0 if frame.exposure_us else self.exposure_us // 2)
+        at_start = frame.exposure_us or self.stamped_at_start
+        start_us = frame.timestamp_us - (0 if at_start else self.exposure_us // 2)
         return replace(frame, timestamp_us=start_us, exposure_us=self.exposure_us)
 
-    def corrected_events(self, events: Array) -> Array:
-        if not (self.offset_us or self.inverted):
-            return events
-        events = join_events([events])
-        events["timestamp"] -= self.offset_us or 0
-        events["polarity"] ^= bool(self.inverted)
-        return events
+    def published_frame(self, frame: Frame) -> Frame:
+        """Results keep their frames' stamps: an estimate of the exposure does not move them."""
+        keeps_stamp = self.exposure_is_measured and not self.stamped_at_start
+        return frame if keeps_stamp else self.corrected_frame(frame)
+
+    def correct_events(self, events: Array, sensor: Size) -> None:
+        """Works in place."""
+        if self.offset_us:
+            events["timestamp"] -= self.offset_us
+        if self.inverted:
+            events["polarity"] ^= 1
+        for axis, side in zip("xy", sensor, strict=True):
+            if axis in (self.flip or ""):
+                events[axis] = side - 1 - events[axis]
+
+    def describe(self) -> list[str]:
+        """Return a few words for each correction, and none where the stream is taken as it is."""
+        offset_ms = (self.offset_us or 0) / 1000
+        phrases = {
+            "events withheld": self.withheld,
+            f"exposure {(self.exposure_us or 0) / 1000:.4g} ms": self.exposure_us,
+            "frames stamped at the start": self.stamped_at_start,
+            f"events {abs(offset_ms):.4g} ms {'late' if offset_ms > 0 else 'early'}": offset_ms,
+            "polarity inverted": self.inverted,
+            f"events mirrored in {' and '.join(self.flip or '')}": self.flip not in (None, "none"),
+        }
+        return [phrase for phrase, holds in phrases.items() if holds]
 
 
-AS_GIVEN = Timing(0, 0, False)
+AS_GIVEN = Timing(0, 0, False, "none")
