@@ -38,6 +38,7 @@ def upscale(
     calibration: Name | Sequence[Name] = (),
     calibration_camera: str | None = None,
     undistort: bool = False,
+    fps: float | None = None,
 ) -> Generator[Result, None, None]:
     """Yield every frame of a recording super-resolved, or the newest ones of a `camera`.
 
@@ -56,10 +57,10 @@ def upscale(
     if recording is None:
         painter = load_painter(request, _log.info)
         with open_camera(camera, settings, _log.warning) as live:
-            options = EngineOptions(calibrations.load(live.info, _log.warning))
+            options = EngineOptions(calibrations.load(live.info, _log.warning), fps=fps)
             yield from watch(live, painter, options, duration, _log.warning)
         return
     with Recording(Path(recording), camera) as source:
-        options = EngineOptions(calibrations.load(source.info, _log.warning))
+        options = EngineOptions(calibrations.load(source.info, _log.warning), fps=fps)
         numbers = source.frames_between(start, duration)
         yield from play(source, load_painter(request, _log.info), options, numbers, _log.warning)

@@ -27,9 +27,10 @@ def play(
     for notice in recording.notices:
         report(notice.text)
     timing = settled_timing(recording, options.known_timing, report)
-    engine = Engine(recording.info.size, painter, replace(options, timing=timing), report)
+    options = replace(options, timing=timing)
+    engine = Engine(recording.info.size, painter, options, report, numbers.start)
     packets = timed_packets(recording, timing, max(numbers.start - WARM_UP_FRAMES, 0), numbers.stop)
-    return (result for result in engine.run(packets) if result.original.number in numbers)
+    return engine.run(packets)
 
 
 def settled_timing(recording: Recording, known: Timing, report: Report = quiet) -> Timing:

@@ -61,7 +61,7 @@ def watch(
     try:
         while time.monotonic() < deadline and not capture.ended:
             for packet in queue.take(POLL_SECONDS):
-                yield from engine.push(packet)
+                yield from engine.results_of(packet)
     finally:
         capture.stop()
     if capture.failure:

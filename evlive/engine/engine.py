@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from evlive.calibration_files.use import NO_CALIBRATION, Calibration
+from evlive.engine.between.rate import SteadyRate, check_fps
 from evlive.engine.painters.base import Painted, Painter
 from evlive.engine.timing.timing import Timing
 from evlive.engine.windows import Window, Windower
@@ -17,6 +18,11 @@ class EngineOptions:
 
     calibration: Calibration = NO_CALIBRATION
     timing: Timing = Timing()  # noqa: RUF009 (it is frozen)
+    fps: float | None = None  # results a second; by default, one for each frame
+
+    def __post_init__(self) -> None:
+        if self.fps is not None:
+            check_fps(self.fps)
 
     @property
     def known_timing(self) -> Timing:
@@ -30,7 +36,10 @@ DEFAULT_OPTIONS = EngineOptions()
 
 
 class Engine:
-    """Owns no thread. It takes over the painter, which forgets any earlier stream."""
+    """Owns no thread. It takes over the painter, which forgets any earlier stream.
+
+    Frames numbered below `first_number` only warm the painter up, and give no result.
+    """
 
     def __init__(
         self,
@@ -38,14 +47,21 @@ class Engine:
         painter: Painter,
         options: EngineOptions = DEFAULT_OPTIONS,
         report: Report = quiet,
+        first_number: int = 0,
     ) -> None:
         self._painter = painter
         self._calibration = options.calibration
+        self._first_number = first_number
+        self._rate = SteadyRate(options.fps, report) if options.fps else None
         self._windower = Windower(sensor, painter.event_count(sensor), options.known_timing, report)
         self.reset()
 
     def push(self, packet: Packet) -> list[Result]:
-        return list(self._results_of(self._windower.push(packet)))
+        return list(self.results_of(packet))
+
+    def results_of(self, packet: Packet) -> Iterator[Result]:
+        """Push, making each result only when it is asked for. Take all before the next packet."""
+        return self._painted(self._windower.push(packet))
 
     def flush(self) -> list[Result]:
         """Return the results that are still held back."""
@@ -55,23 +71,27 @@ class Engine:
         """Forget the past, and what is held back."""
         self._windower.reset()
         self._painter.reset(self._calibration.hot_pixels)
+        if self._rate:
+            self._rate.reset()
 
     def run(self, packets: Iterable[Packet]) -> Iterator[Result]:
         """Push all and flush, making each result only when it is asked for."""
         for packet in packets:
-            yield from self._results_of(self._windower.push(packet))
+            yield from self.results_of(packet)
         yield from self._remaining()
 
     def _remaining(self) -> Iterator[Result]:
-        yield from self._results_of(self._windower.flush())
+        yield from self._painted(self._windower.flush())
         yield from self._finished(self._painter.flush())
 
-    def _results_of(self, windows: list[Window]) -> Iterator[Result]:
+    def _painted(self, windows: list[Window]) -> Iterator[Result]:
         for window in windows:
             yield from self._finished(self._painter.push(window))
 
     def _finished(self, paintings: list[Painted]) -> Iterator[Result]:
         for painted in paintings:
-            frame = painted.window.published or painted.window.frame
-            image = self._calibration.rectified(painted.image, frame)
-            yield Result(image, frame.middle_us, frame.exposure_us, frame)
+            if painted.window.frame.number < self._first_number:
+                continue
+            for result in self._rate.push(painted) if self._rate else [painted.result]:
+                image = self._calibration.rectified(result.image, result.original)
+                yield replace(result, image=image)

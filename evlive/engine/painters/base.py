@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from evlive.engine.tensors.encoder import Pixels
 from evlive.engine.windows import Window
-from evlive.packets import Array, Size
+from evlive.packets import Array, Result, Size
 
 
 @dataclass(frozen=True)
@@ -13,6 +13,11 @@ class Painted:
     window: Window
     image: Array  # a new array, with the frame's colours
     restart: bool  # time broke before it, or the painter saw a scene cut
+
+    @property
+    def result(self) -> Result:
+        frame = self.window.published or self.window.frame
+        return Result(self.image, frame.middle_us, frame.exposure_us, frame)
 
 
 class Painter(ABC):

@@ -1,0 +1,63 @@
+"""The engine's last stage: it turns painted frames into pictures at a steady rate."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from evlive.engine.between.interval import Interval
+from evlive.engine.painters.base import Painted
+from evlive.errors import EvliveError, Report, quiet
+from evlive.packets import Result
+
+# A DAVIS pixel takes a tenth of a millisecond or more to answer, so more frames show nothing new.
+MAX_FPS = 10_000
+MIN_FPS = 0.001
+SAME_INSTANT_US = 1  # both a frame's middle and the steady instants are rounded
+
+
+def check_fps(fps: float) -> None:
+    if not MIN_FPS <= fps <= MAX_FPS:
+        raise EvliveError(f"fps must be between {MIN_FPS} and {MAX_FPS}, not {fps:g}")
+
+
+class SteadyRate:
+    """Gives a result every 1/fps s. After a break, the count starts again at the next frame."""
+
+    def __init__(self, fps: float, report: Report = quiet) -> None:
+        self._step_us = 1e6 / fps
+        self._report = report
+        self._told: set[str] = set()
+        self._previous: Painted | None = None
+        self._origin_us = 0
+        self._given = 0
+
+    def reset(self) -> None:
+        self._previous = None
+
+    def push(self, painted: Painted) -> Iterator[Result]:
+        """Yield the results up to this frame's mid-exposure, each drawn when it is asked for."""
+        middle_us = painted.window.frame.middle_us
+        previous = self._previous
+        self._previous = replace(painted, image=painted.image.copy())  # the caller may draw on it
+        interval = Interval(previous, painted) if previous else None
+        if interval and interval.remark:
+            self._tell_once(interval.remark)
+        if interval and interval.drawable:
+            while self._next_us < middle_us - SAME_INSTANT_US:
+                result = interval.result_at(self._next_us)
+                self._given += 1
+                yield result
+        else:
+            self._origin_us = middle_us
+            self._given = 0
+        if self._next_us <= middle_us + SAME_INSTANT_US:
+            self._given += 1
+            yield painted.result
+
+    @property
+    def _next_us(self) -> int:
+        return self._origin_us + round(self._given * self._step_us)
+
+    def _tell_once(self, text: str) -> None:
+        if text not in self._told:
+            self._told.add(text)
+            self._report(text)
