@@ -7,7 +7,7 @@ from threading import Thread
 
 import numpy as np
 
-from evlive.errors import EvliveError, one_line
+from evlive.errors import EvliveError
 from evlive.packets import Frame, Packet, Readings
 from evlive.recordings.aedat4.packets import Content
 from evlive.recordings.aedat4.writer import AedatWriter, camera_streams
@@ -81,8 +81,10 @@ class Recorder:
                     if time.monotonic() - synced_at > SYNC_SECONDS:
                         self._writer.sync()
                         synced_at = time.monotonic()
-        except (EvliveError, OSError) as error:
-            self.failure = one_line(error)
+        except OSError as error:
+            self.failure = (
+                f"cannot write more to {self.path} ({error.strerror}); what it holds so far opens"
+            )
 
     def _write_next(self) -> bool:
         try:

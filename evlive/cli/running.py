@@ -81,8 +81,8 @@ def run(parser: Parser, arguments: Sequence[str] | None = None) -> int:
     except (EvliveError, OSError, MemoryError) as error:
         tell(f"{program}: {one_line(error)}")
         return FAILED
-    except KeyboardInterrupt:
-        tell(f"{program}: interrupted")
+    except KeyboardInterrupt as stop:
+        tell("; ".join([f"{program}: interrupted", *getattr(stop, "__notes__", ())]))
         return INTERRUPTED
     finally:
         signal.signal(signal.SIGTERM, before)

@@ -9,7 +9,6 @@ from typing import Self
 
 import numpy as np
 
-from evlive.errors import EvliveError
 from evlive.packets import Size
 from evlive.recordings.aedat4 import index, packets
 from evlive.recordings.aedat4.compression import compress
@@ -103,7 +102,5 @@ class AedatWriter:
             if not isinstance(error, OSError):
                 raise
             self._file.close()
-            raise EvliveError(
-                f"cannot write more to {self.path} ({error.strerror}); what it holds so far opens"
-            ) from error
+            raise OSError(error.errno, error.strerror, str(self.path)) from error
         self.bytes_written += len(data)
