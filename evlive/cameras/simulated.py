@@ -9,7 +9,7 @@ from itertools import count
 import numpy as np
 
 from evlive.cameras.base import LiveSource
-from evlive.cameras.settings import CameraSettings
+from evlive.cameras.settings import LIMITS_MS, CameraSettings
 from evlive.errors import EvliveError
 from evlive.packets import Array, Deadline, Frame, Packet, Size, join_events
 from evlive.simulator.chart import LOOP_FRAMES, chart_scene
@@ -18,13 +18,15 @@ from evlive.simulator.sensor import Sensor, SensorProfile
 from evlive.source import SourceInfo
 
 SIZE = 346, 260
-DEFAULTS = CameraSettings(exposure_ms=20.0, auto_exposure=False, frame_interval_ms=40.0)
+INTERVAL_MS = 40.0
+MAX_EXPOSURE_MS, EXPOSED_SHARE = 30.0, 0.75  # unless an exposure is set
 
 
 class SimulatedCamera(LiveSource):
     def __init__(self, size: Size = SIZE) -> None:
         self.info = SourceInfo("Simulated camera", "evlive_simulated", size)
-        self._shutter, self._closed = _shutter_for(DEFAULTS), False
+        self._shutter = _shutter_for(self.current_settings())
+        self._closed = False
         for number in range(LOOP_FRAMES):  # now, so that playing costs next to nothing
             _loop(size, self._shutter).take(number)
 
@@ -38,14 +40,20 @@ class SimulatedCamera(LiveSource):
             raise EvliveError(f"the simulated camera has no {', '.join(lacking)}")
 
     def current_settings(self) -> CameraSettings:
-        return DEFAULTS.updated(self.settings)
+        shortest_ms, _ = LIMITS_MS["exposure_ms"]
+        interval_ms = self.settings.frame_interval_ms or INTERVAL_MS
+        exposure_ms = self.settings.exposure_ms or min(EXPOSED_SHARE * interval_ms, MAX_EXPOSURE_MS)
+        return CameraSettings(
+            max(exposure_ms, shortest_ms), auto_exposure=False, frame_interval_ms=interval_ms
+        )
 
     def close(self) -> None:
         self._closed = True
 
     def packets(self) -> Iterator[Packet | None]:
         """New settings are filmed while they play, and the clock waits for that."""
-        end_us, due = time.time_ns() // 1000, time.monotonic()
+        end_us = time.time_ns() // 1000
+        due = time.monotonic()
         for number in count():
             shutter = self._shutter
             frame, events = _loop(self.info.size, shutter).take(number % LOOP_FRAMES)
@@ -73,7 +81,8 @@ class _Loop:
     """Each frame of the loop with the events of the period that ends with its exposure."""
 
     def __init__(self, size: Size, shutter: Shutter) -> None:
-        self._size, self._shutter = size, shutter
+        self._size = size
+        self._shutter = shutter
         self._filmed: dict[int, tuple[Frame, Array]] = {}
         self._next = 0
         self._film: Iterator[Frame | Array] | None = None
@@ -82,11 +91,13 @@ class _Loop:
         if number not in self._filmed:
             if self._film is None or number != self._next:
                 sensor = Sensor(SensorProfile(), self._size, np.random.default_rng(0))
-                self._film = film(chart_scene(self._size), sensor, self._shutter, first=number - 1)
+                scene = chart_scene(self._size, shaken=True)
+                self._film = film(scene, sensor, self._shutter, first=number - 1)
                 next(self._film), next(self._film)  # this frame has less than a period of events
             frame, events = next(self._film), next(self._film)
             assert isinstance(frame, Frame) and not isinstance(events, Frame)
-            self._filmed[number], self._next = (frame, events), number + 1
+            self._filmed[number] = frame, events
+            self._next = number + 1
         return self._filmed[number]
 
 

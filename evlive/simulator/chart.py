@@ -10,6 +10,8 @@ from evlive.simulator.layers import Layer, LayeredScene
 
 SCALE = 4
 LOOP_FRAMES = 50  # the scene repeats after this many periods
+SHAKE = range(18, 32)  # the frames of the fast passage
+SHAKE_RADIUS = 11  # sensor pixels
 PAGE = 1560, 1200
 PAPER, INK = 205, 22
 LINES = (
@@ -23,16 +25,28 @@ LINES = (
 )
 
 
-def chart_scene(size: Size) -> LayeredScene:
+def chart_scene(size: Size, shaken: bool = False) -> LayeredScene:
+    """`shaken` adds a passage in which the whole picture moves fast enough to blur."""
+
     def turn(time: float) -> float:
         return 2 * math.pi * time / LOOP_FRAMES
 
+    def shake(time: float) -> tuple[float, float]:
+        """Once round a circle, so that the speed holds while the direction changes."""
+        share = (time % LOOP_FRAMES - SHAKE.start) / len(SHAKE)
+        if not (shaken and 0 < share < 1):
+            return 0, 0
+        angle = 2 * math.pi * share - math.sin(2 * math.pi * share) / 3  # it starts gently
+        return SHAKE_RADIUS * math.sin(angle), SHAKE_RADIUS * (math.cos(angle) - 1)
+
     def hand(time: float) -> tuple[float, ...]:
         angle = turn(time)
-        return 7 * math.sin(angle), 6 * math.cos(angle), 0.008 * math.cos(angle), 0
+        x, y = shake(time)
+        return x + 7 * math.sin(angle), y + 6 * math.cos(angle), 0.008 * math.cos(angle), 0
 
     def slide(time: float) -> tuple[float, ...]:
-        return 45 + 50 * math.sin(turn(time)), -88, 0, 0
+        x, y = shake(time)
+        return x + 45 + 50 * math.sin(turn(time)), y - 88, 0, 0
 
     page = Layer(_light(_page()), SCALE, hand)
     label, opacity = _label()
