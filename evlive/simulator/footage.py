@@ -7,13 +7,18 @@ import cv2
 import numpy as np
 
 from evlive.packets import Array
+from evlive.simulator.optics import PERFECT_OPTICS, Optics
 
 
 class FootageScene:
     """`frames` are grey float32 at the truth's resolution; frame k is the scene at time k."""
 
-    def __init__(self, frames: Sequence[Array], scale: int) -> None:
-        self._frames, self._scale = frames, scale
+    def __init__(
+        self, frames: Sequence[Array], scale: int, optics: Optics = PERFECT_OPTICS
+    ) -> None:
+        self._frames = frames
+        self._scale = scale
+        self._optics = optics
         height, width = frames[0].shape
         self._size = width // scale, height // scale
         self._pixels = np.indices((height, width), np.float32)[::-1].transpose(1, 2, 0).copy()
@@ -22,8 +27,22 @@ class FootageScene:
 
     def truth(self, time: float) -> Array:
         if time == int(time) and 0 <= time < len(self._frames):
-            return self._frames[int(time)]
-        share = self._seek(time)
+            return self._optics.as_truth(self._frames[int(time)], self._scale)
+        self._seek(time)
+        ends = [self._optics.as_truth(self._frames[self._pair + k], self._scale) for k in (0, 1)]
+        return self._between(ends, time)
+
+    def irradiance(self, time: float) -> Array:
+        self._seek(time)
+        light = self._between(self._behind_lens, time)
+        return cv2.resize(light, self._size, interpolation=cv2.INTER_AREA)
+
+    def speed(self, time: float) -> float:
+        self._seek(time)
+        return self._speed
+
+    def _between(self, ends: Sequence[Array], time: float) -> Array:
+        share = time - self._pair
         blend = min(max(share, 0), 1)  # beyond the ends, the nearest frame moves on alone
         early, late = (
             cv2.remap(
@@ -33,23 +52,18 @@ class FootageScene:
                 cv2.INTER_LINEAR,
                 borderMode=cv2.BORDER_REFLECT,
             )
-            for frame, travel in zip(self._ends, (-share, 1 - share), strict=True)
+            for frame, travel in zip(ends, (-share, 1 - share), strict=True)
         )
         return cv2.addWeighted(early, 1 - blend, late, blend, 0)
 
-    def irradiance(self, time: float) -> Array:
-        return cv2.resize(self.truth(time), self._size, interpolation=cv2.INTER_AREA)
-
-    def speed(self, time: float) -> float:
-        self._seek(time)
-        return self._speed
-
-    def _seek(self, time: float) -> float:
-        """Load the pair of frames around a time, and return how far between them it is."""
+    def _seek(self, time: float) -> None:
+        """Load the pair of frames around a time."""
         pair = min(max(math.floor(time), 0), len(self._frames) - 2)
-        if pair != self._pair:
-            self._pair, self._ends = pair, (self._frames[pair], self._frames[pair + 1])
-            early, late = (cv2.convertScaleAbs(frame, alpha=255) for frame in self._ends)
-            self._flow = self._estimator.calc(early, late, None)  # type: ignore[call-overload]
-            self._speed = float(np.percentile(np.abs(self._flow[::8, ::8]), 98)) / self._scale
-        return time - pair
+        if pair == self._pair:
+            return
+        self._pair = pair
+        ends = self._frames[pair], self._frames[pair + 1]
+        self._behind_lens = [self._optics.through_lens(frame, self._scale) for frame in ends]
+        early, late = (cv2.convertScaleAbs(frame, alpha=255) for frame in ends)
+        self._flow = self._estimator.calc(early, late, None)  # type: ignore[call-overload]
+        self._speed = float(np.percentile(np.abs(self._flow[::8, ::8]), 98)) / self._scale

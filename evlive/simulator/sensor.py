@@ -6,6 +6,8 @@ import numpy as np
 
 from evlive.packets import Array, Size, make_events
 
+WARM_SHARE = 0.002
+
 
 @dataclass(frozen=True)
 class SensorProfile:
@@ -22,26 +24,44 @@ class SensorProfile:
     background_hz: float = 0.3  # per pixel
     hot_fraction: float = 2e-4
     hot_hz: float = 300.0
+    hot_touching: bool = False  # hot pixels come in pairs that touch
     burst_fraction: float = 0.0  # of pixels that fire when the shutter opens or closes
     read_noise: float = 1.2  # grey levels
     shot_noise: float = 0.0  # grey levels at full scale
     pattern_noise: float = 0.0  # grey levels, fixed to the chip
+    column_noise: float = 0.0  # the same, of whole columns
+    row_noise: float = 0.0  # grey levels, of whole rows, anew in each frame
+    warm_pixels: float = 0.0  # grey levels by which one pixel in 500 is off
+    gain_spread: float = 0.0  # relative, from pixel to pixel
+    column_gain_spread: float = 0.0
+    black_level: float = 0.0  # what a frame shows of no light
 
 
 class Sensor:
     """Turns a series of irradiance images into events, and exposures into frames."""
 
     def __init__(self, profile: SensorProfile, size: Size, rng: np.random.Generator) -> None:
-        self.profile, self.size, self._rng = profile, size, rng
+        self.profile = profile
+        self.size = size
+        self._rng = rng
         pixels = size[0] * size[1]
         spread = np.exp(profile.threshold_spread * rng.standard_normal((2, pixels), np.float32))
         self._on, self._off = spread[0] * profile.on_threshold, spread[1] * profile.off_threshold
         self.hot_pixels = rng.choice(pixels, round(profile.hot_fraction * pixels), replace=False)
+        if profile.hot_touching:
+            leaders = self.hot_pixels[:-1:2]
+            self.hot_pixels[1::2] = (leaders + rng.choice([1, size[0]], len(leaders))) % pixels
         self._hot_hz = profile.hot_hz * rng.uniform(0.3, 1.7, len(self.hot_pixels))
         self._hot_polarity = rng.random(len(self.hot_pixels)) < 0.75
         pattern = rng.standard_normal(size[::-1], np.float32)
         pattern += 0.4 * rng.standard_normal(size[0], np.float32)  # each column has an amplifier
-        self._pattern = profile.pattern_noise * pattern
+        self._pattern = profile.pattern_noise * pattern + 255 * profile.black_level
+        self._pattern += self._noise(profile.column_noise, size[0])
+        if profile.warm_pixels:
+            warm = rng.random(size[::-1]) < WARM_SHARE
+            self._pattern += warm * self._noise(profile.warm_pixels, size[1], size[0])
+        self._gain = 1 + self._noise(profile.gain_spread, size[1], size[0])
+        self._gain += self._noise(profile.column_gain_spread, size[0])
         self._last_event_us = np.full(pixels, -np.inf)
         self._pending: list[tuple[Array, Array, Array]] = []
 
@@ -91,7 +111,14 @@ class Sensor:
         """Digitise the mean irradiance of an exposure."""
         variance = self.profile.read_noise**2 + self.profile.shot_noise**2 * exposed.clip(0)
         noise = np.sqrt(variance) * self._rng.standard_normal(exposed.shape, np.float32)
-        return np.rint(255 * exposed + noise + self._pattern).clip(0, 255).astype(np.uint8)
+        noise += self._noise(self.profile.row_noise, len(exposed), 1)
+        levels = 255 * exposed * self._gain + noise + self._pattern
+        return np.rint(levels).clip(0, 255).astype(np.uint8)
+
+    def _noise(self, spread: float, *shape: int) -> Array:
+        if not spread:
+            return np.zeros(shape, np.float32)
+        return np.float32(spread) * self._rng.standard_normal(shape, np.float32)
 
     def _logarithm(self, irradiance: Array) -> Array:
         return np.log(np.maximum(irradiance.ravel(), 0) + np.float32(self.profile.dark_level))
