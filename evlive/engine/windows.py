@@ -13,6 +13,8 @@ from evlive.packets import NO_EVENTS, Array, Deadline, Frame, Notice, Packet, Si
 
 # A count-based window reaches no further back than this, and no packet comes later than this.
 MAX_AGE_US = 200_000
+# Even a first window reaches this far back, so that it shows a lamp's flicker twice over.
+MIN_SPAN_US = 25_000
 # After a longer pause between frames, the past is of no use.
 MAX_PAUSE_US = 2_000_000
 # Frames wait for late events, but not for ever: a still scene may send none.
@@ -23,8 +25,8 @@ MAX_WAITING_FRAMES = 32
 class Window:
     """A frame and the events from `start_us` to the end of its exposure, in its coordinates.
 
-    `start_us` is the previous frame's mid-exposure. Older events come first where the model also
-    takes events by count.
+    `start_us` is the previous frame's mid-exposure. Older events come first where the window is
+    short, or the model also takes events by count.
     """
 
     frame: Frame
@@ -144,7 +146,8 @@ class Windower:
         if lost_until_us is not None and lost_until_us >= start_us:
             self._tell_once("a frame has more events than the buffer holds; the newest are used")
         by_count_us = self._ring.time_of_nth_before(end_us, self._event_count)
-        events = self._ring.between(min(start_us, max(by_count_us, end_us - MAX_AGE_US)), end_us)
+        reach_us = min(start_us, end_us - MIN_SPAN_US, max(by_count_us, end_us - MAX_AGE_US))
+        events = self._ring.between(reach_us, end_us)
         self.timing.correct_events(events, self._sensor or frame.size)
         return events if self._sensor in (None, frame.size) else _inside(events, frame)
 

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from evlive.engine.cleaning.events import EventCleaner
+from evlive.engine.cleaning.pattern import PatternRemover
 from evlive.engine.tensors import voxels
 from evlive.engine.tensors.contrast import DARK_LEVEL, ContrastEstimator
 from evlive.engine.tensors.flow import FlowEstimator
-from evlive.engine.tensors.hot_pixels import HotPixelFinder
 from evlive.engine.windows import Window
 from evlive.models.recipe import EventRecipe, Tensors
 from evlive.packets import Array, Frame
@@ -30,7 +31,7 @@ class Encoded:
 
 
 class Encoder:
-    """Remembers the previous frame, hot pixels and the contrast, until a window is a first one.
+    """Remembers the previous frame, the chip's faults and the contrast, until a window is a first one.
 
     `hot_pixels` are known ones, in the sensor's coordinates.
     """
@@ -48,8 +49,8 @@ class Encoder:
         self._padded = self.recipe.padded(frame.size)
         places = self._calibrated_hot - frame.position
         x, y = places[((places >= 0) & (places < frame.size)).all(axis=1)].T
-        self._known_hot = y * self._padded[0] + x
-        self._hot_pixels = HotPixelFinder(self._padded)
+        self._cleaner = EventCleaner(self.recipe.cleaning, self._padded, y * self._padded[0] + x)
+        self._pattern = PatternRemover(self._padded)
         self._contrast = ContrastEstimator()
         self._flow = FlowEstimator(self._padded, fine=self.recipe.flow == "fine")
 
@@ -62,6 +63,10 @@ class Encoder:
         image = cv2.copyMakeBorder(frame.image, 0, below, 0, right, cv2.BORDER_REPLICATE)
         luma = image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
         tensors = {"frame": frame_tensor(image if self.recipe.colours == 3 else luma, self.recipe)}
+        if "pattern" in self.recipe.cleaning:
+            pattern = self._pattern.update(luma)
+            tensors["frame"] -= pattern * np.float32(1 / 255)
+            luma = cv2.subtract(luma, pattern, dtype=cv2.CV_8U)
         tensors |= self._event_tensors(window, luma)
         if self.recipe.flow == "none":
             return Encoded(window, tensors, fresh)
@@ -77,27 +82,19 @@ class Encoder:
     def _event_tensors(self, window: Window, luma: Array) -> Tensors:
         recipe, frame = self.recipe, window.frame
         events = self.columns.of(window.events, window.start_us, self._padded)
-        found_hot = self._hot_pixels.update(events.pixel[events.index_at(window.start_us) :])
-        hot = np.concatenate([found_hot, self._known_hot])
-
-        def cooled(grid: Array) -> Array:
-            grid.reshape(len(grid), -1)[:, hot] = 0
-            return grid
-
+        grid = voxels.voxel_grid(events, window.start_us, frame.end_us, recipe.voxel_bins or 2)
+        net = self._cleaner.learn(events, window.start_us, grid)
         tensors = {}
-        grid = cooled(
-            voxels.voxel_grid(events, window.start_us, frame.end_us, recipe.voxel_bins or 2)
-        )
         if recipe.stack_channels:
             each = recipe.events_per_stack_channel(self.size)
-            stack = cooled(voxels.count_stack(events, recipe.stack_channels, each))
+            stack = self._cleaner.cleaned(voxels.count_stack(events, recipe.stack_channels, each))
             tensors["stack"] = _scaled(stack, 1 / MAX_STACK_COUNT, 1)
         if recipe.normalisation == "percentile":
             if recipe.voxel_bins:
                 tensors["voxels"] = voxels.normalise_by_percentile(grid)
             return tensors
-        exposure = cooled(voxels.exposure_grid(events, frame))
-        contrast = self._contrast.update(luma, grid.sum(axis=0), exposure)
+        exposure = self._cleaner.cleaned(voxels.exposure_grid(events, frame))
+        contrast = self._contrast.update(luma, net, exposure)
         if recipe.voxel_bins:
             tensors["voxels"] = _scaled(grid, contrast, MAX_LOG_CHANGE)
         if recipe.exposure_bins:

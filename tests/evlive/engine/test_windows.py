@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from evlive.engine.timing.timing import Timing
-from evlive.engine.windows import MAX_AGE_US, Windower
+from evlive.engine.windows import MAX_AGE_US, MIN_SPAN_US, Windower
 from evlive.packets import Frame, Notice, make_events
 
 IMAGE = np.zeros((4, 4), np.uint8)
@@ -22,13 +22,20 @@ def times_of(window):
 
 def test_a_window_runs_from_the_previous_middle_to_its_own_end():
     packets = [
-        Frame(IMAGE, 100, 20),
-        Frame(IMAGE, 200, 20),
-        events_at(99, 100, 109, 110, 119, 219, 220),
+        Frame(IMAGE, 100_000, 20),
+        Frame(IMAGE, 200_000, 20),
+        events_at(100_000, 100_009, 100_010, 100_019, 200_019, 200_020),
     ]
     first, second = cut_windows(packets)
-    assert (first.first, times_of(first)) == (True, [100, 109, 110, 119])
-    assert (second.first, second.start_us, times_of(second)) == (False, 110, [110, 119, 219])
+    assert (first.first, times_of(first)) == (True, [100_000, 100_009, 100_010, 100_019])
+    assert (second.first, second.start_us) == (False, 100_010)
+    assert times_of(second) == [100_010, 100_019, 200_019]
+
+
+def test_a_short_window_reaches_back_far_enough_to_show_flicker():
+    oldest = 100_020 - MIN_SPAN_US
+    (window,) = cut_windows([events_at(oldest - 1, oldest), Frame(IMAGE, 100_000, 20)])
+    assert (window.start_us, times_of(window)) == (100_000, [oldest])
 
 
 def test_a_frame_waits_for_events_that_come_after_it():
@@ -38,9 +45,10 @@ def test_a_frame_waits_for_events_that_come_after_it():
 
 def test_a_count_reaches_further_back_but_is_bounded_in_age():
     now = 10 * MAX_AGE_US
-    packets = [events_at(5, now - 900, now - 800, now - 700), Frame(IMAGE, now)]
-    assert times_of(next(cut_windows(packets, event_count=2))) == [now - 800, now - 700]
-    assert times_of(next(cut_windows(packets, event_count=9))) == [now - 900, now - 800, now - 700]
+    recent = [now - 90_000, now - 80_000, now - 70_000]
+    packets = [events_at(5, *recent), Frame(IMAGE, now)]
+    assert times_of(next(cut_windows(packets, event_count=2))) == recent[1:]
+    assert times_of(next(cut_windows(packets, event_count=9))) == recent
 
 
 def test_a_reset_clock_starts_over():

@@ -1,0 +1,51 @@
+"""Finds pixels that fire on their own, as the stream runs."""
+
+import cv2
+import numpy as np
+
+from evlive.packets import Array, Size
+
+MEMORY = 0.92  # share of a pixel's activity that is kept from one window to the next
+MIN_EVENTS = 5
+NEIGHBOUR_RATIO = 3
+NEIGHBOURS = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
+RING_RADIUS = 3  # it clears a cluster of up to 3x3 from any of its pixels
+RING_RATIO = 2
+_SQUARE = np.indices((2 * RING_RADIUS + 1,) * 2).reshape(2, -1) - RING_RADIUS
+RING = _SQUARE[:, np.abs(_SQUARE).max(axis=0) == RING_RADIUS]
+
+
+class HotPixelFinder:
+    """An edge fires its neighbours too, so a pixel far busier than all of them is faulty."""
+
+    def __init__(self, size: Size) -> None:
+        self._activity = np.zeros(size[::-1], np.float32)
+
+    def update(self, pixels: Array) -> Array:
+        """Take a window's flat pixel indices, and return those of the hot pixels."""
+        self._activity *= MEMORY
+        self._activity += np.float32(1e-6)  # or it would decay into slow subnormal numbers
+        np.add.at(self._activity.ravel(), pixels, np.float32(1))
+        busiest_neighbour = cv2.dilate(self._activity, NEIGHBOURS)
+        return np.flatnonzero(self._activity > MIN_EVENTS + NEIGHBOUR_RATIO * busiest_neighbour)
+
+
+class HotClusterFinder:
+    """Hot pixels that touch hide each other, but their counts drift as no brightness can.
+
+    The ON and OFF events of a real scene cancel in time, and its edges reach past any small ring.
+    """
+
+    def __init__(self, size: Size) -> None:
+        self._drift = np.zeros(size[::-1], np.float32)
+
+    def update(self, net: Array) -> Array:
+        """Take a window's signed count at each pixel, and return the hot pixels' flat indices."""
+        cv2.addWeighted(self._drift, MEMORY, net, 1, 1e-6, self._drift)
+        drift = np.abs(self._drift)
+        width = drift.shape[1]
+        suspects = np.flatnonzero(drift > MIN_EVENTS + RING_RATIO * cv2.blur(drift, (7, 7)))
+        own = drift.ravel()[suspects]
+        ring = drift.take(suspects[:, None] + (RING[0] * width + RING[1]), mode="wrap")
+        busy = (MIN_EVENTS + RING_RATIO * ring >= own[:, None]).sum(axis=1)
+        return suspects[busy <= 1]
