@@ -31,7 +31,7 @@ class Encoded:
 
 
 class Encoder:
-    """Remembers the previous frame, the chip's faults and the contrast, until a window is a first one.
+    """Remembers the last frame, the chip's faults and the contrast, until a window is a first one.
 
     `hot_pixels` are known ones, in the sensor's coordinates.
     """
