@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from evlive.cli.options import add_model_options, model_request
+from evlive.cli.options import add_model_options
 from evlive.cli.running import Parser, count, not_negative, positive, resolution, run, tell
 from evlive.errors import import_extra
+from trainer.evaluation.command import add_evaluate
 from trainer.recipe import load_recipe, recipe_names
 
 DEFAULT_DATA = Path("../shared/training")
@@ -34,7 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     _add_finetune(
         commands.add_parser("finetune", help="adapt a model to your camera, from plain recordings")
     )
-    _add_evaluate(commands.add_parser("evaluate", help="score a model and bicubic against a truth"))
+    add_evaluate(commands.add_parser("evaluate", help="score a model and bicubic against a truth"))
     _add_simulate(
         commands.add_parser("simulate", help="film a photo or video to an .aedat4 with its truth")
     )
@@ -160,52 +161,6 @@ def _finetune(options: argparse.Namespace) -> None:
     ):
         _announce(result.folder)
     team.disband()
-
-
-def _add_evaluate(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "clips",
-        type=Path,
-        nargs="+",
-        metavar="PATH",
-        help="recordings with a truth, or folders of them",
-    )
-    parser.add_argument(
-        "-o",
-        "--output",
-        type=Path,
-        default=Path("runs/evaluation"),
-        metavar="FOLDER",
-        help="gets scores.json and crops.png",
-    )
-    parser.add_argument(
-        "--no-lpips", action="store_true", help="needs neither torch nor a download"
-    )
-    parser.add_argument("--without-events", action="store_true", help="shows what the events add")
-    parser.add_argument(
-        "--every",
-        type=count,
-        default=1,
-        metavar="N",
-        help="give every Nth frame only, as a busy viewer does",
-    )
-    add_model_options(parser)
-    parser.set_defaults(command=_evaluate)
-
-
-def _evaluate(options: argparse.Namespace) -> None:
-    from evlive.engine.painters.loading import load_painter
-    from trainer.evaluate import Trial, evaluate, find_clips, pretrained_lpips
-
-    clips, painter = find_clips(options.clips), load_painter(model_request(options), tell)
-    trial = Trial(
-        painter,
-        None if options.no_lpips else pretrained_lpips(),
-        not options.without_events,
-        options.every,
-    )
-    print(evaluate(clips, trial, options.output, tell))
-    tell(f"scores.json and crops.png are in {options.output}")
 
 
 def _add_simulate(parser: argparse.ArgumentParser) -> None:

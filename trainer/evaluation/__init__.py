@@ -1,0 +1,1 @@
+"""`evlive-train evaluate`: several methods, measured side by side."""
