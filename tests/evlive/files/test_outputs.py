@@ -166,10 +166,12 @@ def test_a_file_saved_meanwhile_is_kept_and_so_is_the_work(tmp_path, overwrite):
     path = tmp_path / "a.txt"
     if overwrite:
         path.write_text("old")
-    with pytest.raises(EvliveError, match=r"a\.txt was saved.*a-2\.txt"):
-        with OutputFile(path, overwrite) as output:
-            output.partial.write_text("work")
-            path.write_text("precious")
+    with (
+        pytest.raises(EvliveError, match=r"a\.txt was saved.*a-2\.txt"),
+        OutputFile(path, overwrite) as output,
+    ):
+        output.partial.write_text("work")
+        path.write_text("precious")
     assert held(tmp_path) == {"a.txt": "precious", "a-2.txt": "work"}
 
 
@@ -183,18 +185,23 @@ def test_a_second_run_is_refused_under_any_spelling(tmp_path):
 
 
 def test_a_published_file_grows_in_place_and_outlives_a_failure(tmp_path):
-    with pytest.raises(EvliveError, match=r"No space left.*holds what was written"):
-        with OutputFile(tmp_path / "a") as output, output.partial.open("w") as file:
-            output.publish()
-            file.write("so far")
-            fill_disk()
+    with (
+        pytest.raises(EvliveError, match=r"No space left.*holds what was written"),
+        OutputFile(tmp_path / "a") as output,
+        output.partial.open("w") as file,
+    ):
+        output.publish()
+        file.write("so far")
+        fill_disk()
     assert held(tmp_path) == {"a": "so far"}
 
 
 def test_a_failure_leaves_not_even_the_folders_above(tmp_path):
-    with pytest.raises(EvliveError, match=r"No space left.*nothing was saved as .*b/c$"):
-        with OutputFile(tmp_path / "a/b/c"):
-            fill_disk()
+    with (
+        pytest.raises(EvliveError, match=r"No space left.*nothing was saved as .*b/c$"),
+        OutputFile(tmp_path / "a/b/c"),
+    ):
+        fill_disk()
     assert not any(tmp_path.iterdir())
 
 

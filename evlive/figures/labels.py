@@ -1,0 +1,47 @@
+"""A label on the picture itself, and what the methods are called."""
+
+from functools import lru_cache
+from pathlib import PurePath
+
+import numpy as np
+
+from evlive.figures.text import lettering, size_that_fits
+from evlive.packets import Array
+
+RAW = "raw"
+TITLES = {
+    RAW: "Raw pixels",
+    "bicubic": "Bicubic",
+    "edi": "EDI",
+    "evtexture++": "EvTexture++",
+    "efsr-net": "EFSR-Net",
+}
+SIZE_SHARE = 1 / 24  # of the picture's height
+MIN_SIZE = 13
+PLATE_OPACITY = 0.65
+
+
+def title_of(method: str) -> str:
+    """Of a method as --model names it."""
+    return TITLES.get(method) or PurePath(method).name
+
+
+def draw_label(image: Array, text: str) -> None:
+    """In the top left corner, white on a dark plate, so that it reads on any scene."""
+    if not text.strip():
+        return
+    margin, kept, added = _plate(text, *image.shape[:2])
+    corner = image[margin : margin + kept.shape[0], margin : margin + kept.shape[1]]
+    planes = np.atleast_3d(corner)
+    rows, columns = planes.shape[:2]
+    planes[:] = planes * kept[:rows, :columns] + added[:rows, :columns]
+
+
+@lru_cache(maxsize=16)
+def _plate(text: str, height: int, width: int) -> tuple[int, Array, Array]:
+    """Return its margin, the share of the picture that shows through, and the light it adds."""
+    size = max(round(height * SIZE_SHARE), MIN_SIZE)
+    margin = size // 2
+    size = size_that_fits(text, size, width - 4 * margin)
+    ink = np.pad(lettering(text, size), ((0, 0), (margin, margin)))[..., None].astype(np.float32)
+    return margin, (1 - PLATE_OPACITY) * (1 - ink / 255), ink + 0.5
