@@ -53,7 +53,7 @@ def pick_views(recording: Recording, board: Board) -> list[Sighting]:
 
 
 def _images(recording: Recording) -> Iterator[Array]:
-    numbers = np.unique(np.linspace(0, len(recording.frames) - 1, MAX_FRAMES).astype(int))
+    numbers = np.unique(np.linspace(0, recording.frame_count - 1, MAX_FRAMES).astype(int))
     for frame in tqdm(
         recording.frames_at(numbers.tolist()),
         total=len(numbers),

@@ -39,6 +39,8 @@ def upscale(
     calibration_camera: str | None = None,
     undistort: bool = False,
     fps: float | None = None,
+    bits: int | None = None,
+    bayer: str | None = None,
 ) -> Generator[Result, None, None]:
     """Yield every frame of a recording super-resolved, or the newest ones of a `camera`.
 
@@ -60,7 +62,7 @@ def upscale(
             options = EngineOptions(calibrations.load(live.info, _log.warning), fps=fps)
             yield from watch(live, painter, options, duration, _log.warning)
         return
-    with Recording(Path(recording), camera) as source:
+    with Recording(Path(recording), camera, bits, bayer) as source:
         options = EngineOptions(calibrations.load(source.info, _log.warning), fps=fps)
         numbers = source.frames_between(start, duration)
         yield from play(source, load_painter(request, _log.info), options, numbers, _log.warning)

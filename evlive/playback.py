@@ -22,7 +22,7 @@ def play(
     report: Report = quiet,
 ) -> Iterator[Result]:
     """Yield the results of the frames with these numbers, or of all."""
-    numbers = numbers or range(len(recording.frames))
+    numbers = numbers or range(recording.frame_count)
     report = labelled(report, recording)
     for notice in recording.notices:
         report(notice.text)

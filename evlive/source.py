@@ -3,9 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from evlive.packets import Packet, Size
+
+if TYPE_CHECKING:
+    from evlive.calibration_files.lens import Lens
 
 
 @dataclass(frozen=True)
@@ -13,6 +16,7 @@ class SourceInfo:
     label: str  # for people
     camera: str  # as DV names it, such as DAVIS346_00000391
     size: Size  # of the sensor
+    lens: "Lens | None" = None  # where a recording carries one
 
     @property
     def serial(self) -> str:

@@ -23,7 +23,7 @@ from evlive.cameras.health import HealthWatch
 from evlive.cameras.simulated import SimulatedCamera
 from evlive.packets import Frame, Notice, Packet, make_events
 from evlive.recordings.aedat4.reader import AedatFile
-from evlive.recordings.aedat4.summary import summarise
+from evlive.recordings.summary import summarise
 from evlive.viewer.messages import Origin, Wish
 from evlive.viewer.qt.main_window import MainWindow
 from evlive.viewer.session import Session

@@ -44,7 +44,7 @@ def write_chart(path: Path, frames: int = FRAMES) -> Path:
 def time_pipeline(recording: Recording, choice: Choice) -> dict[str, Any]:
     watch, painter = Stopwatch(), painter_of(choice)
     yardstick = Yardstick() if find_spec("onnxruntime") else None
-    numbers, size = range(min(len(recording.frames), FRAMES)), recording.info.size
+    numbers, size = range(min(recording.frame_count, FRAMES)), recording.info.size
 
     def windows() -> Iterator[Window]:
         return Windower(size, painter.event_count(size)).run(recording.packets(0, numbers.stop))

@@ -85,6 +85,7 @@ class CalibrationRequest:
                 remarks.append(
                     f"{path} is for the serial number {theirs[1]}, but this camera's is {ours[1]}"
                 )
+        lens = lens or source.lens
         if self.undistort and lens is None:
             raise EvliveError("--undistort needs a lens file; give one with --calibration")
         for remark in remarks:

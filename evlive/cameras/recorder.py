@@ -9,8 +9,8 @@ import numpy as np
 
 from evlive.errors import EvliveError
 from evlive.packets import Frame, Packet, Readings
-from evlive.recordings.aedat4.packets import Content
 from evlive.recordings.aedat4.writer import AedatWriter, camera_streams
+from evlive.recordings.reader import Content
 from evlive.source import SourceInfo
 
 # Five seconds at the sensor's peak rate. Policy: beyond it, new packets are dropped and counted.

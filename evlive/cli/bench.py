@@ -39,7 +39,7 @@ def _bench(options: argparse.Namespace) -> None:
             options.source or runs.write_chart(Path(scratch, "chart.aedat4")), options.camera
         ) as recording,
     ):
-        if len(recording.frames) < 2:
+        if recording.frame_count < 2:
             raise EvliveError(f"{options.source} has one frame; timing needs two or more")
         for name in [options.model] if options.model else NETWORKS:
             model_for = partial(find_model, name, options.scale, options.size)

@@ -128,7 +128,7 @@ def _export_file(
     from evlive.export.job import ExportJob
     from evlive.recordings.recording import Recording
 
-    with Recording(path, camera) as recording:
+    with Recording(path, camera, options.bits, options.bayer) as recording:
         numbers = recording.frames_between(options.start, options.duration)
         calibration = shared.calibration_request(options).load(recording.info, tell)
         job = ExportJob(

@@ -21,14 +21,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _info(options: argparse.Namespace) -> int:
-    from evlive.recordings.aedat4.reader import AedatFile
-    from evlive.recordings.aedat4.summary import summarise
+    from evlive.recordings.formats import open_reader
+    from evlive.recordings.summary import summarise
 
     summaries = []
     for path in options.paths:
         try:
-            with AedatFile(path) as file:
-                summaries.append(summarise(file))
+            with open_reader(path) as reader:
+                summaries.append(summarise(reader))
         except (EvliveError, OSError) as error:
             tell(f"evlive: {one_line(error)}")
             continue
@@ -40,7 +40,7 @@ def _info(options: argparse.Namespace) -> int:
 
 
 def _lines(summary: dict[str, Any]) -> Iterator[str]:
-    yield "{path}: {duration_s:.2f} s, {megabytes:.1f} MB, {compression}".format(
+    yield "{path}: {duration_s:.2f} s, {megabytes:.1f} MB, {format}, {compression}".format(
         **summary, megabytes=summary["bytes"] / 1e6
     )
     for camera in summary["cameras"]:

@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from evlive.packets import Array, Frame
-from evlive.recordings.aedat4.header import MODEL_KEY, Stream
-from evlive.recordings.aedat4.packets import FRAMES, RECONSTRUCTION
+from evlive.recordings.aedat4.packets import RECONSTRUCTION
+from evlive.recordings.aedat4.reader import AedatFile
 from evlive.recordings.aedat4.writer import AedatWriter
+from evlive.recordings.reader import FRAMES, MODEL_KEY, Stream
 from evlive.recordings.recording import Recording
 
 STREAM_NAME = "super_resolved"
@@ -28,7 +29,9 @@ class AedatCopy:
         identity: str,
     ) -> None:
         self._recording, self._scale = recording, scale
-        header, (width, height) = recording.file.header, recording.info.size
+        assert isinstance(recording.reader, AedatFile)
+        self._file = recording.reader
+        header, (width, height) = self._file.header, recording.info.size
         names = {each.name for each in header.streams.values()}
         name = next(
             each for k in count(1) if (each := STREAM_NAME + f"_{k}" * (k > 1)) not in names
@@ -63,16 +66,14 @@ class AedatCopy:
 
     def _copy_next(self) -> None:
         entry = self._entries[self._copied]
-        _, (stream, _), elements, first_us, last_us = entry.item()
-        self._writer.write_body(
-            stream, self._recording.file.body(entry), (elements, first_us, last_us)
-        )
+        stream, *_, elements, first_us, last_us = entry.item()
+        self._writer.write_body(stream, self._file.body(entry), (elements, first_us, last_us))
         self._copied += 1
 
 
 def _entries_of_range(recording: Recording, numbers: range) -> Array:
     """Return the chosen frames, and the other streams' packets that reach into their time."""
-    entries, frames = recording.file.entries, recording.frames
+    entries, frames = recording.reader.contents.entries, recording.frames
     if len(numbers) == len(frames):
         return entries
     chosen = frames[numbers.start : numbers.stop]
@@ -86,5 +87,5 @@ def _entries_of_range(recording: Recording, numbers: range) -> Array:
     )
     # Packets of unknown types have no times.
     others = np.where(entries["count"] > 0, in_time, by_place)
-    is_frame = entries["packet"]["stream"] == recording.frame_stream.id
+    is_frame = entries["stream"] == recording.streams.frames.id
     return entries[np.where(is_frame, by_place, others)]

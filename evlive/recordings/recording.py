@@ -1,101 +1,100 @@
-"""An .aedat4 file as a source: seekable, unpaced, and in time order however it was written."""
+"""A recording in any format as a source: seekable, unpaced, and in order however it was written."""
 
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from evlive.errors import EvliveError
-from evlive.packets import (
-    CLOCK_RESET_US,
-    Array,
-    Deadline,
-    Frame,
-    Notice,
-    Packet,
-)
-from evlive.recordings.aedat4.compression import DamageError
-from evlive.recordings.aedat4.event_cursor import EventCursor, skipped, stretches_of
-from evlive.recordings.aedat4.reader import AedatFile
-from evlive.recordings.aedat4.streams import choose_streams
+from evlive.packets import Array, Deadline, Frame, Notice, Packet, Readings
+from evlive.recordings.choice import choose_streams
+from evlive.recordings.cursor import Cursor
+from evlive.recordings.damage import DamageError, skipped
+from evlive.recordings.first_pass import Progress
+from evlive.recordings.formats import open_reader
+from evlive.recordings.frames import Film
+from evlive.recordings.reader import EVENTS
+from evlive.recordings.track import Flaws, Track
 from evlive.source import Source, SourceInfo
 
 USUAL_INTERVAL_US = 40_000
-TRAIL_US = 10_000  # events are given up to this long after each exposure
+LEAD_US = 250_000  # events are given from this long before the first frame, for windows by count
+TRAIL_US = 10_000  # and up to this long after each exposure
 
 
 class Recording(Source):
-    def __init__(self, path: Path, camera: str | None = None) -> None:
-        self.file = AedatFile(path)
+    """One camera of a file or folder. Safe to share between threads.
+
+    `bits` and `bayer` say how its frames are stored. `progress` replaces the bar that a long first
+    opening shows.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        camera: str | None = None,
+        bits: int | None = None,
+        bayer: str | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        self.reader = open_reader(path, progress)
         try:
-            self._survey(camera)
+            self.streams = choose_streams(self.reader, camera)
+            frames, events = self.streams.frames, self.streams.events
+            size = (events or frames).size
+            assert size
+            self._film = Film(self.reader, frames, size, bits, bayer, progress)
+            self._events = [Track(self.reader, events)] if events else []
         except BaseException:
             self.close()
             raise
-
-    def _survey(self, camera: str | None) -> None:
-        file = self.file
-        self.frame_stream, event_stream = choose_streams(file, camera)
-        self.frames, wild_frames = file.entries_of(self.frame_stream)
-        self.events, wild_events = (
-            file.entries_of(event_stream) if event_stream else (file.entries[:0], [])
+        self.path = self.reader.path
+        self.cameras = self.streams.cameras
+        lens = self.reader.contents.lenses.get(frames.camera)
+        label = self.path.name or self.path.resolve().name
+        self.info = SourceInfo(
+            label, frames.camera, size, lens if lens and lens.size == size else None
         )
-        self._stretches = stretches_of(self.events)
-        size = (event_stream or self.frame_stream).size
-        assert size
-        self.info = SourceInfo(file.path.name, self.frame_stream.camera, size)
-        self.notices = [
-            Notice("damage", line) for line in (*file.damage, *wild_frames, *wild_events)
-        ]
-        if not len(self.events):
-            self.notices.append(Notice("note", "there are no events, so only the frames are used"))
+        self.frames = self._film.entries
+        self.frame_count = len(self.frames)
+        self.first_frame_size = self._film.first_size
+        self.notices = self._opening_notices()
         steps = np.diff(self.frames["first_us"])
         self.interval_us = (
             int(np.median(steps[steps > 0])) if (steps > 0).any() else USUAL_INTERVAL_US
         )
         # Time since the first frame, which goes on across resets of the clock.
         self.positions_us = np.append(0, np.cumsum(np.where(steps < 0, self.interval_us, steps)))
-        self._check_frames()
+        self._clock_edges = [0, *(np.flatnonzero(steps < 0) + 1).tolist(), self.frame_count]
 
-    def _check_frames(self) -> None:
-        """Frames and events must be of one sensor. Sixteen bits may hold 10, 12 or 16."""
-        frames = self._stored_frames()
-        first = next(frames, None)
-        if first is None:
-            raise EvliveError(f"every frame of {self.file.path} is damaged")
-        self.first_frame_size = first.size
-        declared, sensor = self.frame_stream.size or first.size, self.info.size
-        if (declared != sensor and first.position == (0, 0)) or not self._fits(first):
-            sizes = "the frames are {}x{} and the events {}x{}".format(*first.size, *sensor)
-            raise EvliveError(
-                f"in {self.file.path} {sizes}, so of different sensors; "
-                "evlive needs both from one DAVIS"
-            )
-        used_bits = int(np.bitwise_or.reduce(first.image, axis=None))
-        while (
-            first.image.dtype != np.uint8 and used_bits < 1 << 12 and (frame := next(frames, None))
-        ):
-            used_bits |= int(np.bitwise_or.reduce(frame.image, axis=None))
-        left_aligned = used_bits % 64 == 0 or used_bits >= 1 << 12
-        self._shift = 8 if left_aligned else 2 if used_bits < 1 << 10 else 4
+    def _opening_notices(self) -> list[Notice]:
+        damage = [*self.reader.contents.damage, *self._film.damage]
+        damage += [line for track in self._events for line in track.damage]
+        notes = list(self._film.notes)
+        if not any(track.stretches for track in self._events):
+            notes.append("there are no events, so only the frames are used")
+        return [Notice("damage", line) for line in damage] + [Notice("note", n) for n in notes]
 
-    def _stored_frames(self) -> Iterator[Frame]:
-        for entry in self.frames:
-            with suppress(DamageError):
-                if isinstance(frame := self.file.content(entry), Frame):
-                    yield frame
-
-    def _fits(self, frame: Frame) -> bool:
-        return all(
-            0 <= at <= side - own
-            for at, own, side in zip(frame.position, frame.size, self.info.size, strict=True)
-        )
+    def close(self) -> None:
+        self.reader.close()
 
     @property
     def duration_us(self) -> int:
         return int(self.positions_us[-1]) + self.interval_us
+
+    @property
+    def event_span_us(self) -> tuple[int, int] | None:
+        """The earliest and the latest time of the events, from the index alone."""
+        stretches = [each for track in self._events for each in track.stretches]
+        if not stretches:
+            return None
+        return (
+            min(int(each["first_us"][0]) for each in stretches),
+            max(int(each["last_us"].max()) for each in stretches),
+        )
 
     def frames_between(
         self, start_seconds: float = 0, duration_seconds: float | None = None
@@ -110,26 +109,28 @@ class Recording(Source):
         numbers = range(*self.positions_us.searchsorted([start_us, end_us]).tolist())
         if not numbers:
             raise EvliveError(
-                f"{self.file.path} has no frame in that range; "
-                f"it lasts {self.duration_us / 1e6:.2f} s"
+                f"{self.path} has no frame in that range; it lasts {self.duration_us / 1e6:.2f} s"
             )
         return numbers
 
     def event_rates(self) -> Array:
         """Return the events a second from each frame to the next, from the index alone."""
-        rates = np.zeros(len(self.frames))
-        for stretch in self._stretches:
+        rates = np.zeros(self.frame_count)
+        for stretch in (each for track in self._events for each in track.stretches):
             times = np.column_stack([stretch["first_us"], stretch["last_us"] + 1]).ravel()
-            totals = np.append(0, stretch["count"].cumsum()).repeat(2)[1:-1]
+            totals = np.append(0, (stretch["stop"] - stretch["start"]).cumsum()).repeat(2)[1:-1]
             before, after = (
-                np.interp(self.frames["first_us"] + each, times, totals)
+                np.interp(self.frames["first_us"] + each, np.maximum.accumulate(times), totals)
                 for each in (0, self.interval_us)
             )
             rates = np.maximum(rates, (after - before) * 1e6 / self.interval_us)
         return rates
 
-    def close(self) -> None:
-        self.file.close()
+    def frames_at(self, numbers: Iterable[int]) -> Iterator[Frame]:
+        """Yield frames without reading any events. Damaged ones are passed over."""
+        for number in numbers:
+            with suppress(DamageError):
+                yield self._film.frame(number)
 
     def packets(
         self, first: int = 0, stop: int | None = None, offset_us: int = 0, trail_us: int = 0
@@ -138,39 +139,89 @@ class Recording(Source):
 
         A frame's events are taken to be `offset_us` late, and to go on for `trail_us` after it.
         """
-        cursor, previous_us = None, 0
-        for number, entry in enumerate(self.frames[first:stop], first):
-            try:
-                frame = self._frame(entry, number)
-            except DamageError as error:
-                yield skipped(entry, error)
-                continue
-            late = replace(frame, timestamp_us=frame.timestamp_us + offset_us)
-            if cursor is None or frame.timestamp_us < previous_us:
-                if cursor:
-                    yield Notice("clock reset", "the clock was reset while recording")
-                cursor = EventCursor(self.file, self._stretches, self.info.size, late)
-            previous_us = frame.timestamp_us
-            yield from cursor.until(late, int(entry["offset"]), late.end_us + TRAIL_US + trail_us)
-            yield frame
-            yield Deadline()
+        numbers = range(self.frame_count)[first:stop]
+        for packet in self._walk(self._events, numbers, offset_us, TRAIL_US + trail_us):
+            yield packet
+            if isinstance(packet, Frame):
+                yield Deadline()
 
-    def frames_at(self, numbers: Iterable[int]) -> Iterator[Frame]:
-        """Yield frames without reading any events. Damaged ones are passed over."""
-        for number in numbers:
-            with suppress(DamageError):
-                yield self._frame(self.frames[number], number)
+    def everything(
+        self, numbers: range | None = None
+    ) -> Iterator[Frame | Array | Readings | Notice]:
+        """Yield these frames with all events, IMU samples and triggers around them, for a copy.
 
-    def _frame(self, entry: np.void, number: int) -> Frame:
-        frame = self.file.content(entry)
-        assert isinstance(frame, Frame)
-        if not self._fits(frame):
-            raise DamageError("its image does not fit on the sensor")
-        if abs(frame.timestamp_us - entry["first_us"]) > CLOCK_RESET_US:
-            raise DamageError("its time is not the one in the index")
-        image = (
-            frame.image
-            if frame.image.dtype == np.uint8
-            else (frame.image >> self._shift).astype(np.uint8)
+        That is up to the neighbouring frames, or to the recording's ends where there are none.
+        """
+        numbers = range(self.frame_count) if numbers is None else numbers
+        return self._walk(self._events + self._readings, numbers, to_the_neighbours=True)
+
+    def readings(self, numbers: range) -> Iterator[Readings]:
+        """Yield the IMU samples (in g and degrees a second) and triggers of `everything`."""
+        for clock, own in self._by_clock(numbers):
+            start_us, end_us = self._reach(clock, own)
+            for track in self._readings:
+                cursor = Cursor(track, start_us, self._rank(clock), Flaws(track.stream.kind))
+                found = cursor.until(int(self.frames["first_us"][own.start]), end_us)
+                yield from (Readings(each) for each in found if not isinstance(each, Notice))
+
+    @cached_property
+    def _readings(self) -> list[Track]:
+        streams = self.streams.imu, self.streams.triggers
+        return [Track(self.reader, stream) for stream in streams if stream]
+
+    def _walk(
+        self,
+        tracks: list[Track],
+        numbers: range,
+        offset_us: int = 0,
+        trail_us: int = 0,
+        to_the_neighbours: bool = False,
+    ) -> Iterator[Frame | Array | Readings | Notice]:
+        flaws = [Flaws(track.stream.kind) for track in tracks]
+
+        def until(frame_us: int, end_us: float) -> Iterator[Array | Readings | Notice]:
+            for track, cursor in zip(tracks, cursors, strict=True):
+                for each in cursor.until(frame_us, end_us):
+                    bare = track.stream.kind == EVENTS or isinstance(each, Notice)
+                    yield each if bare else Readings(np.asarray(each))
+
+        for clock, own in self._by_clock(numbers):
+            if own.start != numbers.start:
+                yield Notice("clock reset", "the clock was reset while recording")
+            frame_us = int(self.frames["first_us"][own.start]) + offset_us
+            start_us, end_us = self._reach(clock, own)
+            if not to_the_neighbours:
+                start_us = frame_us - LEAD_US
+            cursors = [
+                Cursor(track, start_us, self._rank(clock), tally)
+                for track, tally in zip(tracks, flaws, strict=True)
+            ]
+            for number in own:
+                try:
+                    frame = self._film.frame(number)
+                except DamageError as error:
+                    yield Notice("damage", skipped(self.reader.place(self.frames[number]), error))
+                    continue
+                frame_us = frame.timestamp_us + offset_us
+                yield from until(frame_us, frame_us + frame.exposure_us + trail_us)
+                yield frame
+            if to_the_neighbours:
+                yield from until(frame_us, end_us)
+        yield from (Notice("damage", line) for each in flaws for line in each.lines())
+
+    def _by_clock(self, numbers: range) -> Iterator[tuple[int, range]]:
+        edges = self._clock_edges
+        for clock in range(len(edges) - 1):
+            if own := range(max(edges[clock], numbers.start), min(edges[clock + 1], numbers.stop)):
+                yield clock, own
+
+    def _rank(self, clock: int) -> float:
+        return (clock + 0.5) / (len(self._clock_edges) - 1)
+
+    def _reach(self, clock: int, own: range) -> tuple[float, float]:
+        """Return the times of the frames on either side, if they are on the same clock."""
+        times = self.frames["first_us"]
+        return (
+            int(times[own.start - 1]) if own.start > self._clock_edges[clock] else -math.inf,
+            int(times[own.stop]) if own.stop < self._clock_edges[clock + 1] else math.inf,
         )
-        return replace(frame, image=np.ascontiguousarray(image), number=number)

@@ -13,7 +13,7 @@ from evlive.cameras.camera import Camera
 from evlive.cameras.davis import plugged_in
 from evlive.cameras.settings import CameraSettings
 from evlive.errors import EvliveError, one_line
-from evlive.recordings.aedat4.streams import SeveralCamerasError
+from evlive.recordings.choice import SeveralCamerasError
 from evlive.recordings.recording import Recording
 from evlive.source import Source
 from evlive.viewer.messages import Origin, Shown, Wish

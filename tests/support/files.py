@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from evlive.packets import Frame, Notice, join_events, make_events
-from evlive.recordings.aedat4.header import Stream
 from evlive.recordings.aedat4.writer import AedatWriter, camera_streams
+from evlive.recordings.reader import Stream
 from evlive.recordings.recording import Recording
 from evlive.simulator.filming import Shutter, film
 from evlive.simulator.layers import Layer, LayeredScene

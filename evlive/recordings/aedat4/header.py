@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 from xml.etree import ElementTree
@@ -11,25 +11,14 @@ import flatbuffers
 import numpy as np
 
 from evlive.errors import EvliveError
-from evlive.packets import Size
-from evlive.recordings.aedat4 import compression
-from evlive.recordings.aedat4.compression import DamageError
-from evlive.recordings.aedat4.tables import Root, checked
+from evlive.recordings import compression
+from evlive.recordings.aedat4.tables import Root
+from evlive.recordings.damage import DamageError, checked
+from evlive.recordings.reader import Stream
 
 MAGIC = b"#!AER-DAT4.0\r\n"
 NO_INDEX = -1
 MAX_HEADER_BYTES = 4 << 20
-MODEL_KEY = "evliveModel"  # marks a stream of super-resolved frames
-
-
-@dataclass(frozen=True)
-class Stream:
-    id: int
-    kind: str  # four letters, as in packets.py
-    name: str
-    camera: str
-    size: Size | None = None
-    notes: dict[str, tuple[str, str]] = field(default_factory=dict)  # further key -> type, text
 
 
 @dataclass(frozen=True)

@@ -2,21 +2,24 @@
 
 import re
 import struct
-from typing import Any, BinaryIO, cast
 
 import numpy as np
 
 from evlive.packets import Array
 from evlive.recordings.aedat4 import packets
-from evlive.recordings.aedat4.compression import MAX_PACKET_BYTES, DamageError, decompress, magic
 from evlive.recordings.aedat4.header import Header
-from evlive.recordings.aedat4.tables import Root, checked
+from evlive.recordings.aedat4.tables import Root
+from evlive.recordings.compression import MAX_PACKET_BYTES, decompress, magic
+from evlive.recordings.damage import DamageError, checked, ended, skipped
+from evlive.recordings.first_pass import Progress
+from evlive.recordings.reader import ENTRY, KINDS, Content, Contents, extent
+from evlive.recordings.shared_file import SharedFile
 
 PACKET_HEADER = struct.Struct("<ii")  # stream, size
 IDENTIFIER = "FTAB"
 # One row for each packet, with its fields in the order of the stored table's slots. `offset` is
 # that of the packet's body.
-ENTRY = np.dtype(
+STORED_ENTRY = np.dtype(
     [
         ("offset", "<i8"),
         ("packet", [("stream", "<i4"), ("size", "<i4")]),
@@ -31,29 +34,31 @@ SEARCH_BYTES = 1 << 20
 
 
 class Indexer:
-    """`file` stands at its first packet. What is wrong with it ends up in `damage`."""
+    """`start` is where the first packet is."""
 
-    def __init__(self, file: BinaryIO, header: Header) -> None:
-        self._file, self._header = file, header
-        self._start, self._length = file.tell(), file.seek(0, 2)
-        self.damage: list[str] = []
+    def __init__(self, file: SharedFile, header: Header, start: int) -> None:
+        self._read = file.read
+        self._length = file.length
+        self._header = header
+        self._start = start
+        self._damage: list[str] = []
 
-    def entries(self) -> Array:
-        try:
-            return self._stored()
-        except DamageError:
-            return self._scanned()
+    def _contents(self, table: Array) -> Contents:
+        entries = np.zeros(len(table), ENTRY)
+        for name in "offset", "count", "first_us", "last_us":
+            entries[name] = table[name]
+        for name in "stream", "size":
+            entries[name] = table["packet"][name]
+        return Contents(
+            self._header.streams, entries, self._damage, compression=self._header.compression
+        )
 
-    def _read(self, offset: int, size: int) -> bytes:
-        self._file.seek(offset)
-        return self._file.read(size)
-
-    def _content(self, offset: int, stream: int, size: int) -> packets.Content | None:
+    def _content(self, offset: int, stream: int, size: int) -> Content | None:
         buffer, kind = (
             decompress(self._read(offset, size), self._header.compression),
             self._header.streams[stream].kind,
         )
-        return packets.decode(buffer, kind) if kind in packets.KINDS else None
+        return packets.decode(buffer, kind) if kind in KINDS else None
 
     def _table_at(self, position: int) -> Array:
         if position < self._start or not 0 < self._length - position <= MAX_PACKET_BYTES:
@@ -62,9 +67,10 @@ class Indexer:
             buffer = decompress(
                 self._read(position, self._length - position), self._header.compression
             )
-            return Root(buffer, IDENTIFIER).records(ENTRY)
+            return Root(buffer, IDENTIFIER).records(STORED_ENTRY)
 
-    def _stored(self) -> Array:
+    def stored(self) -> Contents:
+        """Raises DamageError."""
         entries = self._table_at(self._header.index_position)
         streams, sizes = entries["packet"]["stream"], entries["packet"]["size"]
         starts = np.append(entries["offset"] - PACKET_HEADER.size, self._header.index_position)
@@ -86,17 +92,18 @@ class Indexer:
                 np.linspace(0, len(own) - 1, min(SPOT_CHECKS, len(own))).astype(int)
             ):
                 self._spot_check(own[row])
-        return entries
+        return self._contents(entries)
 
     def _spot_check(self, entry: np.void) -> None:
-        offset, (stream, size), *claimed = cast(Any, entry.item())
+        offset, (stream, size), *claimed = entry.tolist()
         content = self._content(offset, stream, size)
-        if content is not None and tuple(claimed) != packets.extent(content):
+        if content is not None and tuple(claimed) != extent(content):
             raise DamageError("the index has other times than the packets")
 
-    def _scanned(self) -> Array:
+    def scanned(self, progress: Progress) -> Contents:
         rows, position = bytearray(), self._start
         while position < self._length and position != self._header.index_position:
+            progress(position / self._length)
             try:
                 stream, size = self._packet_at(position)
                 content = self._content(position + PACKET_HEADER.size, stream, size)
@@ -105,27 +112,24 @@ class Indexer:
                 if following is None:
                     self._describe_end(position, str(error))
                     break
-                self.damage.append(f"skipped a damaged packet at byte {position}: {error}")
+                self._damage.append(skipped(f"byte {position}", error))
                 position = following
                 continue
             position += PACKET_HEADER.size
             rows += ROW.pack(
-                position, stream, size, *((0, 0, 0) if content is None else packets.extent(content))
+                position, stream, size, *((0, 0, 0) if content is None else extent(content))
             )
             position += size
         else:
             if self._header.index_position > self._length:
                 self._describe_end(position, "it is missing")
-        return np.frombuffer(rows, ENTRY)
+        return self._contents(np.frombuffer(rows, STORED_ENTRY))
 
     def _describe_end(self, position: int, why: str) -> None:
         try:
             self._table_at(position)  # only the header's pointer to it was wrong
         except DamageError:
-            self.damage.append(
-                f"the data ends at byte {position} of {self._length}; "
-                f"the next packet is unusable: {why}"
-            )
+            self._damage.append(ended(position, self._length, why))
 
     def _packet_at(self, position: int) -> tuple[int, int]:
         head = self._read(position, PACKET_HEADER.size)
@@ -146,7 +150,7 @@ class Indexer:
         """Search for the mark that every packet has near its start."""
         mark, lead = magic(self._header.compression), PACKET_HEADER.size
         if not mark:
-            mark, lead = "|".join(packets.KINDS).encode(), lead + 8
+            mark, lead = "|".join(KINDS).encode(), lead + 8
         pattern = re.compile(re.escape(mark) if lead == PACKET_HEADER.size else mark)
         for start in range(position + lead, self._length, SEARCH_BYTES):
             for match in pattern.finditer(self._read(start, SEARCH_BYTES + 3)):

@@ -6,21 +6,21 @@ import flatbuffers
 import numpy as np
 
 from evlive.packets import EVENT, EVENT_BLOCK, IMU, TRIGGER, Array, Frame, Readings
-from evlive.recordings.aedat4.compression import DamageError
-from evlive.recordings.aedat4.tables import Root, checked, pack_records, pack_vector
+from evlive.recordings.aedat4.tables import Root, pack_records, pack_vector
+from evlive.recordings.damage import DamageError, checked
+from evlive.recordings.reader import (
+    EVENTS,
+    FRAMES,
+    IMUS,
+    MAX_EXPOSURE_US,
+    MAX_TIME_US,
+    TRIGGERS,
+    Content,
+    kind_of,
+)
 
-EVENTS, FRAMES, IMUS, TRIGGERS = "EVTS", "FRME", "IMUS", "TRIG"
 RECORDS = {IMUS: IMU, TRIGGERS: TRIGGER}
-# The types of stream, and their usual names.
-KINDS = {
-    EVENTS: "events",
-    FRAMES: "frames",
-    IMUS: "imu",
-    TRIGGERS: "triggers",
-}
 SENSOR, RECONSTRUCTION = 1, 5  # where a frame comes from
-MAX_EXPOSURE_US = 60_000_000
-MAX_TIME_US = 1 << 60  # so that differences never overflow
 
 # The slots of a frame's table. Old files have mid-exposure in the first and no _EXPOSURE.
 _TIMESTAMP, _EXPOSURE_START, _EXPOSURE_END, _FORMAT = 0, 3, 4, 5
@@ -31,37 +31,14 @@ _DEPTHS: dict[int, np.dtype] = {
     2: np.dtype("<u2"),
 }
 
-Content = Frame | Array | Readings
-
-
-def kind_of(content: Content) -> str:
-    if isinstance(content, Readings):
-        return IMUS if content.records.dtype == IMU else TRIGGERS
-    return FRAMES if isinstance(content, Frame) else EVENTS
-
-
-def extent(content: Content) -> tuple[int, int, int]:
-    """Return the number of elements, and the first and last timestamp."""
-    if isinstance(content, Frame):
-        return 1, content.timestamp_us, content.timestamp_us
-    times = (content.records if isinstance(content, Readings) else content)["timestamp"]
-    return (len(times), int(times[0]), int(times[-1])) if len(times) else (0, 0, 0)
-
 
 def decode(buffer: bytes, kind: str) -> Content:
     """Events are not yet checked against the sensor, and a frame may have 16 bits."""
-    content: Content
     with checked():
         root = Root(buffer, kind)
         if kind == FRAMES:
-            content = _decode_frame(root)
-        else:
-            content = (
-                root.vector(0, EVENT) if kind == EVENTS else Readings(root.records(RECORDS[kind]))
-            )
-    if max(map(abs, extent(content))) > MAX_TIME_US:
-        raise DamageError("its time is impossible")
-    return content
+            return _decode_frame(root)
+        return root.vector(0, EVENT) if kind == EVENTS else Readings(root.records(RECORDS[kind]))
 
 
 def decode_events(buffers: Iterable[bytes]) -> Array:
@@ -96,6 +73,8 @@ def _decode_frame(root: Root) -> Frame:
     if not 0 <= exposure <= MAX_EXPOSURE_US:
         raise DamageError("its exposure is impossible")
     timestamp = start if start or end else root.number(_TIMESTAMP, "q")
+    if abs(timestamp) > MAX_TIME_US:
+        raise DamageError("its time is impossible")
     return Frame(image[..., :3] if more_channels else image[..., 0], timestamp, exposure, (x, y))
 
 

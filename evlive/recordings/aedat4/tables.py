@@ -5,28 +5,15 @@ or an index of a million.
 """
 
 import struct
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from evlive.packets import Array
-from evlive.recordings.aedat4.compression import DamageError
+from evlive.recordings.damage import DamageError
 
 _FIRST_SLOT = 4  # a vtable starts with its own size and its table's
 _VECTOR_AT = 32  # where the elements of a packed vector start; a multiple of 8
-
-
-@contextmanager
-def checked() -> Iterator[None]:
-    """An offset that points outside the buffer raises one of these."""
-    try:
-        yield
-    except DamageError:
-        raise
-    except (struct.error, TypeError, IndexError, ValueError, OverflowError) as error:
-        raise DamageError("its structure is broken") from error
 
 
 class Root:

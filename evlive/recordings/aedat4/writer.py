@@ -11,9 +11,10 @@ import numpy as np
 
 from evlive.packets import Size
 from evlive.recordings.aedat4 import index, packets
-from evlive.recordings.aedat4.compression import compress
-from evlive.recordings.aedat4.header import Header, Stream, pack_header
+from evlive.recordings.aedat4.header import Header, pack_header
 from evlive.recordings.aedat4.tables import pack_records
+from evlive.recordings.compression import compress
+from evlive.recordings.reader import KINDS, Content, Stream, extent, kind_of
 
 EVENTS_PER_PACKET = 1 << 18
 
@@ -22,7 +23,7 @@ def camera_streams(camera: str, size: Size) -> list[Stream]:
     """The streams of one DAVIS, under the names that DV gives them."""
     return [
         Stream(number, kind, name, camera, None if kind in packets.RECORDS else size)
-        for number, (kind, name) in enumerate(packets.KINDS.items())
+        for number, (kind, name) in enumerate(KINDS.items())
     ]
 
 
@@ -52,11 +53,11 @@ class AedatWriter:
         self.close()
 
     def write(
-        self, content: packets.Content, stream: int | None = None, source: int = packets.SENSOR
+        self, content: Content, stream: int | None = None, source: int = packets.SENSOR
     ) -> None:
         """Without a `stream`, the content goes to the first one of its kind."""
-        stream = self._first_of_kind[packets.kind_of(content)] if stream is None else stream
-        parts: list[packets.Content] = [content]
+        stream = self._first_of_kind[kind_of(content)] if stream is None else stream
+        parts: list[Content] = [content]
         if isinstance(content, np.ndarray):
             parts = [
                 content[at : at + EVENTS_PER_PACKET]
@@ -66,7 +67,7 @@ class AedatWriter:
             self.write_body(
                 stream,
                 compress(packets.encode(part, source), self._header.compression),
-                packets.extent(part),
+                extent(part),
             )
 
     def write_body(self, stream: int, body: bytes, extent: tuple[int, int, int]) -> None:
@@ -83,7 +84,7 @@ class AedatWriter:
             return
         with self._file:
             position = self.bytes_written
-            table = pack_records(index.IDENTIFIER, np.frombuffer(self._entries, index.ENTRY))
+            table = pack_records(index.IDENTIFIER, np.frombuffer(self._entries, index.STORED_ENTRY))
             self._append(compress(table, self._header.compression))
             self.sync()
             self._file.seek(0)

@@ -114,7 +114,7 @@ class MainWindow(QMainWindow):
             self._source = source
             self.setWindowTitle(f"{source.info.label.replace('[*]', '[*][*]')} - evlive")
             if session.recording:
-                self._preferences.add_recent(session.recording.file.path)
+                self._preferences.add_recent(session.recording.path)
         if session.wish.origin is None:
             self._pages.setCurrentWidget(self.welcome)
         self.welcome.refresh(session.wish.origin is not None)

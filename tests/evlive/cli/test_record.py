@@ -6,7 +6,7 @@ import dv_processing as dv
 import pytest
 
 from evlive.recordings.aedat4.reader import AedatFile
-from evlive.recordings.aedat4.summary import summarise
+from evlive.recordings.summary import summarise
 from tests.support.commands import finish, start, wait_until
 from tests.support.davis import Hardware
 

@@ -83,7 +83,7 @@ def test_an_aedat4_export_keeps_every_stream_and_adds_one(export, app, tmp_path)
     export(out, source=source).ok()
     with AedatFile(source) as old, AedatFile(out) as new:
         assert old.header.streams.items() < new.header.streams.items()
-        assert [new.body(each) for each in new.entries if each["packet"]["stream"] < 4] == list(
+        assert [new.body(each) for each in new.entries if each["stream"] < 4] == list(
             map(old.body, old.entries)
         )
     theirs, expected = dv.io.MonoCameraRecording(str(out)), list(evlive.upscale(source))

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from evlive.packets import IMU, TRIGGER, Frame, Readings
-from evlive.recordings.aedat4.compression import NAMES
 from evlive.recordings.aedat4.reader import AedatFile
+from evlive.recordings.compression import NAMES
 from tests.support.files import CAMERA, SIZE, events_in, filmed, frames_in, read, shared, write
 
 

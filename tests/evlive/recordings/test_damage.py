@@ -10,11 +10,12 @@ from hypothesis import strategies as st
 
 from evlive.errors import EvliveError
 from evlive.packets import Frame, make_events
-from evlive.recordings.aedat4 import compression, event_cursor, packets
+from evlive.recordings import compression, track
+from evlive.recordings.aedat4 import packets
 from evlive.recordings.aedat4.header import pack_header
 from evlive.recordings.aedat4.reader import AedatFile
-from evlive.recordings.aedat4.summary import summarise
 from evlive.recordings.aedat4.writer import AedatWriter, camera_streams
+from evlive.recordings.summary import summarise
 from tests.support.files import CAMERA, SIZE, events_in, filmed, frames_in, pngs, read, write
 
 
@@ -109,8 +110,8 @@ def test_bad_events_never_reach_an_index(app, tmp_path):
         [1] * 7 + [9],
     )
     path = write(tmp_path / "a.aedat4", [events, frame])
-    assert read(path)[1]["timestamp"].tolist() == [1, 6]
-    assert "left out 6 events" in app("export", path, "-o", tmp_path / "out").ok().err
+    assert read(path)[1]["timestamp"].tolist() == [1, 5, 6]
+    assert "left out 5 events" in app("export", path, "-o", tmp_path / "out").ok().err
 
 
 def test_one_wild_timestamp_costs_one_frame(tmp_path):
@@ -192,7 +193,7 @@ def test_small_packets_read_alike_joined_and_one_by_one(samples, random):
         )
     (path := samples[0] / "small.aedat4").unlink(missing_ok=True)
     _, joined, said = read(write(path, pieces, (12, 8)))
-    with patch.object(event_cursor, "MAX_JOINED_PACKETS", 1):
+    with patch.object(track, "MAX_JOINED_PACKETS", 1):
         _, singly, said_singly = read(path)
     assert len(joined) and joined.tolist() == singly.tolist() and said == said_singly
 

@@ -6,7 +6,7 @@ import pytest
 
 import evlive
 from evlive.packets import Frame, join_events
-from evlive.recordings.aedat4.header import Stream
+from evlive.recordings.reader import Stream
 from evlive.recordings.recording import Recording
 from tests.support.files import SIZE, events_in, filmed, frames_in, pngs, psnr, read, stereo, write
 
@@ -101,9 +101,9 @@ def test_each_stretch_of_a_reset_clock_keeps_its_own_events(tmp_path):
 
 def test_a_seek_reads_only_what_it_needs(tmp_path, monkeypatch):
     with Recording(write(tmp_path / "a.aedat4", filmed(frames=60))) as recording:
-        reads, body = [], recording.file.body
+        reads, body = [], recording.reader.body
         monkeypatch.setattr(
-            recording.file, "body", lambda entry: reads.append(entry) or body(entry)
+            recording.reader, "body", lambda entry: reads.append(entry) or body(entry)
         )
         assert [each.number for each in frames_in(recording.packets(50, 52))] == [50, 51]
     assert len(reads) < 15

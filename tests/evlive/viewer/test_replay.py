@@ -56,7 +56,11 @@ def test_seeks_and_steps_show_what_an_export_does(launch, long_take):
     user.press(Qt.Key.Key_Space)
     timeline = user.window.transport.timeline
     assert timeline.curve.getData()[1].mean() == pytest.approx(
-        user.session.recording.events["count"].sum() / 3.2, rel=0.1
+        user.session.recording.reader.entries_of(user.session.recording.streams.events)[
+            "count"
+        ].sum()
+        / 3.2,
+        rel=0.1,
     )
     user.click(
         timeline.viewport(),

@@ -3,14 +3,12 @@
 import lz4.frame
 import zstandard
 
+from evlive.recordings.damage import DamageError
+
 NAMES = "NONE", "LZ4", "LZ4_HIGH", "ZSTD", "ZSTD_HIGH"  # in the order of their numbers
 MAX_PACKET_BYTES = 256 << 20  # 16 million events
 _CHUNK = 4 << 20
 _MAGIC = {"LZ4": b"\x04\x22\x4d\x18", "ZSTD": b"\x28\xb5\x2f\xfd"}
-
-
-class DamageError(ValueError):
-    """A part of a file that makes no sense. The rest may."""
 
 
 def _family(compression: str) -> str:

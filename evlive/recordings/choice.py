@@ -1,0 +1,115 @@
+"""Picks, among a file's streams, those of one camera."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from evlive.errors import EvliveError
+from evlive.recordings.reader import (
+    EVENTS,
+    FRAMES,
+    IMUS,
+    KINDS,
+    MAX_SENSOR_SIDE,
+    MODEL_KEY,
+    TRIGGERS,
+    Reader,
+    Stream,
+)
+
+SHOWN_STREAMS = 6
+USUAL_NAMES = *KINDS.values(), "image_raw", "frame", "image", "images"
+
+
+class SeveralCamerasError(EvliveError):
+    def __init__(self, message: str, cameras: list[str]) -> None:
+        super().__init__(message)
+        self.cameras = cameras
+
+
+@dataclass(frozen=True)
+class ChosenStreams:
+    cameras: list[str]  # all that could have been chosen
+    frames: Stream
+    events: Stream | None
+    imu: Stream | None
+    triggers: Stream | None
+
+
+def choose_streams(reader: Reader, wanted: str | None) -> ChosenStreams:
+    """`wanted` is a camera's name or a part of it, such as its serial number or `left`."""
+    filled = set(np.unique(reader.contents.entries["stream"]).tolist())
+    streams = [each for each in reader.contents.streams.values() if each.id in filled]
+    frames = [each for each in streams if each.kind == FRAMES and MODEL_KEY not in each.notes]
+    events = [each for each in streams if each.kind == EVENTS]
+    if not frames:
+        raise EvliveError(_without_frames(reader))
+    cameras = list(dict.fromkeys(each.camera for each in frames))
+    with_events = [name for name in cameras if any(each.camera == name for each in events)]
+    camera = _named(reader, cameras if wanted else with_events or cameras, wanted)
+
+    def best(kind: str) -> Stream | None:
+        own = (each for each in streams if (each.kind, each.camera) == (kind, camera))
+        return min(own, key=_unusual, default=None)
+
+    own_events = best(EVENTS)
+    if events and not with_events and len(cameras) == 1:
+        raise EvliveError(
+            f"in {reader.path} the frames ({camera}) and the events ({events[0].camera}) "
+            "are of different sensors; evlive needs both from one DAVIS"
+        )
+    sensor = own_events and own_events.size
+    own_frames = min(
+        (each for each in frames if each.camera == camera),
+        key=lambda each: (each.size != sensor, _unusual(each)),
+    )
+    for each in filter(None, (own_frames, own_events)):
+        if not each.size or not all(0 < side <= MAX_SENSOR_SIDE for side in each.size):
+            claim = "{}x{}".format(*each.size) if each.size else "no size"
+            raise EvliveError(
+                f"{reader.path} claims {claim} for its {each.name}; "
+                f"the limit is {MAX_SENSOR_SIDE} a side"
+            )
+    return ChosenStreams(with_events or cameras, own_frames, own_events, best(IMUS), best(TRIGGERS))
+
+
+def listed(names: list[str]) -> str:
+    more = len(names) - SHOWN_STREAMS
+    return ", ".join(names[:SHOWN_STREAMS]) + (f" and {more} more" if more > 0 else "")
+
+
+def _unusual(stream: Stream) -> bool:
+    return stream.name.rpartition("/")[2] not in USUAL_NAMES
+
+
+def _named(reader: Reader, cameras: list[str], wanted: str | None) -> str:
+    matching = cameras
+    if wanted:
+        whole = wanted.lower().strip("/")
+        part = re.compile(rf"(^|[_/]){re.escape(whole)}($|[_/])")
+        matching = [name for name in cameras if name.lower().strip("/") == whole]
+        matching = matching or [name for name in cameras if part.search(name.lower())]
+    if not matching:
+        raise EvliveError(
+            f"{reader.path} has no frames of a camera {wanted}; it has {', '.join(cameras)}"
+        )
+    if len(matching) > 1:
+        message = f"{reader.path} holds the cameras {', '.join(matching)}; choose one with --camera"
+        raise SeveralCamerasError(message, matching)
+    return matching[0]
+
+
+def _without_frames(reader: Reader) -> str:
+    held = []
+    for stream in reader.contents.streams.values():
+        count = int(reader.entries_of(stream)["count"].sum())
+        if stream.kind not in KINDS:
+            held.append(f"{stream.name} ({stream.kind})")
+        elif count:
+            held.append(f"{count:,} {'IMU samples' if stream.kind == IMUS else KINDS[stream.kind]}")
+    damage = reader.contents.damage
+    return (
+        f"{reader.path} has no frames{f', only {listed(held)}' if held else ''}"
+        f"{f' ({damage[0]})' if damage else ''}; evlive needs APS frames, so record with them on"
+    )

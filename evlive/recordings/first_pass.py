@@ -1,0 +1,109 @@
+"""A pass over a whole file shows its progress, and its findings are kept in the user's cache."""
+
+import hashlib
+import json
+import os
+import sys
+import tempfile
+import zipfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import platformdirs
+from tqdm import tqdm
+
+import evlive
+from evlive.calibration_files.lens import Lens
+from evlive.packets import Array
+from evlive.recordings.reader import Contents, Stream
+
+Progress = Callable[[float], None]  # takes the share that is done; may raise to stop the work
+
+LAYOUT = 1  # raise it when a reader's table changes its meaning
+MIN_KEPT_BYTES = 4 << 20  # a smaller recording is read again as fast as its index
+MAX_KEPT_FILES = 1000
+BAR = "{desc}: {percentage:3.0f}%|{bar}| {remaining} left"
+
+
+def remembered(
+    files: Sequence[Path],
+    topic: str,
+    find: Callable[[Progress], dict[str, Array]],
+    progress: Progress | None,
+) -> dict[str, Array]:
+    """Return what `find` finds out about some files, or what it found while they were the same."""
+    states = [(str(path.resolve()), path.stat()) for path in files]
+    identity = [(name, each.st_size, each.st_mtime_ns, each.st_ctime_ns) for name, each in states]
+    key = hashlib.sha256(ascii((evlive.__version__, LAYOUT, topic, identity)).encode())
+    kept = platformdirs.user_cache_path("evlive") / "indexes" / f"{key.hexdigest()[:32]}.npz"
+    with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), kept.open("rb") as file:
+        return dict(np.load(file))
+    with _shown(f"{files[0].name}: reading it once", progress) as shown:
+        found = find(shown)
+    if sum(each.st_size for _, each in states) >= MIN_KEPT_BYTES:
+        with suppress(OSError):  # without a cache, the next opening is only slower
+            _keep(kept, found)
+    return found
+
+
+def remembered_contents(
+    files: Sequence[Path], scan: Callable[[Progress], Contents], progress: Progress | None
+) -> Contents:
+    return _unpacked(remembered(files, "contents", lambda shown: _packed(scan(shown)), progress))
+
+
+@contextmanager
+def _shown(label: str, progress: Progress | None) -> Iterator[Progress]:
+    if progress:
+        yield progress
+        return
+    # A log gets few lines, and a quick pass none.
+    pace = 0.1 if sys.stderr and sys.stderr.isatty() else 10
+    printable = "".join(filter(str.isprintable, label))
+    with tqdm(
+        desc=printable, total=1.0, bar_format=BAR, delay=1, leave=False, mininterval=0.1, miniters=0
+    ) as bar:
+
+        def advance(share: float) -> None:
+            if bar.update(min(share, 1.0) - bar.n):
+                bar.mininterval = pace
+
+        yield advance
+
+
+def _keep(kept: Path, found: dict[str, Any]) -> None:
+    kept.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=kept.parent, suffix=".npz", delete=False) as file:
+        np.savez(file, **found)
+    Path(file.name).replace(kept)
+    for old in sorted(kept.parent.glob("*.npz"), key=os.path.getmtime)[:-MAX_KEPT_FILES]:
+        old.unlink()
+
+
+def _packed(contents: Contents) -> dict[str, Array]:
+    facts = {
+        "streams": [asdict(each) for each in contents.streams.values()],
+        "lenses": {camera: asdict(lens) for camera, lens in contents.lenses.items()},
+        "damage": contents.damage,
+        "compression": contents.compression,
+    }
+    return {"entries": contents.entries, "facts": np.array(json.dumps(facts).encode())}
+
+
+def _unpacked(found: dict[str, Array]) -> Contents:
+    facts = json.loads(found["facts"].item(), object_hook=_with_tuples)
+    return Contents(
+        {each["id"]: Stream(**each) for each in facts["streams"]},
+        found["entries"],
+        list(facts["damage"]),
+        {camera: Lens(**each) for camera, each in facts["lenses"].items()},
+        facts["compression"],
+    )
+
+
+def _with_tuples(values: dict[str, Any]) -> dict[str, Any]:
+    return {key: tuple(each) if isinstance(each, list) else each for key, each in values.items()}

@@ -1,0 +1,112 @@
+"""One stream of frames: in playing order, checked against the sensor, and with 8 bits."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from evlive.errors import EvliveError
+from evlive.packets import CLOCK_RESET_US, Array, Frame, Size
+from evlive.recordings.damage import DamageError, Tally, skipped
+from evlive.recordings.first_pass import Progress, remembered
+from evlive.recordings.order import frame_order
+from evlive.recordings.pixels import NO_BAYER, Pixels, judged_bayer, judged_depth
+from evlive.recordings.reader import Reader, Stream
+
+SAMPLED_FRAMES = 5  # that are searched for a colour filter's grid
+
+
+def ordered_frames(reader: Reader, stream: Stream) -> tuple[Array, list[str]]:
+    """Return the entries in playing order, and a line for what had to be moved or left out."""
+    entries = reader.entries_of(stream)
+    rows, swapped, wild = frame_order(entries["first_us"])
+    swaps = Tally("sorted {} pairs of frames that were out of order")
+    if len(swapped):
+        swaps.add(len(swapped), reader.place(entries[swapped[0]]))
+    lines = [skipped(reader.place(each), "its time fits no other") for each in entries[wild]]
+    return entries[rows], lines + swaps.lines()
+
+
+class Film:
+    """`bits` and `bayer` are the user's; where neither they nor the file say, they are judged."""
+
+    def __init__(
+        self,
+        reader: Reader,
+        stream: Stream,
+        sensor: Size,
+        bits: int | None,
+        bayer: str | None,
+        progress: Progress | None,
+    ) -> None:
+        self._reader = reader
+        self._stream = stream
+        self._sensor = sensor
+        self.entries, self.damage = ordered_frames(reader, stream)
+        self.notes: list[str] = []
+        first = next(self._stored(range(len(self.entries))), None)
+        if first is None:
+            raise EvliveError(f"every frame of {reader.path} is damaged")
+        self.first_size = first.size
+        self._check_sensor(first)
+        if bits is None:
+            bits = stream.bits or (8 if first.image.dtype == np.uint8 else self._depth(progress))
+        self.pixels = Pixels(bits, (bayer or stream.bayer or self._bayer(first)).lower())
+
+    def frame(self, number: int) -> Frame:
+        """Raises DamageError."""
+        entry = self.entries[number]
+        frame = self._reader.content(entry)
+        assert isinstance(frame, Frame)
+        if not self._fits(frame):
+            raise DamageError("its image does not fit on the sensor")
+        if abs(frame.timestamp_us - int(entry["first_us"])) > CLOCK_RESET_US:
+            raise DamageError("its time is not the one in the index")
+        return replace(frame, image=self.pixels.image_of(frame), number=number)
+
+    def _stored(self, numbers: Iterable[int]) -> Iterator[Frame]:
+        for number in numbers:
+            with suppress(DamageError):
+                if isinstance(frame := self._reader.content(self.entries[number]), Frame):
+                    yield frame
+
+    def _fits(self, frame: Frame) -> bool:
+        return all(
+            0 <= at <= side - own
+            for at, own, side in zip(frame.position, frame.size, self._sensor, strict=True)
+        )
+
+    def _check_sensor(self, first: Frame) -> None:
+        declared = self._stream.size or first.size
+        if (declared != self._sensor and first.position == (0, 0)) or not self._fits(first):
+            sizes = "the frames are {}x{} and the events {}x{}".format(*first.size, *self._sensor)
+            raise EvliveError(
+                f"in {self._reader.path} {sizes}, so of different sensors; "
+                "evlive needs both from one DAVIS"
+            )
+
+    def _depth(self, progress: Progress | None) -> int:
+        def images(shown: Progress) -> Iterator[Array]:
+            for done, frame in enumerate(self._stored(range(len(self.entries)))):
+                shown(done / len(self.entries))
+                yield frame.image.astype(np.uint16, copy=False)
+
+        def find(shown: Progress) -> dict[str, Array]:
+            return {"bits": np.array(judged_depth(images(shown)))}
+
+        topic = f"depth of stream {self._stream.id}"
+        bits = int(remembered(self._reader.files, topic, find, progress)["bits"])
+        self.notes.append(f"took the 16-bit frames to use {bits} bits; --bits overrides that")
+        return bits
+
+    def _bayer(self, first: Frame) -> str:
+        if first.image.ndim == 3:
+            return NO_BAYER
+        numbers = np.unique(np.linspace(0, len(self.entries) - 1, SAMPLED_FRAMES).astype(int))
+        pattern = judged_bayer(list(self._stored(numbers.tolist())))
+        if pattern != NO_BAYER:
+            self.notes.append(
+                f"took the frames to be raw colour in the pattern {pattern}; --bayer overrides that"
+            )
+        return pattern

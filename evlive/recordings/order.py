@@ -1,0 +1,151 @@
+"""Puts a stream's packets in order of time, telling wild times and swaps from a reset clock."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from evlive.packets import CLOCK_RESET_US, Array
+
+BREAK_US = 100_000  # a larger step back in time needs an explanation
+JITTER_US = 10_000  # a record may stray this far into its neighbouring packet's time
+MARGIN_US = 60_000_000  # and this far before or after all packets
+MAX_LONE_JUMP_US = 3600 * 1_000_000
+FEW_RECORDS = 256  # so few, far in time from the rest of their packet, prove no new clock
+
+# A packet, or the part of one that is on one clock.
+PIECE = np.dtype(
+    [
+        ("row", "<i8"),  # of the packet, among its stream's entries
+        ("start", "<i8"),
+        ("stop", "<i8"),
+        ("first_us", "<i8"),
+        ("last_us", "<i8"),
+        # Its sound records lie between these, which both only grow along a stretch.
+        ("low_us", "<i8"),
+        ("high_us", "<i8"),
+    ]
+)
+
+
+def frame_order(times: Array) -> tuple[Array, Array, Array]:
+    """Return the rows in playing order, those that were swapped, and those with a wild time."""
+    rows = np.arange(len(times))
+    padded = np.concatenate([[-np.inf], times, [np.inf]])
+    before, one, other, after = padded[:-3], padded[1:-2], padded[2:-1], padded[3:]
+    swapped = np.flatnonzero(
+        (before < other) & (other < one) & (one < after) & (one - other < CLOCK_RESET_US)
+    )
+    rows[swapped] += 1
+    rows[swapped + 1] -= 1
+    wild = _lone(times[rows])
+    return rows[~wild], swapped, rows[wild]
+
+
+def stretches_of(entries: Array, times_of: Callable[[int], Array]) -> tuple[list[Array], Array]:
+    """Return the pieces of each clock in order, and the rows of the packets that had to move.
+
+    Only packets whose times disagree with their neighbours' are read, through `times_of`.
+    """
+    if not len(entries):
+        return [], np.zeros(0, int)
+    pieces = _pieces(entries, times_of)
+    pieces = pieces[~(_lone(pieces["first_us"]) & _isolated(pieces))]
+    # What is left of a packet goes with the piece before it, whose bounds then judge it.
+    same_packet = np.diff(pieces["row"]) == 0
+    pieces["start"] = np.append(0, np.where(same_packet, pieces["start"][1:], 0))
+    pieces["stop"] = entries["count"][pieces["row"]]
+    pieces["stop"][:-1][same_packet] = pieces["start"][1:][same_packet]
+    clocks = _clocks(pieces)
+    moved = np.concatenate([each["row"][1:][np.diff(each["first_us"]) < 0] for each in clocks])
+    return [_bounded(each) for each in clocks], moved
+
+
+def _lone(times: Array) -> Array:
+    """Mark single times out of line. After a reset of the clock, the next follows the new line."""
+    lone = np.zeros(len(times), bool)
+    if len(times) > 2:
+        before, own, after = times[:-2], times[1:-1], times[2:]
+        lone[1:-1] = (before < after) & ((own < before) | (own > after))
+        # Beside a step back both times look lone, and the one that strays further is.
+        stray = np.pad(np.maximum(before - own, own - after), 1) * lone
+        lone[1:-1] &= (stray[1:-1] >= stray[:-2]) & (stray[1:-1] > stray[2:])
+        lone[0] = abs(times[1] - times[0]) > MAX_LONE_JUMP_US and not lone[1]
+        lone[-1] = abs(times[-1] - times[-2]) > MAX_LONE_JUMP_US and not lone[-2]
+    return lone
+
+
+def _isolated(pieces: Array) -> Array:
+    """Mark the pieces that are far in time from every other."""
+    order = np.argsort(pieces["first_us"], kind="stable")
+    apart = pieces["first_us"][order][1:] - pieces["last_us"][order][:-1] > CLOCK_RESET_US
+    isolated = np.zeros(len(pieces), bool)
+    isolated[order] = np.append(True, apart) & np.append(apart, True)
+    return isolated
+
+
+def _pieces(entries: Array, times_of: Callable[[int], Array]) -> Array:
+    whole = np.zeros(len(entries), PIECE)
+    whole["row"] = np.arange(len(entries))
+    whole["first_us"] = np.minimum(entries["first_us"], entries["last_us"])
+    whole["last_us"] = np.maximum(entries["first_us"], entries["last_us"])
+    steps_back = whole["first_us"][1:] < whole["last_us"][:-1] - BREAK_US
+    # The outermost packets have no neighbour to vouch for them.
+    suspect = np.append(True, steps_back) | np.append(steps_back, True)
+    suspect |= entries["last_us"] < entries["first_us"] - BREAK_US
+    parts = [whole[~suspect]]
+    for row in np.flatnonzero(suspect).tolist():
+        times = times_of(row)
+        parts.append(_split(row, times) if len(times) else whole[row : row + 1])
+    pieces = np.concatenate(parts)
+    return pieces[np.argsort(pieces["row"], kind="stable")]
+
+
+def _split(row: int, times: Array) -> Array:
+    """Cut a packet where its time jumps, and return the parts that are large enough to trust."""
+    starts = np.append(0, np.flatnonzero(np.abs(np.diff(times)) > BREAK_US) + 1)
+    counts = np.diff(starts, append=len(times))
+    pieces = np.zeros(len(starts), PIECE)
+    pieces["row"] = row
+    pieces["start"] = starts
+    pieces["first_us"] = np.minimum.reduceat(times, starts)
+    pieces["last_us"] = np.maximum.reduceat(times, starts)
+    trusted = counts >= FEW_RECORDS
+    if not trusted.any():
+        middle_us = np.sort(times)[len(times) // 2]
+        trusted[((pieces["first_us"] <= middle_us) & (middle_us <= pieces["last_us"])).argmax()] = 1
+    return pieces[trusted]
+
+
+def _clocks(pieces: Array) -> list[Array]:
+    """A step back starts a new clock, unless what follows it fits between what came before."""
+    steps_back = pieces["first_us"][1:] < pieces["last_us"][:-1] - BREAK_US
+    clocks: list[list[Array]] = []
+    for run in np.split(pieces, np.flatnonzero(steps_back) + 1):
+        if clocks and _fits_in(run, clocks[-1]):
+            clocks[-1].append(run)
+        else:
+            clocks.append([run])
+    return [np.concatenate(runs) for runs in clocks]
+
+
+def _fits_in(run: Array, earlier: list[Array]) -> bool:
+    if run["last_us"][-1] < earlier[0]["first_us"][0] - BREAK_US:
+        return False
+    previous, middles = earlier[-1], (run["first_us"] + run["last_us"]) // 2
+    nearest = np.maximum(np.searchsorted(previous["first_us"], middles) - 1, 0)
+    taken = (previous["first_us"][nearest] < middles) & (middles < previous["last_us"][nearest])
+    return not taken.any()
+
+
+def _bounded(pieces: Array) -> Array:
+    pieces = pieces[np.argsort(pieces["first_us"], kind="stable")]
+    first, last = pieces["first_us"], pieces["last_us"]
+    repeated = (np.diff(first) == 0) & (np.diff(last) == 0) & (first < last)[1:]
+    repeated &= np.diff(pieces["stop"] - pieces["start"]) == 0
+    pieces = pieces[~np.append(False, repeated)]
+    first, last = pieces["first_us"], pieces["last_us"]
+    low = np.minimum(first, np.append(first[0] - MARGIN_US, last[:-1]))
+    high = np.maximum(last, np.append(first[1:], last[-1] + MARGIN_US))
+    pieces["low_us"] = np.minimum.accumulate(low[::-1])[::-1] - JITTER_US
+    pieces["high_us"] = np.maximum.accumulate(high) + JITTER_US
+    return pieces

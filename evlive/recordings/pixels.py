@@ -1,0 +1,91 @@
+"""From stored pixels to 8-bit grey or colour: the depth of 16 bits, and raw Bayer mosaics."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from evlive.errors import EvliveError
+from evlive.packets import Array, Frame
+
+NO_BAYER = "none"
+# The colours of the sensor's top left four pixels, by rows.
+_CONVERSIONS = {
+    "rggb": cv2.COLOR_BayerRGGB2BGR,
+    "grbg": cv2.COLOR_BayerGRBG2BGR,
+    "gbrg": cv2.COLOR_BayerGBRG2BGR,
+    "bggr": cv2.COLOR_BayerBGGR2BGR,
+}
+DEPTHS = 10, 12, 16  # those that a file is judged to have
+WILD_PIXELS = 0.001  # the share of a frame that may be anything
+WILD_FRAMES = 0.02  # and the share of a file's frames
+MIN_MOSAIC_SIDE = 32
+MIN_MOSAIC_CONTRAST = 0.03  # between the four pixels of a cell, as a share of the brightness
+
+
+@dataclass(frozen=True)
+class Pixels:
+    bits: int = 16  # of frames that are stored in 16
+    bayer: str = NO_BAYER
+
+    def __post_init__(self) -> None:
+        if self.bits not in range(8, 17):
+            raise EvliveError(f"--bits is a whole number from 8 to 16, not {self.bits}")
+        if self.bayer not in (*_CONVERSIONS, NO_BAYER):
+            patterns = ", ".join(_CONVERSIONS)
+            raise EvliveError(f"--bayer is one of {patterns} or {NO_BAYER}, not {self.bayer}")
+
+    def image_of(self, frame: Frame) -> Array:
+        image = frame.image
+        if image.dtype != np.uint8:
+            image = np.minimum(image >> (self.bits - 8), 255).astype(np.uint8)
+        if image.ndim == 2 and self.bayer != NO_BAYER and min(image.shape) > 2:
+            cell = np.roll(np.reshape(list(self.bayer), (2, 2)), frame.position[::-1], (0, 1))
+            image = cv2.cvtColor(image, _CONVERSIONS["".join(cell.ravel())])
+        return np.ascontiguousarray(image)
+
+
+def judged_depth(images: Iterable[Array]) -> int:
+    """Return the fewest bits that hold all the 16-bit images, but for a few wild pixels."""
+    needs, lit, scaled_up = [], 0, 0
+    for image in images:
+        values = image.ravel()
+        wild = min(max(int(WILD_PIXELS * values.size), 4), values.size // 16)
+        needs.append(next(bits for bits in DEPTHS if np.count_nonzero(values >> bits) <= wild))
+        # Fewer bits that were moved or stretched to the top of the 16 leave a trace at the bottom.
+        traced = ((values & 63) == 0) | ((values & 255) == (values >> 8))
+        lit += int(np.count_nonzero(values))
+        scaled_up += int(np.count_nonzero(traced & (values > 0)))
+    if scaled_up >= 0.9 * lit:
+        return 16
+    return sorted(needs)[-1 - int(WILD_FRAMES * len(needs))]
+
+
+def judged_bayer(frames: Sequence[Frame]) -> str:
+    """Tell raw colour from grey by its grid, whose two greens agree while red and blue do not.
+
+    Nothing in a picture tells red from blue, so they are taken to lie as on a colour DAVIS.
+    """
+    votes = [_bayer_of(frame) for frame in frames]
+    commonest = max(votes, key=votes.count, default=NO_BAYER)
+    return commonest if 2 * votes.count(commonest) > len(votes) else NO_BAYER
+
+
+def _bayer_of(frame: Frame) -> str:
+    if frame.image.ndim != 2 or min(frame.size) < MIN_MOSAIC_SIDE:
+        return NO_BAYER
+    image = frame.image[frame.position[1] % 2 :, frame.position[0] % 2 :].astype(np.float32)
+    # This filter passes only what alternates from pixel to pixel, and a scene's part of that
+    # cancels over a patch while a colour filter's adds up.
+    grid = image - cv2.GaussianBlur(image, (3, 3), 0)
+    height, width = (side // 16 for side in image.shape)
+    patches = grid[: 16 * height, : 16 * width].reshape(height, 8, 2, width, 8, 2).mean((1, 4))
+    (a, b), (c, d) = patches.transpose(1, 3, 0, 2)
+    falling, rising = float(np.abs(a - d).mean()), float(np.abs(b - c).mean())
+    # Odd columns or rows that differ, as on some grey sensors, change both diagonals alike.
+    tint = max(falling, rising) - 2 * min(falling, rising)
+    chequer = float(np.abs(a + d - b - c).mean()) / 2 - falling - rising
+    if max(tint, chequer) <= MIN_MOSAIC_CONTRAST * image.mean():
+        return NO_BAYER
+    return "gbrg" if tint > chequer and rising > falling else "rggb"
