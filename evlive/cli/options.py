@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def add_model_options(parser: argparse.ArgumentParser, with_backend: bool = True) -> None:
     group = parser.add_argument_group("model")
     group.add_argument(
-        "--model", help="evtexture++ (default), efsr-net, bicubic, or a model's folder"
+        "--model", help="evtexture++ (default), efsr-net, bicubic, edi, or a model's folder"
     )
     group.add_argument(
         "--scale",

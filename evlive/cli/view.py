@@ -28,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _view(options: argparse.Namespace) -> None:
-    from evlive.models.catalogue import BICUBIC, DEFAULT_MODEL, find_model
+    from evlive.models.catalogue import BASELINES, DEFAULT_MODEL, find_model
     from evlive.viewer.messages import Origin, Wish
     from evlive.viewer.qt.display import check_display
     from evlive.viewer.session import Session
@@ -37,7 +37,7 @@ def _view(options: argparse.Namespace) -> None:
     origin = Origin(options.recording, options.camera, settings)
     if options.stats:
         _check_stats_file(options)
-    if options.model != BICUBIC:  # told now, and not by a window that closes again
+    if options.model not in BASELINES:  # told now, and not by a window that closes again
         find_model(options.model or DEFAULT_MODEL, options.scale, options.size)
     with closing(
         Session(

@@ -8,6 +8,8 @@ from evlive.models.card import Model
 SHIPPED = Path(__file__).with_name("weights")
 NETWORKS = {"evtexture++": "evtexture", "efsr-net": "efsr"}  # and how their folders' names start
 BICUBIC = "bicubic"
+EDI = "edi"
+BASELINES = BICUBIC, EDI  # they have no weights
 SIZES = "live", "base", "paper"
 SCALES = 2, 4
 DEFAULT_MODEL, DEFAULT_SCALE = "evtexture++", 4
@@ -38,7 +40,7 @@ def find_model(name: str, scale: int | None, size: str | None, on_gpu: bool = Fa
     """`name` is a network's, or a model's folder."""
     if name not in NETWORKS:
         if not Path(name).is_dir():
-            known = ", ".join([*NETWORKS, BICUBIC])
+            known = ", ".join([*NETWORKS, *BASELINES])
             raise EvliveError(f"no model {name}; give one of {known}, or a model's folder")
         model = Model.open(Path(name))
         for option, asked, own in (

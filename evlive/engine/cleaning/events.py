@@ -1,6 +1,6 @@
 """Applies a recipe's cleaning steps to all the event grids of a window."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -8,18 +8,27 @@ from evlive.engine.cleaning.flicker import Flicker, find_flicker
 from evlive.engine.cleaning.hot_pixels import HotClusterFinder, HotPixelFinder
 from evlive.engine.tensors.voxels import Columns
 from evlive.models.recipe import CleaningStep
-from evlive.packets import Array, Size
+from evlive.packets import Array, Frame, Size
+
+Pixels = Sequence[tuple[int, int]]
 
 
 class EventCleaner:
-    """Lone hot pixels, and the known ones given as flat indices, go whatever the steps."""
+    """Serves grids of `size` for frames placed and sized like `frame`.
 
-    def __init__(self, steps: Collection[CleaningStep], size: Size, known_hot: Array) -> None:
+    Lone hot pixels go whatever the steps, as do the known ones, given in the sensor's coordinates.
+    """
+
+    def __init__(
+        self, steps: Collection[CleaningStep], frame: Frame, size: Size, known_hot: Pixels
+    ) -> None:
+        places = np.array(known_hot, np.intp).reshape(-1, 2) - frame.position
+        x, y = places[((places >= 0) & (places < frame.size)).all(axis=1)].T
         self._seeks_flicker = "flicker" in steps
         self._lone_pixels = HotPixelFinder(size)
         self._clusters = HotClusterFinder(size) if "hot clusters" in steps else None
-        self._known_hot = known_hot
-        self._hot = known_hot
+        self._known_hot = y * size[0] + x
+        self._hot = self._known_hot
         self.flicker: Flicker | None = None
 
     def learn(self, events: Columns, start_us: int, grid: Array) -> Array:

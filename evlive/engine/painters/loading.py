@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from evlive.backends.choice import AUTO, Choice, choose_backend
 from evlive.engine.painters.base import Painter
 from evlive.engine.painters.bicubic import BicubicPainter
+from evlive.engine.painters.edi import EdiPainter
 from evlive.engine.painters.look_ahead import LookAheadPainter
 from evlive.engine.painters.network import NetworkPainter
 from evlive.errors import Report, quiet
-from evlive.models.catalogue import BICUBIC, DEFAULT_MODEL, checked_scale, find_model
+from evlive.models.catalogue import BICUBIC, DEFAULT_MODEL, EDI, checked_scale, find_model
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class ModelRequest:
 def load_painter(request: ModelRequest, report: Report = quiet) -> Painter:
     if request.model == BICUBIC:
         return BicubicPainter(checked_scale(request.scale))
+    if request.model == EDI:
+        return EdiPainter(checked_scale(request.scale))
     choice = choose_backend(
         request.backend,
         lambda on_gpu: find_model(request.model, request.scale, request.size, on_gpu),

@@ -1,12 +1,12 @@
 """Makes all of a model's inputs from a series of windows."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from evlive.engine.cleaning.events import EventCleaner
+from evlive.engine.cleaning.events import Pixels as Pixels
 from evlive.engine.cleaning.pattern import PatternRemover
 from evlive.engine.tensors import voxels
 from evlive.engine.tensors.contrast import DARK_LEVEL, ContrastEstimator
@@ -18,9 +18,6 @@ from evlive.packets import Array, Frame
 MAX_LOG_CHANGE = 2.0  # in one bin; more is flicker or a fault
 MAX_STACK_COUNT = 4.0
 MAX_SMEAR_PIXELS = 16.0
-
-
-Pixels = Sequence[tuple[int, int]]
 
 
 @dataclass(frozen=True)
@@ -40,16 +37,14 @@ class Encoder:
 
     def __init__(self, recipe: EventRecipe, hot_pixels: Pixels = ()) -> None:
         self.recipe = recipe
-        self._calibrated_hot = np.array(hot_pixels, np.intp).reshape(-1, 2)
+        self._known_hot = hot_pixels
         self._started = False
 
     def _start(self, frame: Frame) -> None:
         self._started = True
         self.size = frame.size
         self._padded = self.recipe.padded(frame.size)
-        places = self._calibrated_hot - frame.position
-        x, y = places[((places >= 0) & (places < frame.size)).all(axis=1)].T
-        self._cleaner = EventCleaner(self.recipe.cleaning, self._padded, y * self._padded[0] + x)
+        self._cleaner = EventCleaner(self.recipe.cleaning, frame, self._padded, self._known_hot)
         self._pattern = PatternRemover(self._padded)
         self._contrast = ContrastEstimator()
         self._flow = FlowEstimator(self._padded, fine=self.recipe.flow == "fine")

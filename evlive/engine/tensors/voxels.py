@@ -62,9 +62,9 @@ def voxel_grid(events: Columns, start_us: int, end_us: int, bins: int) -> Array:
     return grid
 
 
-def exposure_grid(events: Columns, frame: Frame) -> Array:
+def exposure_grid(events: Columns, frame: Frame, bins: int = EXPOSURE_BINS) -> Array:
     """Bin each half of the exposure apart, as its events undo blur in opposite directions."""
-    grid = events.planes(EXPOSURE_BINS)
+    grid = events.planes(bins)
     early, late = np.split(grid, 2)
     events.spread(frame.timestamp_us, frame.middle_us, early)
     events.spread(frame.middle_us, frame.end_us, late)
