@@ -1,5 +1,6 @@
 """The capture thread: it empties a source into a newest-frame queue and the recorder."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from evlive.errors import Report, one_line, quiet
 from evlive.packets import Frame, Notice, Packet
 
 IDLE_SECONDS = 0.002
+DRAIN_SECONDS = 1.0  # at most, for a recording to get what the source still holds
 
 
 @dataclass
@@ -28,7 +30,10 @@ class Tally:
 
 
 class Capture:
-    """Its thread ends with the source or with a `failure`, and then `ended` is true."""
+    """Its thread ends with the source or with a `failure`, and then `ended` is true.
+
+    A failure is the recorder's too, so that a recording that was cut short never reports success.
+    """
 
     def __init__(
         self,
@@ -43,7 +48,7 @@ class Capture:
         self._tally = tally
         self._report = report
         self._lock = Lock()
-        self._stopping = False
+        self._stopped_at = math.inf
         self._recorder: Recorder | None = None
         self.stretch = 0  # goes up whenever time breaks
         self.ended = False
@@ -55,13 +60,14 @@ class Capture:
         return self
 
     def stop(self) -> None:
-        self._stopping = True
+        self._stopped_at = time.monotonic()
         self._thread.join()
 
     def record_to(self, recorder: Recorder | None) -> None:
         """Once this returns, the former recorder gets nothing more."""
         with self._lock:
             self._recorder = recorder
+            self._fail_recorder()
 
     def queue_to(self, queue: NewestFrameQueue | None) -> None:
         with self._lock:
@@ -74,14 +80,21 @@ class Capture:
             for packet in self._packets:
                 if packet is not None:
                     self._accept(packet)
-                if self._stopping:
+                draining = self._recorder and packet is not None
+                if time.monotonic() >= self._stopped_at + (DRAIN_SECONDS if draining else 0):
                     break
                 if packet is None:
                     time.sleep(IDLE_SECONDS)
-        except Exception as error:  # a thread has nobody to raise to
-            self.failure = one_line(error)
+        except BaseException as error:  # a thread has nobody to raise to
+            with self._lock:
+                self.failure = one_line(error)
+                self._fail_recorder()
         finally:
             self.ended = True
+
+    def _fail_recorder(self) -> None:
+        if self._recorder and self.failure:
+            self._recorder.fail(f"the camera failed ({self.failure})")
 
     def _accept(self, packet: Packet) -> None:
         tally = self._tally

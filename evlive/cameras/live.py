@@ -40,8 +40,6 @@ def record(
     finally:
         capture.stop()
         summary = recorder.finish()
-    if capture.failure:
-        raise EvliveError(f"the camera failed ({capture.failure}); {summary}")
     return summary + "".join(f"; {kind}: {count}" for kind, count in tally.notices.items())
 
 

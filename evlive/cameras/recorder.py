@@ -31,7 +31,8 @@ class Recorder:
         if path.exists() and not overwrite:
             raise EvliveError(f"{path} exists; choose another name, or pass --overwrite")
         path.parent.mkdir(parents=True, exist_ok=True)
-        self.path, self.frames, self.events, self.dropped = path, 0, 0, 0
+        self.path = path
+        self.frames = self.events = self.dropped = 0
         self.failure: str | None = None
         self._writer = AedatWriter(
             path, camera_streams(source.camera, source.size), overwrite=overwrite
@@ -60,18 +61,23 @@ class Recorder:
         self._bytes_in += _weight(packet)
         self._queue.put(packet)
 
+    def fail(self, reason: str) -> None:
+        """End the recording as one that was cut short. What is queued is still written."""
+        self.failure = self.failure or reason
+
     def finish(self) -> str:
         """Write what is queued and the index. Returns a summary; raises if anything was lost."""
         self._queue.put(None)
         self._thread.join()
+        summary = f"{self.path} holds {self.frames} frames and {self.events} events"
         if self.failure:
-            raise EvliveError(self.failure)
+            raise EvliveError(f"{self.failure}; {summary}")
         if self.dropped:
             raise EvliveError(
                 f"the disk was too slow, so {self.path} lacks {self.dropped} packets; "
                 "use a faster one"
             )
-        return f"{self.path} holds {self.frames} frames and {self.events} events"
+        return summary
 
     def _write_all(self) -> None:
         synced_at = time.monotonic()
@@ -82,9 +88,9 @@ class Recorder:
                         self._writer.sync()
                         synced_at = time.monotonic()
         except OSError as error:
-            self.failure = (
-                f"cannot write more to {self.path} ({error.strerror}); what it holds so far opens"
-            )
+            self.fail(f"cannot write more ({error.strerror})")
+        except BaseException as error:  # a thread has nobody to raise to
+            self.fail(f"the recorder failed ({one_line(error)})")
 
     def _write_next(self) -> bool:
         try:

@@ -58,3 +58,12 @@ def test_a_stuck_disk_never_holds_up_capture_and_the_loss_is_told(tmp_path, monk
     with pytest.raises(EvliveError, match="too slow"):
         recorder.finish()
     assert read(recorder.path)[0]
+
+
+def test_a_recording_of_a_capture_that_has_died_fails(tmp_path):
+    capture = Capture((1 / 0 for _ in range(1)), None, Tally()).start()
+    wait_until(lambda: capture.ended)
+    recorder = Recorder(tmp_path / "a.aedat4", SOURCE)
+    capture.record_to(recorder)
+    with pytest.raises(EvliveError, match=r"camera failed \(division by zero\)"):
+        recorder.finish()
