@@ -6,14 +6,12 @@ from contextlib import suppress
 from threading import Lock
 from typing import Any
 
-import numpy as np
-
 from evlive.cameras import davis
 from evlive.cameras.base import LiveSource
 from evlive.cameras.health import HealthWatch
 from evlive.cameras.settings import CameraSettings
 from evlive.errors import EvliveError
-from evlive.packets import EVENT, IMU, TRIGGER, Frame, Notice, Packet, Readings, sound_events
+from evlive.packets import Notice, Packet
 from evlive.source import SourceInfo
 
 RECONNECT_SECONDS = 0.5
@@ -27,9 +25,11 @@ class Camera(LiveSource):
         self._lock = Lock()  # settings come from another thread than the one that reads
         self._device: Any = davis.open_device(wanted)
         self._serial = self._device.getSerialNumber()
-        name, (width, height) = self._device.getCameraName(), self._device.getEventResolution()
+        name = self._device.getCameraName()
+        width, height = self._device.getEventResolution()
         self.info = SourceInfo(name, name, (width, height))
-        self._watch, self._closed = HealthWatch(time.monotonic()), False
+        self._watch = HealthWatch(time.monotonic())
+        self._closed = False
 
     def configure(self, settings: CameraSettings) -> None:
         with self._lock:
@@ -50,54 +50,40 @@ class Camera(LiveSource):
 
     def close(self) -> None:
         with self._lock:
-            self._device, self._closed = None, True
+            self._device = None
+            self._closed = True
 
     def packets(self) -> Iterator[Packet | None]:
+        """They start now: what came while nobody listened, as a model loaded, is left out."""
+        with self._lock, suppress(RuntimeError):
+            self._watch = HealthWatch(time.monotonic())
+            if self._device is not None:
+                davis.discard_backlog(self._device)
         while not self._closed:
             now = time.monotonic()
             with self._lock:
-                if self._device is None:
-                    return
-                running, arrived = self._read()
-            for packet in arrived:
-                yield from self._watch.check(packet, now)
-                yield packet
+                running, arrived = self._read(now)
+            yield from arrived
             if arrived:
                 continue
             yield from self._watch.idle(now)
             if running and self._watch.silent_for(now) < WATCHDOG_SECONDS:
                 yield None
-            else:
+            elif not self._closed:
                 yield from self._reconnect()
 
-    def _read(self) -> tuple[bool, list[Packet]]:
-        """Return whether the camera still runs, and a packet from each stream that has one."""
-        device, arrived = self._device, list[Packet]()
+    def _read(self, now: float) -> tuple[bool, list[Packet]]:
+        """Return whether the camera still runs, and what has come, with its notices."""
+        if self._device is None:
+            return False, []
         try:
-            running = device.isRunning()  # asked first, so that its last packets are still taken
-            if triggers := device.getNextTriggerBatch():
-                arrived.append(
-                    Readings(
-                        np.array([(each.timestamp, each.type.value) for each in triggers], TRIGGER)
-                    )
-                )
-            if samples := device.getNextImuBatch():
-                rows = [tuple(getattr(each, name) for name in IMU.names or ()) for each in samples]
-                arrived.append(Readings(np.array(rows, IMU)))
-            if (store := device.getNextEventBatch()) is not None and not store.isEmpty():
-                arrived.append(sound_events(store.numpy().view(EVENT), self.info.size))
-            if (frame := device.getNextFrame()) is not None:
-                exposure_us = round(frame.exposure.total_seconds() * 1e6)
-                arrived.append(
-                    Frame(
-                        np.array(frame.image),
-                        frame.timestamp,
-                        exposure_us,
-                        (frame.positionX, frame.positionY),
-                    )
-                )
+            running = self._device.isRunning()  # asked first, so that its last packets are taken
+            packets = davis.read_packets(self._device, self.info.size)
+            arrived: list[Packet] = [*self._watch.check_clock(self._device.getTimestampOffset())]
         except RuntimeError:
-            running = False
+            return False, []
+        for packet in packets:
+            arrived += [*self._watch.check(packet, now), packet]
         return running, arrived
 
     def _reconnect(self) -> Iterator[Packet | None]:
@@ -114,7 +100,8 @@ class Camera(LiveSource):
             with suppress(EvliveError):
                 device = davis.open_device(self._serial)
         with self._lock:
-            self._device, self._watch = device, HealthWatch(time.monotonic())
+            self._device = device
+            self._watch = HealthWatch(time.monotonic())
         yield Notice("reconnected", f"{self.info.label} is back")
         try:
             self.configure(self.settings)

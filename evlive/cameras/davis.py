@@ -1,34 +1,52 @@
-"""Finds and opens a DAVIS through dv-processing, and words its failures."""
+"""Drives a DAVIS through dv-processing, and words its failures."""
 
 import math
-import os
+import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
-from pathlib import Path
+from operator import attrgetter
 from typing import Any
+
+import numpy as np
 
 from evlive.cameras.settings import FILTER_UNIT_MS, CameraSettings
 from evlive.errors import EvliveError, one_line
+from evlive.packets import (
+    EVENT,
+    IMU,
+    IMU_VALUES,
+    TRIGGER,
+    Frame,
+    Packet,
+    Readings,
+    Size,
+    sound_events,
+)
 
 MODELS = {"davis346": "Davis346", "davis240c": "Davis240"}  # and how their bias calls are named
-UDEV_RULE = 'SUBSYSTEM=="usb", ATTR{idVendor}=="152a", ATTR{idProduct}=="841[ab]", TAG+="uaccess"'
+# The tag serves whoever sits at the machine, and the group those who come over SSH.
+UDEV_RULE = (
+    'SUBSYSTEM=="usb", ATTR{idVendor}=="152a", ATTR{idProduct}=="841[ab]", '
+    'GROUP="video", MODE="0660", TAG+="uaccess"'
+)
 UDEV_CURE = (
     f"run: echo '{UDEV_RULE}' | sudo tee /etc/udev/rules.d/65-davis.rules "
-    "&& sudo udevadm control --reload; then plug it in again"
+    "&& sudo udevadm control --reload && sudo usermod -aG video $USER; "
+    "then plug it in again, and over SSH log in again"
 )
-USB_DEVICES = Path("/dev/bus/usb")
+_imu_row = attrgetter("timestamp", *IMU_VALUES)
 
 
 @dataclass(frozen=True)
 class Plugged:
     serial: str
-    node: Path  # its device file, on Linux
 
     @property
     def forbidden(self) -> bool:
-        return self.node.exists() and not os.access(self.node, os.R_OK | os.W_OK)
+        """Reading the serial number takes the same permission as using the camera."""
+        return sys.platform == "linux" and not self.serial
 
 
 def davis_class() -> Any:
@@ -38,7 +56,7 @@ def davis_class() -> Any:
 
 
 def plugged_in() -> list[Plugged]:
-    return [_plugged(descriptor) for descriptor in davis_class().findDevices()]
+    return [Plugged(descriptor.serialNumber) for descriptor in davis_class().findDevices()]
 
 
 def model_of(device: Any) -> str:
@@ -51,16 +69,12 @@ def open_device(wanted: str | None) -> Any:
     Only an open camera tells its model.
     """
     model = wanted.lower() if wanted and wanted.lower() in MODELS else None
-    descriptors, others, refusal = davis_class().findDevices(), [], None
-    for descriptor in descriptors:
-        plugged = _plugged(descriptor)
-        # Without permission the serial number cannot be read either.
-        if (
-            wanted
-            and not model
-            and plugged.serial != wanted.rpartition("_")[2]
-            and not plugged.forbidden
-        ):
+    serial = wanted.rpartition("_")[2] if wanted and not model else None
+    others: list[str] = []
+    refusal = None
+    for descriptor in davis_class().findDevices():
+        plugged = Plugged(descriptor.serialNumber)
+        if serial and plugged.serial not in (serial, ""):
             others.append(f"serial number {plugged.serial}")
             continue
         try:
@@ -115,22 +129,21 @@ def apply_settings(device: Any, settings: CameraSettings) -> None:
 
 def read_settings(device: Any, biases: Iterable[str]) -> CameraSettings:
     """Return what the camera runs with. What it cannot tell is left at None."""
-    family, values = MODELS.get(model_of(device)), dict[str, Any]()
+    family = MODELS.get(model_of(device))
+    values: dict[str, Any] = {}
     millisecond = timedelta(milliseconds=1)
     readers: dict[str, Callable[[], Any]] = {
         "auto_exposure": lambda: device.getAutoExposure(),
         "exposure_ms": lambda: (
             None if device.getAutoExposure() else device.getExposureDuration() / millisecond or None
         ),
-        "frame_interval_ms": lambda: device.getFrameInterval() / millisecond or None,
+        "frame_interval_ms": lambda: device.getFrameInterval() / millisecond,
         "activity_filter_ms": lambda: device.getBackgroundActivityFilter() * FILTER_UNIT_MS,
         "refractory_filter_ms": lambda: device.getRefractoryPeriodFilter() * FILTER_UNIT_MS,
     }
     if family:
-        read, known = (
-            getattr(device, f"get{family}BiasCoarseFine"),
-            getattr(davis_class(), f"{family}BiasCF"),
-        )
+        read = getattr(device, f"get{family}BiasCoarseFine")
+        known = getattr(davis_class(), f"{family}BiasCF")
         readers["biases"] = lambda: {name: tuple(read(known.__members__[name])) for name in biases}
     for name, reader in readers.items():
         with suppress(RuntimeError):
@@ -138,19 +151,37 @@ def read_settings(device: Any, biases: Iterable[str]) -> CameraSettings:
     return CameraSettings(**values)
 
 
-def _plugged(descriptor: Any) -> Plugged:
-    return Plugged(
-        descriptor.serialNumber,
-        USB_DEVICES / f"{descriptor.busNumber:03}/{descriptor.devAddress:03}",
-    )
+def read_packets(device: Any, size: Size) -> list[Packet]:
+    """Return a packet from each stream that has one."""
+    arrived: list[Packet] = []
+    if triggers := device.getNextTriggerBatch():
+        marks = [(each.timestamp, each.type.value) for each in triggers]
+        arrived.append(Readings(np.array(marks, TRIGGER)))
+    if samples := device.getNextImuBatch():
+        arrived.append(Readings(np.array([_imu_row(each) for each in samples], IMU)))
+    if (store := device.getNextEventBatch()) is not None and not store.isEmpty():
+        arrived.append(sound_events(store.numpy().view(EVENT), size))
+    if (frame := device.getNextFrame()) is not None:
+        exposure_us = round(frame.exposure.total_seconds() * 1e6)
+        position = frame.positionX, frame.positionY
+        arrived.append(Frame(np.array(frame.image), frame.timestamp, exposure_us, position))
+    return arrived
+
+
+def discard_backlog(device: Any) -> None:
+    for stream in "TriggerBatch", "ImuBatch", "Frame", "EventBatch":
+        while getattr(device, f"getNext{stream}")() is not None:
+            pass
 
 
 def _refusal(plugged: Plugged, error: Exception) -> EvliveError:
-    text, name = str(error), f"the camera {plugged.serial}".strip()
+    text = str(error)
+    name = f"the camera {plugged.serial}".strip()
     if "Flashy" in text:
         return EvliveError(f"{name} has old firmware; update it with iniVation's Flashy tool")
-    if plugged.forbidden:
+    if plugged.forbidden and "LIBUSB_ERROR_ACCESS" in text:
         return EvliveError(f"you have no permission to use {name}; {UDEV_CURE}")
-    if "Failed to open USB device" in text:
+    # Linux refuses to claim a camera that is in use; other systems refuse to open it.
+    if "LIBUSB_ERROR_BUSY" in text or "LIBUSB_ERROR_ACCESS" in text:
         return EvliveError(f"{name} is busy; close the program that uses it, such as DV")
     return EvliveError(f"{name} does not open ({one_line(error)}); plug it in again")

@@ -13,7 +13,7 @@ FILTER_UNIT_MS = 0.25
 # The ranges of the camera's registers.
 LIMITS_MS = {
     "exposure_ms": (0.001, 4194.0),
-    "frame_interval_ms": (0.001, 8388.0),
+    "frame_interval_ms": (0.0, 8388.0),
     "activity_filter_ms": (0.0, 4095 * FILTER_UNIT_MS),
     "refractory_filter_ms": (0.0, 4095 * FILTER_UNIT_MS),
 }
@@ -24,7 +24,8 @@ MAX_COARSE, MAX_FINE = 7, 255
 class CameraSettings:
     """None leaves a setting as it is.
 
-    A filter of 0 is off. Setting an exposure ends auto-exposure.
+    A filter of 0 is off, and a frame interval of 0 is as fast as the exposure allows. Setting an
+    exposure ends auto-exposure.
     """
 
     exposure_ms: float | None = None

@@ -101,7 +101,10 @@ def add_camera_options(parser: argparse.ArgumentParser) -> None:
     )
     exposure.add_argument("--auto-exposure", action=argparse.BooleanOptionalAction)
     group.add_argument(
-        "--frame-interval", type=positive, metavar="MS", help="40 gives 25 frames a second"
+        "--frame-interval",
+        type=not_negative,
+        metavar="MS",
+        help="40 gives 25 frames a second; 0 is as fast as it can",
     )
     group.add_argument(
         "--bias",

@@ -11,7 +11,7 @@ from evlive.cameras.choice import open_camera
 from evlive.cameras.health import HealthWatch
 from evlive.cameras.settings import CameraSettings
 from evlive.packets import Frame, Notice
-from tests.support.davis import FIRMWARE_ERROR, REAL, USB_ERROR, Davis, Descriptor, Hardware
+from tests.support.davis import REAL, Davis, Descriptor, Hardware
 from tests.support.files import filmed, random_events
 
 
@@ -68,15 +68,8 @@ def test_a_camera_is_chosen_by_model_or_serial(desk, record):
             assert camera.info.size == size
 
 
-def test_each_reason_not_to_open_has_its_own_message(desk, record, monkeypatch):
-    record().refused("plug it in")  # and never the simulated camera instead
-    desk.append(Hardware(error=USB_ERROR))
-    record().refused("busy")
-    desk[0].error = FIRMWARE_ERROR
-    record().refused("firmware", "Flashy")
-    desk[0].error = USB_ERROR
-    monkeypatch.setattr(davis.Plugged, "forbidden", True)
-    record().refused("permission", 'ATTR{idVendor}=="152a"')
+def test_without_a_camera_the_simulated_one_is_not_recorded_instead(record):
+    record().refused("plug it in")
 
 
 def test_settings_come_from_a_profile_the_command_line_and_the_api(desk, record, tmp_path):
@@ -111,7 +104,7 @@ def test_settings_come_from_a_profile_the_command_line_and_the_api(desk, record,
 
 
 def test_a_setting_that_the_model_lacks_is_refused_but_not_fatal(desk, record):
-    desk.append(Hardware("DAVIS240C", has_filters=False))
+    desk.append(Hardware("DAVIS240C"))
     said = record("--bias", "ADCComparator=1,1", "--activity-filter", 2, "--exposure", 3).ok().err
     assert "no bias ADCComparator" in said and "activity filter" in said
     assert desk[0].settings["exposure"] == timedelta(milliseconds=3)
@@ -156,3 +149,12 @@ def test_resets_gaps_and_stalls_are_noticed():
     assert kinds([random_events(5), random_events(5, 900_000, 910_000)], 0.4) == ["gap"]
     assert kinds([random_events(5, 1_900_000, 1_910_000)], 1.4) == []  # a still scene
     assert [[each.kind for each in watch.idle(now)] for now in (2, 4, 5)] == [[], ["stall"], []]
+
+
+def test_frames_that_auto_exposure_slows_are_no_gap():
+    watch = HealthWatch(0)
+    image = filmed(frames=1)[0].image
+    start_us = 0
+    for exposure_us in 1000, 1000, 1000, 14_000, 14_000, 60_000, 1000, 1000:
+        assert not list(watch.check(Frame(image, start_us, exposure_us), 0))
+        start_us += exposure_us + 11_000

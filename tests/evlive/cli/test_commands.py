@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.support.commands import finish, python, start
-from tests.support.davis import USB_ERROR, Hardware
+from tests.support.davis import BUSY_ERROR, Hardware
 from tests.support.files import CAMERA, events_in, filmed, write
 
 
@@ -44,7 +44,7 @@ def test_bench_times_every_stage_against_its_references(app, take):
 
 
 def test_doctor_names_a_cure_for_each_fault(app, desk):
-    desk.append(Hardware(error=USB_ERROR))
+    desk.append(Hardware(error=BUSY_ERROR))
     lines = {line[3:22].strip(): line for line in app("doctor").ok().out.splitlines()}
     assert list(lines) == [
         "camera",

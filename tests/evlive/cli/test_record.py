@@ -5,7 +5,9 @@ from threading import Thread
 import dv_processing as dv
 import pytest
 
+from evlive.cameras import davis
 from evlive.recordings.aedat4.reader import AedatFile
+from evlive.recordings.aedat4.writer import AedatWriter
 from evlive.recordings.summary import summarise
 from tests.support.commands import finish, start, wait_until
 from tests.support.davis import Hardware
@@ -25,8 +27,17 @@ def counts(path):
 def test_all_four_streams_are_recorded_whole_across_an_unplugging(app, desk, tmp_path, monkeypatch):
     desk.append(hardware := Hardware())
 
+    skipped = []
+
+    def discard_and_count(device, discard=davis.discard_backlog):
+        discard(device)
+        skipped.extend([hardware.sent_events, hardware.sent_frames])
+
+    monkeypatch.setattr(davis, "discard_backlog", discard_and_count)
+
     def meddle():
-        wait_until(lambda: hardware.sent_frames >= 3)
+        wait_until(lambda: skipped)
+        wait_until(lambda: hardware.sent_frames >= skipped[1] + 3)
         hardware.plugged = False
         wait_until(lambda: hardware.user() is None)
         before, hardware.plugged = hardware.sent_frames, True
@@ -42,7 +53,8 @@ def test_all_four_streams_are_recorded_whole_across_an_unplugging(app, desk, tmp
     meddler.join()
     found, indexed = counts(tmp_path / "a.aedat4")
     assert "unplugged: 1" in said and "reconnected: 1" in said and indexed
-    assert (found["events"], found["frames"]) == (hardware.sent_events, hardware.sent_frames)
+    sent = hardware.sent_events - skipped[0], hardware.sent_frames - skipped[1]
+    assert (found["events"], found["frames"]) == sent
     assert min(found["imu"], found["triggers"]) >= 5
 
 
@@ -82,3 +94,26 @@ def test_a_recording_is_not_replaced_unasked(app, desk, tmp_path):
     app("record", "-o", tmp_path / "a.aedat4").refused("exists", "--overwrite")
     app("record", "-o", tmp_path / "a.mp4").refused(".aedat4")
     assert (tmp_path / "a.aedat4").read_bytes() == b"precious"
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "thread"),
+    [(davis, "read_packets", "camera"), (AedatWriter, "write", "recorder")],
+)
+def test_a_thread_that_dies_ends_the_recording_as_a_failure(
+    app, desk, tmp_path, monkeypatch, owner, name, thread
+):
+    desk.append(hardware := Hardware())
+    working = getattr(owner, name)
+
+    def dying(*arguments):
+        if hardware.sent_frames >= 6:
+            raise ValueError("out of luck")
+        return working(*arguments)
+
+    monkeypatch.setattr(owner, name, dying)
+    outcome = app("record", "-o", tmp_path / "a.aedat4")
+    found, indexed = counts(tmp_path / "a.aedat4")
+    assert outcome.status == 1 and indexed
+    assert f"the {thread} failed (out of luck)" in outcome.err
+    assert f"holds {found['frames']} frames" in outcome.err

@@ -38,24 +38,23 @@ def test_settings_reach_the_camera_and_a_profile(live, desk, tmp_path):
         (panel.times["exposure_ms"], 12),
         (panel.times["frame_interval_ms"], 50),
         (panel.biases["On"][1], 200),
-        (panel.times["activity_filter_ms"], 1),
     ):
         live.type(field, value)
     assert hardware.settings == {
         "auto": False,
         "exposure": timedelta(milliseconds=12),
         "interval": timedelta(milliseconds=50),
-        "On": (4, 200),
-        "activity": 4,
+        "On": (5, 200),
+        "activity": 0,
         "refractory": 0,
     }
     live.click(panel.save)
     live.answer_dialog(tmp_path / "lab")
-    assert CameraSettings.load(tmp_path / "lab.toml").biases["On"] == (4, 200)
-    hardware.has_filters = False
-    live.type(panel.times["activity_filter_ms"], 3)
-    live.reads("refuses the activity filter")
-    assert panel.times["activity_filter_ms"].value() == 1
+    assert CameraSettings.load(tmp_path / "lab.toml").biases["On"] == (5, 200)
+    assert not panel.times["activity_filter_ms"].isEnabled()  # a DAVIS240C has none
+    hardware.plugged = False
+    live.type(panel.times["exposure_ms"], 3)
+    assert hardware.settings["exposure"] == timedelta(milliseconds=12)
 
 
 def test_dark_saturated_and_absent_frames_are_pointed_out(live, desk):

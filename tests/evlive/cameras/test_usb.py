@@ -1,0 +1,121 @@
+"""The camera from end to end: through the real dv-processing, where a mock of libusb exists."""
+
+import json
+import os
+import re
+
+import numpy as np
+import pytest
+
+from tests.support.commands import finish, python
+from tests.support.files import read
+from tests.support.usb import build_mock
+
+STAND_IN = "import tests.support.usb; tests.support.usb.plug_in_stand_in()\n"
+APP = "import runpy; runpy.run_path('app.py', run_name='__main__')"
+OPEN = """
+import ctypes, json, time
+from evlive.cameras.capture import Capture, Tally
+from evlive.cameras.choice import open_camera
+from evlive.cameras.settings import CameraSettings
+camera = open_camera(None)
+"""
+
+
+@pytest.fixture(scope="module")
+def plugged(tmp_path_factory):
+    """Runs code with one camera plugged in. Keywords are the mock's variables."""
+    mock = build_mock(tmp_path_factory.mktemp("usb"))
+
+    def run(code, *arguments, **variables):
+        environment = os.environ | {f"MOCK_{name}": str(each) for name, each in variables.items()}
+        if mock:
+            environment["LD_PRELOAD"] = str(mock)
+        outcome = finish(
+            python("-c", code if mock else STAND_IN + code, *arguments, env=environment)
+        )
+        outcome.err = re.sub(r"(?m)^mock: .*\n", "", outcome.err)
+        return outcome
+
+    return run
+
+
+@pytest.fixture
+def record(plugged, tmp_path):
+    def run(seconds, *options, **variables):
+        path = tmp_path / "a.aedat4"
+        return plugged(APP, "record", "-o", path, "--duration", seconds, *options, **variables)
+
+    return run
+
+
+@pytest.mark.parametrize(("chip", "size"), [(5, (346, 260)), (2, (240, 180))])
+def test_a_healthy_camera_is_recorded_without_a_remark(record, tmp_path, chip, size):
+    said = record(0.6, CHIP=chip).ok().err
+    frames, events, damage = read(tmp_path / "a.aedat4")
+    assert len(said.splitlines()) == 2 and not damage
+    assert {each.size for each in frames} == {size}
+    assert len(frames) > 3 and np.diff(events["timestamp"]).max() < 10_000
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        ("CLAIMED", ["00000391 is busy", "close the program"]),
+        ("DENY", ["no permission", 'GROUP="video", MODE="0660"', "usermod -aG video"]),
+        ("FW", ["firmware", "Flashy"]),
+    ],
+)
+def test_each_reason_not_to_open_has_its_own_advice(record, tmp_path, fault, words):
+    record(1, "--camera", "00000391", **{fault: 1}).refused(*words)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("chip", "filter_ms"), [(5, 0), (2, None)])
+def test_a_fresh_camera_tells_its_settings_and_takes_new_ones(plugged, chip, filter_ms):
+    code = """
+print(json.dumps(camera.current_settings().given()))
+camera.configure(CameraSettings(exposure_ms=3, frame_interval_ms=50, biases={"On": (4, 9)}))
+print(json.dumps(camera.current_settings().given()))
+"""
+    fresh, changed = map(json.loads, plugged(OPEN + code, CHIP=chip).ok().out.splitlines())
+    assert fresh["auto_exposure"] and fresh["frame_interval_ms"] == 0
+    assert fresh.get("activity_filter_ms") == filter_ms
+    assert not changed["auto_exposure"] and changed["biases"]["On"] == [4, 9]
+    assert (changed["exposure_ms"], changed["frame_interval_ms"]) == (3, 50)
+
+
+def test_events_that_the_driver_overwrote_in_a_stall_are_told(plugged):
+    code = """
+tally = Tally()
+capture = Capture(camera.packets(), None, tally, print).start()
+while not tally.frames_in:
+    time.sleep(0.01)
+began = time.monotonic()
+ctypes.PyDLL(None).sleep(3)  # holds the interpreter, as some native calls do
+print(time.monotonic() - began)
+while tally.frames_in < 70:
+    time.sleep(0.01)
+capture.stop()
+"""
+    stalled, told = sorted(plugged(OPEN + code).ok().out.splitlines(), key=len)
+    assert "s of events are lost" in told
+    assert float(told.split()[0]) == pytest.approx(float(stalled) - 2.56, abs=0.3)
+
+
+def test_what_came_while_a_model_loaded_is_neither_shown_nor_counted(plugged):
+    code = """
+from evlive.packets import Frame
+def first_us():
+    return next(each.timestamp_us for each in camera.packets() if isinstance(each, Frame))
+before_us = first_us()
+time.sleep(0.6)
+print(first_us() - before_us)
+"""
+    assert int(plugged(OPEN + code).ok().out) > 400_000
+
+
+def test_a_recording_goes_on_across_a_clock_reset_and_an_unplugging(record, tmp_path):
+    said = record(3.5, RESET=1, UNPLUG=1.6, REPLUG=2).ok().err
+    assert said.endswith("clock reset: 1; unplugged: 1; reconnected: 1\n")
+    assert f"holds {len(read(tmp_path / 'a.aedat4')[0])} frames" in said
