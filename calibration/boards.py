@@ -1,5 +1,6 @@
 """Calibration boards, and how their corners are found."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -10,7 +11,10 @@ from evlive.errors import EvliveError
 from evlive.packets import Array, Size
 
 MIN_CHARUCO_CORNERS = 10
-MARKER_ZOOM = 3  # a DAVIS gives a marker's cells a pixel or two each
+MIN_MARKERS = 4
+LAYOUT_SQUARES = 0.25  # distortion moves a marker by less, and another layout by a whole square
+REFINING_PIXELS = 6
+MARKER_WIDTH = 1000  # images are enlarged to about this, as a DAVIS gives a cell a pixel or two
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,11 @@ class Chessboard:
 
 
 class Charuco:
-    """`marker` is the markers' side over the squares'."""
+    """`marker` is the markers' side over the squares'.
+
+    The markers tell which way round the squares were counted, and whether the board was printed
+    before OpenCV 4.6, which moved them on boards with an even number of rows.
+    """
 
     def __init__(self, squares: Size, dictionary: str, marker: float) -> None:
         known = {
@@ -62,24 +70,40 @@ class Charuco:
                 "a ChArUco board needs 3x3 squares or more, markers smaller than them, "
                 "and enough markers"
             )
-        self.board = cv2.aruco.CharucoBoard(squares, 1, marker, markers)
-        self._detector = cv2.aruco.CharucoDetector(self.board)
+        self._markers = cv2.aruco.ArucoDetector(markers)
+        self._layouts = []
+        for columns, rows in dict.fromkeys([squares, squares[::-1]]):
+            for legacy in (False, True) if rows % 2 == 0 else (False,):
+                board = cv2.aruco.CharucoBoard((columns, rows), 1, marker, markers)
+                board.setLegacyPattern(legacy)
+                self._layouts.append(board)
 
     def find(self, image: Array) -> Sighting | None:
-        large = cv2.resize(
-            image, None, fx=MARKER_ZOOM, fy=MARKER_ZOOM, interpolation=cv2.INTER_CUBIC
+        zoom = min(max(round(MARKER_WIDTH / image.shape[1]), 1), 3)
+        large = cv2.resize(image, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
+        outlines, names, _ = self._markers.detectMarkers(large)
+        if len(outlines) < MIN_MARKERS:
+            return None
+        board = max(self._layouts, key=lambda each: _agreement(each, outlines, names))
+        corners, ids, _, _ = cv2.aruco.CharucoDetector(board).detectBoard(
+            large, markerCorners=outlines, markerIds=names
         )
-        corners, ids, _, _ = self._detector.detectBoard(large)
-        if (
-            ids is None
-            or len(ids) < MIN_CHARUCO_CORNERS
-            or self.board.checkCharucoCornersCollinear(ids)
-        ):
+        if ids is None or len(ids) < MIN_CHARUCO_CORNERS or board.checkCharucoCornersCollinear(ids):
             return None
         # Refined here, as versions of OpenCV disagree by half a pixel on where these corners are.
         until = cv2.TERM_CRITERIA_EPS + cv2.TERM_CRITERIA_COUNT, 30, 0.01
-        corners = cv2.cornerSubPix(large, corners, (2 * MARKER_ZOOM,) * 2, (-1, -1), until)
-        on_board = np.asarray(self.board.getChessboardCorners())[ids.ravel().astype(int)].reshape(
-            -1, 3
-        )
-        return Sighting(on_board, (corners.reshape(-1, 2) + 0.5) / MARKER_ZOOM - 0.5)
+        corners = cv2.cornerSubPix(large, corners, (REFINING_PIXELS,) * 2, (-1, -1), until)
+        on_board = np.reshape(board.getChessboardCorners(), (-1, 3))[ids.ravel().astype(int)]
+        return Sighting(on_board, (corners.reshape(-1, 2) + 0.5) / zoom - 0.5)
+
+
+def _agreement(board: cv2.aruco.CharucoBoard, outlines: Sequence[Array], names: Array) -> int:
+    """Count the markers' corners that one view of this layout puts where they were seen."""
+    places = board.getObjPoints()
+    known = [k for k, name in enumerate(names.ravel()) if name < len(places)]
+    if len(known) < MIN_MARKERS:
+        return 0
+    on_board = np.concatenate([places[names.ravel()[k]][:, :2] for k in known])
+    in_image = np.concatenate([outlines[k].reshape(-1, 2) for k in known])
+    _, agreeing = cv2.findHomography(in_image, on_board, cv2.RANSAC, LAYOUT_SQUARES)
+    return int(agreeing.sum())

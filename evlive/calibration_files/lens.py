@@ -1,11 +1,13 @@
 """A camera's intrinsics and distortion."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.polynomial.polynomial import polyval
 
 from evlive.packets import Array, Size
 
@@ -13,6 +15,10 @@ Distortion = Literal["radial-tangential", "equidistant"]
 RADIAL_TANGENTIAL: Distortion = "radial-tangential"
 EQUIDISTANT: Distortion = "equidistant"
 MAX_SIDE = 32767
+PROFILE_STEPS = 512
+# A rational fit often has a pole right beside a zero. That thin ring is no fold.
+POLE_STEPS = 15
+OFF_THE_IMAGE = -100
 
 
 @dataclass(frozen=True)
@@ -25,6 +31,7 @@ class Lens:
     centre: tuple[float, float]
     model: Distortion
     coefficients: tuple[float, ...]
+    topic: str = field(default="/cam0/image_raw", compare=False)  # of its images in a ROS bag
 
     def __post_init__(self) -> None:
         counts = (4,) if self.model == EQUIDISTANT else (4, 5, 8)
@@ -67,12 +74,8 @@ class Lens:
         return replace(self, model=RADIAL_TANGENTIAL, coefficients=(0.0,) * 4)
 
     def rectifying_maps(self) -> tuple[Array, Array]:
-        make = (
-            cv2.fisheye.initUndistortRectifyMap
-            if self.model == EQUIDISTANT
-            else cv2.initUndistortRectifyMap
-        )
-        return make(
+        module = cv2.fisheye if self.model == EQUIDISTANT else cv2
+        across, down = module.initUndistortRectifyMap(
             self.matrix,
             np.array(self.coefficients),
             np.eye(3),
@@ -80,3 +83,29 @@ class Lens:
             self.size,
             cv2.CV_32FC1,
         )
+        across[self.folded_pixels()] = OFF_THE_IMAGE
+        return across, down
+
+    def folded_pixels(self) -> Array:
+        """Mark where a rectified image would show again what it shows nearer its centre.
+
+        A fit holds only as far out as the board was seen. Beyond, its polynomial may turn round.
+        """
+        x, y = (
+            (np.arange(side, dtype=np.float32) - centre) / focal
+            for side, centre, focal in zip(self.size, self.centre, self.focal, strict=True)
+        )
+        radii = np.hypot(x, y[:, None])
+        step = float(radii.max()) / PROFILE_STEPS or 1.0
+        reach = self._distorted(step * (np.arange(PROFILE_STEPS + POLE_STEPS) - POLE_STEPS // 2))
+        reach = np.median(sliding_window_view(reach, POLE_STEPS), axis=1)
+        folded = np.append(False, reach[1:] <= np.maximum.accumulate(reach[:-1]))
+        return folded[(radii / step).astype(np.intp)]
+
+    def _distorted(self, radii: Array) -> Array:
+        if self.model == EQUIDISTANT:
+            angles = np.arctan(radii)
+            return angles * polyval(angles**2, (1, *self.coefficients))
+        k1, k2, _, _, k3, *divisor = (*self.coefficients, 0.0)[:8]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return radii * polyval(radii**2, (1, k1, k2, k3)) / polyval(radii**2, (1, *divisor))

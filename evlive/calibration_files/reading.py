@@ -16,6 +16,7 @@ from evlive.packets import Array, Size
 
 MAX_FILE_BYTES = 4 << 20
 MAX_NUMBERS = 16
+OPENCV_COUNTS = 4, 5, 8, 12, 14  # of distortion coefficients
 MODELS = {
     **dict.fromkeys(
         ["plumbbob", "radtan", "radialtangential", "rationalpolynomial", "none"], RADIAL_TANGENTIAL
@@ -25,6 +26,7 @@ MODELS = {
 # The names that OpenCV's samples and tutorials use.
 MATRIX_KEYS = "camera_matrix", "cameraMatrix", "K"
 COEFFICIENT_KEYS = "distortion_coefficients", "distCoeffs", "dist_coeffs", "dist_coeff", "D"
+SIZE_KEYS = "cameraResolution", "imageSize", "image_size", "resolution"
 
 Table = dict[str, Any]
 
@@ -115,7 +117,10 @@ def _matrix_lens(name: str, table: Table, document: Table) -> Lens:
     fx, skew, cx, zero, fy, cy, *last_row = _exactly(9, table, matrix_key)
     if skew or zero or last_row != [0, 0, 1]:
         raise ValueError("the camera matrix must be [fx 0 cx, 0 fy cy, 0 0 1]")
-    size = _size(np.append(_numbers(table, "image_width"), _numbers(table, "image_height")))
+    if size_key := next((key for key in SIZE_KEYS if key in table), None):
+        size = _size(_numbers(table, size_key))
+    else:
+        size = _size(np.append(_numbers(table, "image_width"), _numbers(table, "image_height")))
     return Lens(str(name), size, (fx, fy), (cx, cy), model, _coefficients(table, coefficient_key))
 
 
@@ -125,13 +130,17 @@ def _kalibr_lens(name: str, table: Table) -> Lens:
             f"{name} is of the model {table['camera_model']}, and only pinhole is known"
         )
     fx, fy, cx, cy = _exactly(4, table, "intrinsics")
-    size, model = _size(_numbers(table, "resolution")), _model(table["distortion_model"])
-    return Lens(name, size, (fx, fy), (cx, cy), model, _coefficients(table, "distortion_coeffs"))
+    size = _size(_numbers(table, "resolution"))
+    model = _model(table["distortion_model"])
+    coefficients = _coefficients(table, "distortion_coeffs")
+    topic = str(table.get("rostopic") or Lens.topic)
+    return Lens(name, size, (fx, fy), (cx, cy), model, coefficients, topic)
 
 
 def _dv_lens(name: str, table: Table) -> Lens:
     (fx, fy), (cx, cy) = (_exactly(2, table, key) for key in ("focalLength", "principalPoint"))
-    size, model = _size(_numbers(table, "resolution")), _model(table["distortionModel"])
+    size = _size(_numbers(table, "resolution"))
+    model = _model(table["distortionModel"])
     return Lens(
         str(name), size, (fx, fy), (cx, cy), model, _coefficients(table, "distortionCoefficients")
     )
@@ -144,9 +153,16 @@ def _exactly(count: int, table: Table, key: str) -> list[float]:
 
 
 def _coefficients(table: Table, key: str) -> tuple[float, ...]:
-    """None are as good as zeros, and so is a fifth that is zero."""
+    """Zeros at the end say nothing: OpenCV writes 14 numbers for its rational model of 8."""
     numbers = tuple(_numbers(table, key).tolist()) or (0.0,) * 4
-    return numbers[:4] if numbers[4:] == (0,) else numbers
+    if len(numbers) not in OPENCV_COUNTS:
+        return numbers
+    if any(numbers[8:]):
+        raise ValueError(
+            "it has thin-prism or tilt terms, which the other formats cannot hold; "
+            "calibrate without them"
+        )
+    return next(numbers[:count] for count in OPENCV_COUNTS if not any(numbers[count:]))
 
 
 def _model(name: str) -> Distortion:

@@ -1,7 +1,7 @@
 """Calibration files, checked against a source and applied to its images."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -11,7 +11,7 @@ import cv2
 from evlive.calibration_files.lens import Lens
 from evlive.calibration_files.sensor import SensorCalibration, is_sensor_file, read_sensor
 from evlive.errors import EvliveError, Report, quiet
-from evlive.packets import Array, Frame
+from evlive.packets import Array, Frame, Size
 from evlive.source import SourceInfo
 
 SERIAL = re.compile(r"DAVIS\w*?_(\w*\d\w*)")  # DV names a camera model_serial
@@ -58,36 +58,42 @@ class CalibrationRequest:
     camera: str | None = None
 
     def load(self, source: SourceInfo, report: Report = quiet) -> Calibration:
-        lens: Lens | None = None
-        sensor: SensorCalibration | None = None
-        remarks = []
+        lenses: list[Lens] = []
+        sensors: list[SensorCalibration] = []
+        remarks: list[str] = []
         for path in self.files:
             if is_sensor_file(path):
-                repeated, sensor = sensor is not None, read_sensor(path)
-                name, size = sensor.camera, sensor.size
+                sensors.append(sensor := read_sensor(path))
+                remarks += _check_camera(path, sensor.camera, sensor.size, source)
             else:
                 from evlive.calibration_files.reading import read_lens
 
-                repeated, lens = (
-                    lens is not None,
-                    read_lens(path, self.camera, "--calibration-camera", source.camera),
+                lenses.append(
+                    lens := read_lens(path, self.camera, "--calibration-camera", source.camera)
                 )
-                name, size = lens.name, lens.size
-            if repeated:
+                remarks += _check_camera(path, lens.name, lens.size, source)
+            if len(lenses) > 1 or len(sensors) > 1:
                 raise EvliveError(
                     f"{path} is the second file of its kind; give one lens file and one sensor file"
                 )
-            if size != source.size:
-                sizes = "{}x{} pixels, but {} has {}x{}".format(*size, source.label, *source.size)
-                raise EvliveError(f"{path} is for {sizes}; use this camera's own calibration")
-            theirs, ours = SERIAL.fullmatch(name), SERIAL.fullmatch(source.camera)
-            if theirs and ours and theirs[1] != ours[1]:
-                remarks.append(
-                    f"{path} is for the serial number {theirs[1]}, but this camera's is {ours[1]}"
-                )
-        lens = lens or source.lens
-        if self.undistort and lens is None:
+        chosen = lenses[0] if lenses else source.lens
+        if self.undistort and chosen is None:
             raise EvliveError("--undistort needs a lens file; give one with --calibration")
+        if self.undistort and chosen and (share := chosen.folded_pixels().mean()):
+            remarks.append(
+                f"the lens's distortion folds back, so the outer {share:.1%} of the picture "
+                "stays black; calibrate with the board in the corners too"
+            )
         for remark in remarks:
             report(remark)
-        return Calibration(lens, sensor, self.undistort)
+        return Calibration(chosen, sensors[0] if sensors else None, self.undistort)
+
+
+def _check_camera(path: Path, name: str, size: Size, source: SourceInfo) -> Iterator[str]:
+    """Refuse a file for another resolution, and remark on one for another serial number."""
+    if size != source.size:
+        sizes = "{}x{} pixels, but {} has {}x{}".format(*size, source.label, *source.size)
+        raise EvliveError(f"{path} is for {sizes}; use this camera's own calibration")
+    theirs, ours = map(SERIAL.fullmatch, (name, source.camera))
+    if theirs and ours and theirs[1] != ours[1]:
+        yield f"{path} is for the serial number {theirs[1]}, but this camera's is {ours[1]}"

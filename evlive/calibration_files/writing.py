@@ -36,7 +36,8 @@ def as_ros(lens: Lens) -> str:
         rows = np.atleast_2d(values)
         return {"rows": len(rows), "cols": rows.shape[1], "data": rows.ravel().tolist()}
 
-    coefficients, model = lens.coefficients, "equidistant"
+    coefficients = lens.coefficients
+    model = "equidistant"
     if lens.model != EQUIDISTANT:
         coefficients += (0.0,) * (len(coefficients) == 4)
         model = "plumb_bob" if len(coefficients) == 5 else "rational_polynomial"
@@ -57,15 +58,17 @@ def as_ros(lens: Lens) -> str:
 def as_kalibr(lens: Lens) -> str:
     if any(lens.coefficients[4:]):
         raise EvliveError(
-            "Kalibr's model has no k3, and leaving it out would change the lens; "
+            "Kalibr's model has no k3 to k6, and leaving them out would change the lens; "
             "write another format"
         )
     camera = {
+        "cam_overlaps": [],
         "camera_model": "pinhole",
         "intrinsics": [*lens.focal, *lens.centre],
         "distortion_model": "equidistant" if lens.model == EQUIDISTANT else "radtan",
         "distortion_coeffs": list(lens.coefficients[:4]),
         "resolution": list(lens.size),
+        "rostopic": lens.topic,
     }
     return _yaml({"cam0": camera})
 
@@ -83,14 +86,17 @@ def as_opencv(lens: Lens) -> str:
 
 def as_colmap(lens: Lens) -> str:
     """COLMAP's cameras.txt, where the centre of the first pixel is at (0.5, 0.5)."""
-    coefficients, model = (
-        lens.coefficients,
-        "OPENCV_FISHEYE" if lens.model == EQUIDISTANT else "OPENCV",
-    )
-    if not any(coefficients) and lens.model != EQUIDISTANT:
-        coefficients, model = (), "PINHOLE"
-    elif len(coefficients) > 4:
-        coefficients, model = (*coefficients, 0.0, 0.0, 0.0)[:8], "FULL_OPENCV"
+    coefficients = lens.coefficients
+    if lens.model == EQUIDISTANT:
+        model = "OPENCV_FISHEYE"
+    elif not any(coefficients):
+        model = "PINHOLE"
+        coefficients = ()
+    elif len(coefficients) == 4:
+        model = "OPENCV"
+    else:
+        model = "FULL_OPENCV"
+        coefficients = (*coefficients, 0.0, 0.0, 0.0)[:8]
     numbers = *lens.size, *lens.focal, *(each + 0.5 for each in lens.centre), *coefficients
     return f"# CAMERA_ID MODEL WIDTH HEIGHT PARAMS\n1 {model} {' '.join(map(str, numbers))}\n"
 

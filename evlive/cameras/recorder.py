@@ -7,7 +7,7 @@ from threading import Thread
 
 import numpy as np
 
-from evlive.errors import EvliveError
+from evlive.errors import EvliveError, one_line
 from evlive.packets import Frame, Packet, Readings
 from evlive.recordings.aedat4.writer import AedatWriter, camera_streams
 from evlive.recordings.reader import Content

@@ -36,6 +36,9 @@ SUFFIXES = {"dv": "json", "ros": "yaml", "kalibr": "yaml", "opencv": "yml"}
         ("dv-davis346.xml", 325.742, "radial-tangential"),
         ("kalibr-camera-imu.yaml", 248.778, "radial-tangential"),
         ("kalibr-stereo.yaml", 249.693, "radial-tangential"),
+        ("opencv-folds-back.yaml", 255, "radial-tangential"),
+        ("opencv-interactive.yaml", 255, "radial-tangential"),
+        ("opencv-rational.yaml", 255, "radial-tangential"),
         ("ros-davis240c.yaml", 196.639, "radial-tangential"),
         ("ros-davis346-equidistant.yaml", 226.380, "equidistant"),
     ],
@@ -78,6 +81,8 @@ def test_every_format_round_trips(calibrate, tmp_path, name, model):
         ROS.replace("\n", "\r\n"),
         ROS.replace("0.001", "1e-3"),
         ROS.replace("-0.00002", "-2E-5, 0"),
+        ROS.replace("-0.00002", "-0.00002" + ", 0" * 10),
+        ROS.replace("image_width: 346\nimage_height: 260", "cameraResolution: [346, 260]"),
         "%YAML:1.0\n---\n" + ROS,
         "# mine\n\n" + ROS.replace("346", "346.0"),
     ],
@@ -94,6 +99,7 @@ def test_ordinary_variants_read_alike(tmp_path, text):
         (ROS.replace("image_width: 346\n", ""), "image_width"),
         (ROS.replace("250.5", "250,5"), "9 numbers"),
         (ROS.replace("0.001", "nan"), "not finite"),
+        (ROS.replace("-0.00002", "0, 0, 0, 0, 0, 0.1, 0, 0, 0"), "thin-prism"),
         (ROS.replace("plumb_bob", "fov"), "fov"),
         (ROS.replace("image_height", "\timage_height"), "line 2"),
         ("a: !!python/object/apply:builtins.print [ran]", "no camera"),
@@ -121,3 +127,23 @@ def test_several_cameras_are_named_and_one_is_chosen(calibrate, tmp_path):
     calibrate(*words).refused("cam0, cam1", "--camera")
     calibrate(*words, "--camera", "cam1").ok()
     assert read_lens(tmp_path / "b.json").focal[0] == pytest.approx(258.614, abs=1e-3)
+
+
+def test_the_rational_model_keeps_its_eight_coefficients(calibrate, tmp_path):
+    (tmp_path / "a.yaml").write_text(ROS.replace("-0.00002", "0, 0, 0.5, -0.03, 0.001" + ", 0" * 6))
+    calibrate("convert", tmp_path / "a.yaml", "-o", tmp_path / "b.yaml").ok()
+    written = yaml.safe_load((tmp_path / "b.yaml").read_text())
+    assert written["distortion_model"] == "rational_polynomial"
+    assert written["distortion_coefficients"]["data"] == [-0.3, 0.1, 0.001, 0, 0, 0.5, -0.03, 0.001]
+
+
+def test_kalibr_gets_a_topic_and_keeps_its_own(calibrate, tmp_path):
+    def to_kalibr(text, name):
+        (tmp_path / "in.yaml").write_text(text)
+        calibrate("convert", tmp_path / "in.yaml", "-o", tmp_path / name, "--format", "kalibr").ok()
+        return (tmp_path / name).read_text()
+
+    first = to_kalibr(ROS, "a.yaml")
+    assert yaml.safe_load(first)["cam0"]["rostopic"] == "/cam0/image_raw"
+    second = to_kalibr(first.replace("/cam0/", "/dvs/"), "b.yaml")
+    assert yaml.safe_load(second)["cam0"]["rostopic"] == "/dvs/image_raw"

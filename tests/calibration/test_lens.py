@@ -3,11 +3,11 @@ import dv_processing as dv
 import numpy as np
 import pytest
 
-from calibration.boards import Charuco
 from evlive.calibration_files.lens import Lens
+from evlive.calibration_files.reading import read_lens
 from tests.support.davis import Hardware
 from tests.support.files import CAMERA, write
-from tests.support.optics import chessboard, film_board
+from tests.support.optics import charuco, chessboard, film_board
 
 PINHOLE = Lens(
     CAMERA, (346, 260), (255, 252), (178.2, 126.7), "radial-tangential", (-0.3, 0.1, 0.001, -0.002)
@@ -17,7 +17,7 @@ FISHEYE = Lens(
 )
 BOARDS = {
     "--chessboard": ("9x6", chessboard((9, 6))),
-    "--charuco": ("7x5", Charuco((7, 5), "4X4_50", 0.75).board.generateImage((560, 400))),
+    "--charuco": ("7x5", charuco((7, 5))),
 }
 
 
@@ -42,6 +42,14 @@ def test_known_optics_are_found_within_two_pixels(calibrate, tmp_path, lens, opt
         lens.model.upper().replace("-", "_"),
     )
     assert "reprojection error 0." in said and cv2.imread(str(tmp_path / "lens.png")).std() > 5
+
+
+@pytest.mark.parametrize(("legacy", "typed"), [(True, "8x6"), (False, "8x6"), (True, "6x8")])
+def test_a_charuco_board_of_either_layout_is_found(calibrate, tmp_path, legacy, typed):
+    frames = film_board(PINHOLE, charuco((8, 6), legacy), 16)
+    path = write(tmp_path / "a.aedat4", frames, PINHOLE.size)
+    calibrate("lens", path, "--charuco", typed, "-o", tmp_path / "lens.json").ok()
+    assert np.abs(read_lens(tmp_path / "lens.json").matrix - PINHOLE.matrix).max() < 2
 
 
 @pytest.mark.parametrize(

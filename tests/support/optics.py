@@ -20,6 +20,13 @@ def chessboard(corners):
     return (255 * squares).astype(np.uint8).repeat(BOARD_PIXELS, 0).repeat(BOARD_PIXELS, 1)
 
 
+def charuco(squares, legacy=False):
+    markers = cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_4X4_50)
+    board = cv2.aruco.CharucoBoard(squares, 1, 0.75, markers)
+    board.setLegacyPattern(legacy)
+    return board.generateImage((80 * squares[0], 80 * squares[1]))
+
+
 def film_board(lens, board, count, tilt=0.55, wander=1.0):
     fine, rng = lens.scaled(SAMPLES), np.random.default_rng(0)
     pixels = np.indices(fine.size[::-1], float)[::-1].reshape(2, -1).T.copy()[None]

@@ -106,3 +106,27 @@ def test_another_resolution_is_refused_and_another_serial_pointed_out(app, take,
     assert "serial number 00000999" in export("--calibration", other).ok().err
     assert read_lens(tmp_path / "a.mkv.intrinsics.json").size == (256, 192)
     export("--calibration", other, "--calibration", other).refused("second file")
+
+
+@pytest.mark.parametrize(
+    ("model", "coefficients"),
+    [("radial-tangential", (-0.35, 0.2, 0, 0, -1.2)), ("equidistant", (-1.2, 0, 0, 0))],
+)
+def test_a_distortion_that_folds_back_draws_nothing_twice(tmp_path, caplog, model, coefficients):
+    lens = Lens(CAMERA, SIZE, (40, 40), (31.5, 23.5), model, coefficients)
+    rows, columns = np.indices(SIZE[::-1])
+    cone = np.rint(20 + 5 * np.hypot(columns - 31.5, rows - 23.5)).astype(np.uint8)
+    source = write(tmp_path / "a.aedat4", [Frame(cone, 0, 1000)])
+    file = saved(tmp_path / "lens.json", as_dv(lens))
+    (result,) = evlive.upscale(source, "bicubic", calibration=file, undistort=True)
+    outwards = result.image[np.arange(96, 192), np.arange(96, 192) * 4 // 3].astype(int)
+    shown = outwards[outwards > 0]
+    assert 40 < len(shown) < 80 and not outwards[len(shown) :].any()
+    assert (shown >= np.maximum.accumulate(shown) - 1).all()
+    assert "folds back" in caplog.text
+
+
+def test_a_pole_beside_a_zero_is_no_fold():
+    lens = replace(LENSES[0], coefficients=(-4.001, 0, 0, 0, 0, -4, 0, 0))
+    assert lens.folded_pixels().mean() < 0.03
+    assert not any(each.folded_pixels().any() for each in LENSES)
