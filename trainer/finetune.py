@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from evlive.errors import EvliveError, Report
 from evlive.models.card import Model
-from evlive.models.networks.sizes import load_network
+from evlive.models.networks.building import load_network
 from evlive.recordings.recording import Recording
 from evlive.typed import parse
 from trainer.data.clips import Clip, ClipMaker, SensorClips

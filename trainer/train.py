@@ -11,7 +11,7 @@ from evlive.errors import EvliveError
 from evlive.models.card import Model
 from evlive.models.catalogue import SHIPPED
 from evlive.models.networks.network import Network
-from evlive.models.networks.sizes import build_network, shape_of
+from evlive.models.networks.building import build_network, shape_of
 from trainer.data.batches import NumberedClips
 from trainer.data.clips import Clip, ClipMaker, SensorClips
 from trainer.data.library import Library

@@ -32,7 +32,7 @@ class CudaBackend(Backend):
     def __init__(self, graph: Graph, report: Report = quiet) -> None:
         import torch
 
-        from evlive.models.networks.sizes import load_network
+        from evlive.models.networks.building import load_network
         from evlive.models.networks.step import Step
 
         super().__init__(graph)

@@ -9,7 +9,7 @@ from evlive.engine.tensors.voxels import Columns
 from evlive.engine.windows import Window
 from evlive.models.card import Model
 from evlive.models.networks.network import Named
-from evlive.models.networks.sizes import load_network
+from evlive.models.networks.building import load_network
 from evlive.packets import Array, Size
 
 

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any, Literal
 
 from evlive.errors import EvliveError
+from evlive.models import version1
 from evlive.models.recipe import EventRecipe
 from evlive.models.state import StateSpec
 from evlive.typed import parse
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CARD = "card.json"
 STEP_GRAPH = "step.onnx"
 BACKWARD_GRAPH = "backward.onnx"
@@ -57,7 +58,7 @@ class Model:
                     f"the model {folder} has format version {version}, newer than this evlive's "
                     f"{FORMAT_VERSION}; upgrade evlive"
                 )
-            card = parse(Card, table)
+            card = parse(Card, version1.migrated(table) if version == 1 else table)
             if not 2 <= card.scale <= MAX_SCALE:
                 raise ValueError(f"its scale must be between 2 and {MAX_SCALE}")
             graphs = [STEP_GRAPH] + [BACKWARD_GRAPH] * (card.backward_state is not None)

@@ -3,21 +3,20 @@
 from pathlib import Path
 
 from evlive.errors import EvliveError
+from evlive.models.architectures import NETWORKS, SIZES
 from evlive.models.card import Model
 
 SHIPPED = Path(__file__).with_name("weights")
-NETWORKS = {"evtexture++": "evtexture", "efsr-net": "efsr"}  # and how their folders' names start
 BICUBIC = "bicubic"
 EDI = "edi"
 BASELINES = BICUBIC, EDI  # they have no weights
-SIZES = "live", "base", "paper"
 SCALES = 2, 4
 DEFAULT_MODEL, DEFAULT_SCALE = "evtexture++", 4
 
 
 def folder_name(network: str, size: str, scale: int) -> str:
     """The name of a shipped model's folder, and of the recipe that trains it."""
-    return f"{NETWORKS[network]}-{size}-x{scale}"
+    return f"{NETWORKS[network].prefix}-{size}-x{scale}"
 
 
 def has_weights(network: str, size: str, scale: int) -> bool:

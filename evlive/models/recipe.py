@@ -26,6 +26,7 @@ class EventRecipe:
     stack_channels: int = 0
     exposure_bins: bool = False
     flow: Literal["none", "fast", "fine"] = "none"
+    sharpen: bool = False  # one number from 0 to 1: how much of the lens's blur to remove
     cleaning: tuple[CleaningStep, ...] = ()  # what was removed from its inputs in training
 
     def padded(self, size: Size) -> Size:
@@ -51,4 +52,6 @@ class EventRecipe:
         shapes = {name: (count, height, width) for name, count in channels.items() if count}
         if self.flow != "none":
             shapes["flow"] = shapes["smear"] = 2, height // FLOW_STRIDE, width // FLOW_STRIDE
+        if self.sharpen:
+            shapes["sharpen"] = 1, 1, 1
         return shapes

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from evlive.engine.inputs import network_inputs
-from evlive.models.networks.sizes import build_network, shape_of
+from evlive.models.networks.building import build_network, shape_of
 from tests.support.files import SIZE
 
 TINY = {

@@ -9,7 +9,7 @@ from evlive.calibration_files.sensor import SensorCalibration
 from evlive.errors import EvliveError
 from evlive.models.card import Model
 from evlive.models.catalogue import find_model
-from evlive.models.networks.sizes import load_network
+from evlive.models.networks.building import load_network
 from tests.support.files import filmed, pngs, psnr, read, sweep, truth_of, write
 from trainer import finetune, metrics
 from trainer.losses import make_loss

@@ -8,7 +8,7 @@ from safetensors.torch import load_file, save_file
 import evlive
 from evlive.models.card import Model
 from evlive.models.catalogue import NETWORKS, SCALES, SIZES, find_model, folder_name
-from evlive.models.networks.sizes import load_network, shape_of
+from evlive.models.networks.building import load_network, shape_of
 from tests.support.commands import finish, python
 from tests.support.files import filmed
 from tests.support.networks import TINY, as_clip, encoded, network

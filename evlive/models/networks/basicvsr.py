@@ -19,9 +19,12 @@ PLUGIN_FUSION_BLOCKS = 15
 class BasicVsr(Network):
     """It takes EvTexture++'s shape, so that the two differ only in the events."""
 
+    shape_class = EvTextureShape
+
     def __init__(self, shape: EvTextureShape, scale: int) -> None:
         super().__init__()
-        colours, channels, self.scale = shape.colours, shape.channels, scale
+        self.scale = scale
+        colours, channels = shape.colours, shape.channels
         self.recipe = EventRecipe(
             colours, 2 ** (shape.spynet_levels - 1), normalisation="percentile"
         )
@@ -61,9 +64,13 @@ class BasicVsr(Network):
 class EvTexturePlugin(Network):
     """Equations 11 to 13. Of the backbone, only the upsampler learns."""
 
+    shape_class = EvTextureShape
+
     def __init__(self, shape: EvTextureShape, scale: int) -> None:
         super().__init__()
-        channels, self.scale, self._bins = shape.channels, scale, shape.bins
+        self.scale = scale
+        self._bins = shape.bins
+        channels = shape.channels
         self.backbone = BasicVsr(shape, scale).requires_grad_(False)
         self.backbone.upsampler.requires_grad_(True)
         multiple = max(self.backbone.recipe.multiple, 2 ** (len(shape.unet_widths) - 1))

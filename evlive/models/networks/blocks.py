@@ -32,12 +32,6 @@ def starting_as(kernel: Tensor) -> nn.Conv2d:
     return layer
 
 
-def with_detail(frame: Tensor) -> Tensor:
-    """Add an amplified high-pass copy, which survives half precision and dark frames."""
-    mean = F.avg_pool2d(F.pad(frame, (1, 1, 1, 1), mode="replicate"), 3, stride=1)
-    return torch.cat([frame - 0.4, 8 * (frame - mean)], dim=1)
-
-
 class Residual(nn.Module):
     def __init__(self, channels: int, inner: int, kernel: int = 3) -> None:
         super().__init__()
@@ -71,7 +65,11 @@ class UNet(nn.Module):
         self.head = conv(widths[0], outputs, kernel)
 
     def forward(self, image: Tensor) -> Tensor:
-        features, skips = F.relu(self.stem(image)), []
+        return self.after_stem(self.stem(image))
+
+    def after_stem(self, features: Tensor) -> Tensor:
+        features = F.relu(features)
+        skips = []
         for down in self.down:
             skips.append(features)
             features = down(F.avg_pool2d(features, 2))

@@ -18,7 +18,16 @@ def folded_resize_kernel(source: int, target: int) -> Tensor:
     """The 3x3 kernel that resizes folded blocks of source x source pixels to target x target."""
     centres = (torch.arange(target) + 0.5) * source / target - 0.5
     taps = _cubic(centres[:, None] - torch.arange(-source, 2 * source)).view(target, 3, source)
-    return torch.einsum("ayi,bxj->abijyx", taps, taps).reshape(target**2, source**2, 3, 3)
+    return torch.einsum("ayi,bxj->abijyx", taps, taps).reshape(target**2, source**2, 3, 3).contiguous()
+
+
+def merged_subpixels(weight: Tensor, source: int, target: int) -> Tensor:
+    """Average a filter's source^2 output channels, which are a block's subpixels, to target^2."""
+    if source == target:
+        return weight
+    rest = [int(length) for length in weight.shape[1:]]
+    groups = weight.reshape(target, source // target, target, source // target, -1)
+    return groups.mean((1, 3)).reshape(target**2, *rest)
 
 
 class FoldedBicubic(nn.Module):
@@ -29,11 +38,16 @@ class FoldedBicubic(nn.Module):
 
     kernel: Tensor
 
-    def __init__(self, scale: int, fold: int, colours: int, faithful: bool = False) -> None:
+    def __init__(
+        self, scale: int, fold: int, colours: int, faithful: bool = False, averaged_from: int = 0
+    ) -> None:
         super().__init__()
-        self.fold, self.colours = fold, colours
-        centres = (torch.arange(scale * fold) + 0.5) / scale - 0.5
+        self.fold = fold
+        self.colours = colours
+        finest = averaged_from or scale
+        centres = (torch.arange(finest * fold) + 0.5) / finest - 0.5
         taps = _cubic(centres[:, None] - torch.arange(-2, fold + 2))
+        taps = taps.view(scale * fold, finest // scale, -1).mean(1)
         if faithful:  # each pixel's subpixels then average to exactly that pixel
             excess = taps.view(fold, scale, -1).mean(1) - torch.eye(fold + 4)[2:-2]
             taps = taps - excess.repeat_interleave(scale, 0)

@@ -1,5 +1,7 @@
 """What the trainer and the back ends need from any network."""
 
+from typing import ClassVar
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -13,6 +15,7 @@ Named = dict[str, Tensor]  # each (N, C, H, W)
 class Network(nn.Module):
     """`forward` takes one frame. A two-direction network first runs `look_back` from the end."""
 
+    shape_class: ClassVar[type]  # a dataclass, which is built with the scale
     recipe: EventRecipe
     scale: int
     unfold: int = 1  # the pixel shuffle that `forward`'s image still needs; cheapest on 8 bits

@@ -10,7 +10,7 @@ from evlive.backends.self_check import self_check
 from evlive.errors import EvliveError
 from evlive.images import unfolded
 from evlive.models.catalogue import find_model, shipped_models
-from evlive.models.networks.sizes import load_network
+from evlive.models.networks.building import load_network
 from tests.support.files import SIZE, filmed, psnr, sweep, truth_of
 from tests.support.networks import as_clip, encoded, levels
 

@@ -1,0 +1,64 @@
+"""What the compact forms of both networks share. They work at half resolution, where a finer
+image is folded: it has a channel for each subpixel."""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from evlive.models.networks.geometry import merged_subpixels
+from evlive.models.recipe import FLOW_STRIDE
+
+FOLD = FLOW_STRIDE
+# Typical inputs are brought near unit size, and the output back down from it.
+DETAIL_GAIN = 8.0
+EVENT_GAIN = 4.0
+SMEAR_GAIN = 0.25
+
+
+@dataclass(frozen=True)
+class CompactShape:
+    sharpen: bool = True  # whether it takes that input
+    finest_scale: int = 4  # that the weights draw; a coarser image is that one averaged
+
+    def drawn_scale(self, scale: int) -> int:
+        return max(self.finest_scale, scale)
+
+
+class Stem(nn.Conv2d):
+    """A first layer: a 3x3 reach around each folded block, and a bias that follows `sharpen`."""
+
+    def __init__(self, inputs: int, outputs: int, sharpen: bool) -> None:
+        super().__init__(inputs, outputs, FOLD + 2, stride=FOLD, padding=1)
+        self.sharpen_bias = nn.Parameter(0.1 * torch.randn(outputs)) if sharpen else None
+
+    def forward(self, planes: Tensor, sharpen: Tensor | None = None) -> Tensor:
+        """`sharpen` is (N, 1, 1, 1)."""
+        features = super().forward(planes)
+        if sharpen is None or self.sharpen_bias is None:
+            return features
+        return features + (sharpen * self.sharpen_bias.view(-1, 1, 1)).to(features.dtype)
+
+
+class Head(nn.Conv2d):
+    """A last layer, which starts silent. It is linear, so a coarser scale averages its weights."""
+
+    bias: nn.Parameter
+
+    def __init__(self, inputs: int, drawn_scale: int, scale: int, kernel: int = 1) -> None:
+        super().__init__(inputs, (drawn_scale * FOLD) ** 2, kernel, padding=kernel // 2)
+        self._blocks = drawn_scale * FOLD, scale * FOLD
+        nn.init.zeros_(self.weight)
+        nn.init.zeros_(self.bias)
+
+    def forward(self, features: Tensor) -> Tensor:
+        weight = merged_subpixels(self.weight, *self._blocks)
+        bias = merged_subpixels(self.bias, *self._blocks)
+        return F.conv2d(features, weight, bias, padding=self.padding)
+
+
+def with_detail(frame: Tensor) -> Tensor:
+    """Add an amplified high-pass copy, which survives half precision and dark frames."""
+    mean = F.avg_pool2d(F.pad(frame, (1, 1, 1, 1), mode="replicate"), 3, stride=1)
+    return torch.cat([frame - 0.4, DETAIL_GAIN * (frame - mean)], dim=1)

@@ -1,0 +1,97 @@
+"""EFSR-Net for live use: grey, at half resolution, with its projections kept folded, and with
+bins that span the exposure as a further input."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from evlive.models.networks import blocks
+from evlive.models.networks.compact import (
+    DETAIL_GAIN,
+    EVENT_GAIN,
+    FOLD,
+    CompactShape,
+    Head,
+    Stem,
+    with_detail,
+)
+from evlive.models.networks.feedback import FeedbackBlock, SubNetwork, exchanged
+from evlive.models.networks.geometry import FoldedBicubic
+from evlive.models.networks.network import Named, Network
+from evlive.models.recipe import EXPOSURE_BINS, EventRecipe
+
+
+@dataclass(frozen=True)
+class CompactEfsrShape(CompactShape):
+    """The defaults are the size `live`."""
+
+    stack_channels: int = 3
+    unet_widths: tuple[int, ...] = (16, 32)
+    channels: int = 32
+    projected_channels: int = 64
+    groups: int = 1
+
+
+class ResidualFeedback(FeedbackBlock):
+    def forward(self, *inputs: Tensor) -> Tensor:
+        return inputs[0] + super().forward(*inputs)
+
+
+class CompactEfsrNet(Network):
+    shape_class = CompactEfsrShape
+
+    def __init__(self, shape: CompactEfsrShape, scale: int) -> None:
+        super().__init__()
+        self.shape = shape
+        self.scale = scale
+        self.unfold = scale * FOLD
+        self.state = {}
+        self.recipe = EventRecipe(
+            multiple=FOLD * 2 ** (len(shape.unet_widths) - 1),
+            stack_channels=shape.stack_channels,
+            exposure_bins=True,
+            sharpen=shape.sharpen,
+        )
+        planes = shape.stack_channels + EXPOSURE_BINS + 2
+        self.unet = blocks.UNet(planes, FOLD**2, shape.unet_widths, FOLD)
+        self.unet.stem = Stem(planes, shape.unet_widths[0], shape.sharpen)
+        blocks.silenced(self.unet.head)
+        self.bicubic = FoldedBicubic(scale, FOLD, 1, averaged_from=shape.drawn_scale(scale))
+        self.event_side = self._side(2 + EXPOSURE_BINS)
+        self.frame_side = self._side(2)
+        self.mix = nn.Parameter(torch.full((2,), 0.5))
+
+    def _side(self, planes: int) -> SubNetwork:
+        shape = self.shape
+
+        def up(inputs: int, outputs: int) -> nn.Module:
+            # A transposed convolution is this and a pixel shuffle.
+            return nn.Sequential(blocks.conv(inputs, outputs), nn.ReLU())
+
+        down = partial(blocks.conv, kernel=1)
+        widths = shape.channels, shape.projected_channels
+        feedback = partial(ResidualFeedback, *widths, shape.groups, up, down, nn.ReLU)
+        return SubNetwork(
+            Stem(planes, shape.channels, shape.sharpen),
+            feedback(inputs=1),
+            feedback(inputs=3),
+            Head(shape.channels, shape.drawn_scale(self.scale), self.scale),
+        )
+
+    def forward(self, inputs: Named, state: Named) -> tuple[Tensor, Named]:
+        frame, sharpen = inputs["frame"], inputs.get("sharpen")
+        frame_planes = with_detail(frame)
+        exposure = EVENT_GAIN * inputs["exposure"]
+        seen = torch.cat([inputs["stack"], exposure, frame_planes], dim=1)
+        change = self.unet.after_stem(self.unet.stem(seen, sharpen))
+        from_events = frame + F.pixel_shuffle(change, FOLD) / DETAIL_GAIN
+        events, frames = self.event_side, self.frame_side
+        low_e = events.feb(torch.cat([with_detail(from_events), exposure], dim=1), sharpen)
+        mixed_e, mixed_a = exchanged(events, frames, low_e, frames.feb(frame_planes, sharpen))
+        # Equations 9 to 11. All is linear here, so the two images are mixed before they are large.
+        base = self.bicubic(self.mix[0] * from_events + self.mix[1] * frame)
+        detail = events.reb(self.mix[0] * mixed_e) + frames.reb(self.mix[1] * mixed_a)
+        return base + detail / DETAIL_GAIN, {}

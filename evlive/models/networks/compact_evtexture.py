@@ -1,0 +1,144 @@
+"""EvTexture++ for live use: causal and grey, with its trunk at half and its state at quarter
+resolution, and with a memory of the scene that is finer than the sensor."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from evlive.models.networks import blocks
+from evlive.models.networks.aligner import Aligner
+from evlive.models.networks.branches import MotionBranch, TextureBranch
+from evlive.models.networks.compact import (
+    DETAIL_GAIN,
+    EVENT_GAIN,
+    FOLD,
+    SMEAR_GAIN,
+    CompactShape,
+    Head,
+    Stem,
+    with_detail,
+)
+from evlive.models.networks.geometry import (
+    FoldedBicubic,
+    folded_resize_kernel,
+    sensor_view_kernel,
+    warp_folded,
+)
+from evlive.models.networks.network import Named, Network
+from evlive.models.recipe import EXPOSURE_BINS, EventRecipe
+from evlive.models.state import StateSpec
+
+STATE_FOLD = 2 * FOLD
+
+
+@dataclass(frozen=True)
+class CompactEvTextureShape(CompactShape):
+    """The defaults are the size `live`."""
+
+    bins: int = 5
+    channels: int = 48
+    inner_channels: int = 32
+    context_blocks: int = 0
+    updater_blocks: int = 0
+    fusion_blocks: int = 2
+    state_channels: int = 16
+    gru_kernel: int = 1
+    unet_widths: tuple[int, ...] = (16,)
+    flow: Literal["fast", "fine"] = "fast"
+    aligner: bool = False
+    memory_scale: int = 2
+    # Training leaves the memory's loop gain near 1, and just above 1 stripes grow in long pans.
+    # Keeping only this share of the detail in use, but all of it in training, is the margin.
+    memory_kept: float = 0.97
+
+
+class CompactEvTexture(Network):
+    shape_class = CompactEvTextureShape
+
+    def __init__(self, shape: CompactEvTextureShape, scale: int) -> None:
+        super().__init__()
+        self.shape = shape
+        self.scale = scale
+        self.unfold = scale * FOLD
+        multiple = STATE_FOLD * 2 ** (len(shape.unet_widths) - 1)
+        self.recipe = EventRecipe(
+            multiple=max(multiple, Aligner.multiple) if shape.aligner else multiple,
+            voxel_bins=shape.bins,
+            exposure_bins=True,
+            flow=shape.flow,
+            sharpen=shape.sharpen,
+        )
+        self.state = {
+            "features": StateSpec(shape.state_channels, 1 / STATE_FOLD),
+            "memory": StateSpec(1, shape.memory_scale, "frame"),
+        }
+        self._memory_block = shape.memory_scale * FOLD
+        self._build_trunk()
+        self._build_memory()
+        self._build_output()
+
+    def _build_trunk(self) -> None:
+        shape = self.shape
+        channels, width = shape.channels, shape.state_channels
+        self.stem = Stem(2 + EXPOSURE_BINS, channels, shape.sharpen)
+        self.memory_entry = blocks.conv(self._memory_block**2 + 2, channels, 1)
+        self.context = blocks.residuals(shape.context_blocks, channels, shape.inner_channels)
+        self.to_state = nn.Conv2d(channels, width, 2, stride=2)
+        self.texture = TextureBranch(
+            width, shape.unet_widths, shape.updater_blocks, STATE_FOLD, shape.gru_kernel
+        )
+        self.motion = MotionBranch(width, shape.bins, shape.unet_widths, STATE_FOLD, corrects=True)
+        self.from_state = blocks.conv(2 * width, channels, 1)
+        self.fusion = blocks.residuals(shape.fusion_blocks, channels, shape.inner_channels)
+        self.next_state = blocks.conv(channels, width, 1)
+
+    def _build_memory(self) -> None:
+        shape, subpixels = self.shape, self._memory_block**2
+        self.aligner = Aligner(shape.bins, shape.memory_scale) if shape.aligner else None
+        self.memory_bicubic = FoldedBicubic(shape.memory_scale, FOLD, 1, faithful=True)
+        self.sensor_view = blocks.starting_as(sensor_view_kernel(shape.memory_scale, FOLD))
+        self.trust_unseen = blocks.silenced(blocks.conv(shape.channels, subpixels, 1), bias=1)
+        self.trust_seen = blocks.silenced(blocks.conv(shape.channels, subpixels, 1), bias=-1)
+        self.residual = blocks.silenced(blocks.conv(shape.channels, subpixels, 1))
+
+    def _build_output(self) -> None:
+        drawn = self.shape.drawn_scale(self.scale)
+        self.bicubic = FoldedBicubic(self.scale, FOLD, 1, averaged_from=drawn)
+        self.enlarge = Head(self._memory_block**2, drawn, self.scale, kernel=3)
+        self.enlarge.weight.data = folded_resize_kernel(self._memory_block, drawn * FOLD)
+        self.finish = Head(self.shape.channels, drawn, self.scale)
+
+    def forward(self, inputs: Named, state: Named) -> tuple[Tensor, Named]:
+        frame = inputs["frame"]
+        flow = inputs["flow"] if self.aligner is None else self.aligner(inputs, state["memory"])
+        flow = flow / FOLD
+        plain = self.memory_bicubic(frame)
+        remembered = DETAIL_GAIN * (warp_folded(state["memory"], flow, self._memory_block) - plain)
+        trunk = self._trunk(inputs, remembered, state["features"], flow)
+        detail = self._detail(trunk, remembered)
+        features = self.next_state(F.avg_pool2d(trunk, 2)).tanh().float()
+        share = 1.0 if self.training else self.shape.memory_kept
+        memory = F.pixel_shuffle(plain + detail * (share / DETAIL_GAIN), self._memory_block)
+        image = self.bicubic(frame) + (self.enlarge(detail) + self.finish(trunk)) / DETAIL_GAIN
+        return image, {"features": features, "memory": memory}
+
+    def _trunk(self, inputs: Named, remembered: Tensor, features: Tensor, flow: Tensor) -> Tensor:
+        measured = torch.cat([with_detail(inputs["frame"]), EVENT_GAIN * inputs["exposure"]], dim=1)
+        recalled = torch.cat([remembered, SMEAR_GAIN * inputs["smear"]], dim=1)
+        trunk = self.stem(measured, inputs.get("sharpen")) + self.memory_entry(recalled)
+        trunk = self.context(trunk)
+        context = F.relu(self.to_state(trunk))
+        motion = self.motion(features, F.avg_pool2d(flow, 2) / 2, inputs["voxels"])
+        texture = self.texture(features, context, inputs["voxels"], self.shape.bins)
+        guidance = self.from_state(torch.cat([motion, texture], dim=1))
+        return self.fusion(trunk + F.interpolate(guidance, scale_factor=2.0))
+
+    def _detail(self, trunk: Tensor, remembered: Tensor) -> Tensor:
+        # The frame has just measured one part of the memory again; the rest only the memory knows.
+        seen = self.sensor_view(remembered)
+        kept_seen = self.trust_seen(trunk).sigmoid() * seen
+        kept_unseen = self.trust_unseen(trunk).sigmoid() * (remembered - seen)
+        return kept_seen + kept_unseen + self.residual(trunk)
