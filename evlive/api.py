@@ -31,6 +31,8 @@ def upscale(
     *,
     size: str | None = None,
     backend: str = ModelRequest.backend,
+    sharpen: float | None = None,
+    two_way: bool = False,
     camera: str | None = None,
     settings: CameraSettings | None = None,
     start: float = 0,
@@ -53,9 +55,11 @@ def upscale(
         raise EvliveError("start must not be negative, and duration must be more than 0")
     if (settings and recording is not None) or (start and recording is None):
         raise EvliveError("settings are for a camera, and start is for a recording")
+    if two_way and recording is None:
+        raise EvliveError("two_way needs later frames, so it is for a recording")
     files = [calibration] if isinstance(calibration, str | PathLike) else calibration
     calibrations = CalibrationRequest(tuple(map(Path, files)), undistort, calibration_camera)
-    request = ModelRequest(os.fspath(model), scale, size, backend)
+    request = ModelRequest(os.fspath(model), scale, size, backend, sharpen, two_way)
     if recording is None:
         painter = load_painter(request, _log.info)
         with open_camera(camera, settings, _log.warning) as live:

@@ -29,6 +29,7 @@ def play(
     timing = settled_timing(recording, options.known_timing, report)
     options = replace(options, timing=timing)
     engine = Engine(recording.info.size, painter, options, report, numbers.start)
+    painter.overlap()
     packets = timed_packets(recording, timing, max(numbers.start - WARM_UP_FRAMES, 0), numbers.stop)
     return engine.run(packets)
 

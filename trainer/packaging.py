@@ -1,8 +1,8 @@
 """Writes a trained network as a model's folder."""
 
-import shutil
+import json
 import warnings
-from dataclasses import replace
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -16,61 +16,77 @@ from torch import Tensor
 
 from evlive.backends.self_check import MAX_RMS_LEVELS
 from evlive.engine.inputs import network_inputs
+from evlive.errors import EvliveError
+from evlive.files.outputs import OutputFolder
 from evlive.models import card as names
+from evlive.models.architectures import Shape
 from evlive.models.card import Card, Model, Precision
-from evlive.models.networks.network import Network
+from evlive.models.networks.building import build_network
+from evlive.models.networks.network import Named, Network
 from evlive.models.networks.step import Step
-from evlive.models.signature import RESULT, Signature
+from evlive.models.recipe import EventRecipe
+from evlive.models.signature import HALVED_RESULT, RESULT, Signature
+from evlive.packets import Array
 from evlive.simulator.chart import chart_scene
 from evlive.simulator.filming import Shutter, film
 from evlive.simulator.sensor import Sensor, SensorProfile
 from trainer.recipe import ModelRecipe
 
 OPSET = 17
-CHECK_SIZE, CHECK_FRAMES = (64, 32), 3
+CHECK_SIZE = 64, 32
+CHECK_FRAMES = 3
+CHECK_SHARPEN = 0.5
 NARROW: dict[Precision, torch.dtype] = {"fp16": torch.float16, "bf16": torch.bfloat16}
 
 
 def write_model(
-    network: Network,
-    recipe: ModelRecipe,
-    shape: dict[str, Any],
-    training: dict[str, Any],
-    folder: Path,
+    network: Network, recipe: ModelRecipe, shape: Shape, training: dict[str, Any], folder: Path
 ) -> Model:
-    """Replace `folder` only once the new model is whole."""
-    network = network.cpu().eval()
-    partial = folder.with_name(folder.name + ".partial")
-    shutil.rmtree(partial, ignore_errors=True)
-    partial.mkdir(parents=True)
-    weights = {name: each.contiguous() for name, each in network.state_dict().items()}
-    (partial / names.WEIGHTS).write_bytes(torch_files.save(weights))
-    export_graph(network, partial / names.STEP_GRAPH)
-    if network.backward_state is not None:
-        export_graph(network, partial / names.BACKWARD_GRAPH, backward=True)
-    precisions = _write_self_check(network, partial / names.SELF_CHECK)
-    card = Card(
-        names.FORMAT_VERSION,
-        recipe.architecture,
-        recipe.size,
-        recipe.scale,
-        shape,
-        network.recipe,
-        network.unfold,
-        network.state,
-        network.backward_state,
-        precisions,
-        training=training,
-    )
-    replace(
-        card, sha256={path.name: names.digest(path) for path in sorted(partial.iterdir())}
-    ).save(partial)
-    shutil.rmtree(folder, ignore_errors=True)
-    return Model.open(partial.rename(folder))
+    """An earlier model in `folder` is replaced once the new one is whole. Nothing else is."""
+    weights = {name: each.cpu().half().contiguous() for name, each in network.state_dict().items()}
+    if not all(each.isfinite().all() for each in weights.values()):
+        raise EvliveError("training diverged: some weights do not fit in 16 bits; lower its rate")
+
+    def as_stored(scale: int) -> Network:
+        rebuilt = build_network(recipe.architecture, shape, scale)
+        rebuilt.load_state_dict(weights)
+        return rebuilt.eval()
+
+    whole = as_stored(recipe.scale)
+    inputs = _check_inputs(whole.recipe)
+    exact = _levels(whole, inputs)
+    results = {RESULT: _folded(exact, whole)}
+    with OutputFolder(folder, overwrite=True, earlier=_files_of_model) as output:
+        output.part(names.WEIGHTS).write_bytes(torch_files.save(weights))
+        export_graph(whole, output.part(names.STEP_GRAPH))
+        if whole.backward_state is not None:
+            export_graph(whole, output.part(names.BACKWARD_GRAPH), backward=True)
+        if recipe.scale == shape.get("finest_scale") == 4:
+            halved = as_stored(2)
+            export_graph(halved, output.part(names.HALVED_GRAPH))
+            results[HALVED_RESULT] = _folded(_levels(halved, inputs), halved)
+        output.part(names.SELF_CHECK).write_bytes(numpy_files.save(inputs | results))
+        card = Card(
+            names.FORMAT_VERSION,
+            recipe.architecture,
+            recipe.size,
+            recipe.scale,
+            shape,
+            whole.recipe,
+            whole.unfold,
+            whole.state,
+            whole.backward_state,
+            _precisions(whole, inputs, exact),
+            {path.name: names.digest(path) for path in sorted(output.partial.iterdir())},
+            training,
+        )
+        output.part(names.CARD).write_text(card.to_json(), "utf-8")
+    return Model.open(folder)
 
 
 def export_graph(network: Network, path: Path, backward: bool = False) -> None:
     signature = Signature.of(network, CHECK_SIZE, backward)
+    planes = [name for name in signature.arguments if name != "sharpen"]
     with warnings.catch_warnings(), torch.no_grad():
         # The tracing exporter is deprecated, but the other needs packages that a bare server lacks.
         warnings.simplefilter("ignore")
@@ -80,38 +96,57 @@ def export_graph(network: Network, path: Path, backward: bool = False) -> None:
             path,
             dynamo=False,
             opset_version=OPSET,
+            export_params=False,
+            keep_initializers_as_inputs=True,
+            do_constant_folding=False,
             input_names=list(signature.arguments),
             output_names=signature.outputs,
-            dynamic_axes={
-                name: {2: f"{name}_height", 3: f"{name}_width"} for name in signature.arguments
-            },
+            dynamic_axes={name: {2: f"{name}_height", 3: f"{name}_width"} for name in planes},
         )
 
 
-@torch.no_grad()
-def _write_self_check(network: Network, path: Path) -> tuple[Precision, ...]:
-    """Return the precisions that reproduce the stored result."""
+def _files_of_model(folder: Path) -> list[Path]:
+    """The card, and those of its files that are still as they were written."""
+    with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
+        digests = json.loads((folder / names.CARD).read_bytes())["sha256"]
+        listed = [folder / name for name in digests if (folder / name).is_file()]
+        unchanged = [path for path in listed if names.digest(path) == digests.get(path.name)]
+        return [folder / names.CARD, *unchanged]
+    return []
+
+
+def _check_inputs(recipe: EventRecipe) -> dict[str, Array]:
+    """Each is (frames, C, H, W), in 16 bits."""
     sensor = Sensor(SensorProfile(), CHECK_SIZE, np.random.default_rng(0))
-    filmed = islice(
-        film(chart_scene(CHECK_SIZE), sensor, Shutter(exposure_us=20_000)), 2 * CHECK_FRAMES
-    )
-    steps = [each.tensors for each in network_inputs(filmed, network.recipe, CHECK_SIZE)]
-    stored = {
-        name: np.stack([step[name] for step in steps]).astype(np.float16) for name in steps[0]
-    }
-    clip = [
-        {name: torch.from_numpy(each[[t]]).float() for name, each in stored.items()}
-        for t in range(len(steps))
+    packets = film(chart_scene(CHECK_SIZE), sensor, Shutter(exposure_us=20_000))
+    encoded = network_inputs(islice(packets, 2 * CHECK_FRAMES), recipe, CHECK_SIZE)
+    steps = [each.tensors for each in encoded]
+    inputs = {name: np.stack([step[name] for step in steps]) for name in steps[0]}
+    if recipe.sharpen:
+        inputs["sharpen"][:] = CHECK_SHARPEN
+    return {name: each.astype(np.float16) for name, each in inputs.items()}
+
+
+@torch.no_grad()
+def _levels(network: Network, inputs: dict[str, Array], dtype: torch.dtype | None = None) -> Tensor:
+    clip: list[Named] = [
+        {name: torch.from_numpy(each[[t]]).float() for name, each in inputs.items()}
+        for t in range(len(inputs["frame"]))
     ]
+    with torch.autocast("cpu", dtype, enabled=dtype is not None):
+        images, _ = network.run_clip(clip)
+    return (255 * images[0].float()).round().clamp(0, 255)
 
-    def levels(dtype: torch.dtype | None = None) -> Tensor:
-        with torch.autocast("cpu", dtype, enabled=dtype is not None):
-            return (255 * network.run_clip(clip)[0][0].float()).round().clamp(0, 255)
 
-    exact = levels()
-    folded = F.pixel_unshuffle(exact, network.unfold).permute(0, 2, 3, 1).to(torch.uint8)
-    path.write_bytes(numpy_files.save(stored | {RESULT: folded.contiguous().numpy()}))
-    errors = {
-        name: (levels(dtype) - exact).square().mean().sqrt() for name, dtype in NARROW.items()
-    }
-    return ("fp32", *(name for name, error in errors.items() if error <= MAX_RMS_LEVELS))
+def _folded(levels: Tensor, network: Network) -> Array:
+    folded = F.pixel_unshuffle(levels, network.unfold).permute(0, 2, 3, 1)
+    return folded.to(torch.uint8).contiguous().numpy()
+
+
+def _precisions(network: Network, inputs: dict[str, Array], exact: Tensor) -> tuple[Precision, ...]:
+    """Return those that reproduce the stored result."""
+
+    def error(dtype: torch.dtype) -> Tensor:
+        return (_levels(network, inputs, dtype) - exact).square().mean().sqrt()
+
+    return "fp32", *(name for name, dtype in NARROW.items() if error(dtype) <= MAX_RMS_LEVELS)

@@ -14,7 +14,7 @@ RECIPES = Path(__file__).with_name("recipes")
 @dataclass(frozen=True)
 class ModelRecipe:
     architecture: Literal["evtexture++", "efsr-net", "basicvsr", "evtexture++-plugin"]
-    size: Literal["live", "base", "paper"]
+    size: Literal["live", "base", "large", "paper"]
     scale: Literal[2, 4, 8]
     shape: dict[str, Any] = field(default_factory=dict)  # changes to the size
     start_from: str = (

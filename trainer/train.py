@@ -10,8 +10,8 @@ import torch
 from evlive.errors import EvliveError
 from evlive.models.card import Model
 from evlive.models.catalogue import SHIPPED
-from evlive.models.networks.network import Network
 from evlive.models.networks.building import build_network, shape_of
+from evlive.models.networks.network import Network
 from trainer.data.batches import NumberedClips
 from trainer.data.clips import Clip, ClipMaker, SensorClips
 from trainer.data.library import Library

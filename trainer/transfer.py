@@ -25,7 +25,7 @@ def inherit(network: Network, source: Model) -> None:
             continue
         target = own[name]
         if network.unfold > 1 and any(part in name for part in OUTPUT_LAYERS):
-            weight = _resampled(weight, network.unfold)
+            weight = _resampled(weight.float(), math.isqrt(len(target)))
         overlap = tuple(slice(min(pair)) for pair in zip(target.shape, weight.shape, strict=True))
         target[overlap[:1]] = 0
         target[overlap] = weight[overlap]

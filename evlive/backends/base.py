@@ -3,11 +3,11 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from evlive.errors import Report, quiet
-from evlive.models.card import BACKWARD_GRAPH, STEP_GRAPH, Model, Precision
+from evlive.models.card import Model, Precision
+from evlive.models.graphs import fixed_onnx
 from evlive.models.recipe import Tensors
 from evlive.models.signature import Signature
 from evlive.packets import Array, Size
@@ -29,27 +29,12 @@ class Graph:
     def signature(self) -> Signature:
         return Signature.of(self.model.card, self.size, self.backward)
 
-    @property
-    def path(self) -> Path:
-        return self.model.folder / (BACKWARD_GRAPH if self.backward else STEP_GRAPH)
-
     def to_onnx(self) -> "onnx.ModelProto":
         """Return the graph with every input's shape fixed and the precision written into it."""
         from evlive.backends.precision import narrowed
 
-        graph = fixed_onnx(self.path, self.signature)
+        graph = fixed_onnx(self.model.graph_path(self.backward), self.signature)
         return graph if self.precision == "fp32" else narrowed(graph, self.precision)
-
-
-def fixed_onnx(path: Path, signature: Signature) -> "onnx.ModelProto":
-    import onnx
-
-    graph = onnx.load(path, load_external_data=False)
-    for each in graph.graph.input:
-        dimensions = each.type.tensor_type.shape.dim
-        for dimension, length in zip(dimensions, signature.arguments[each.name], strict=True):
-            dimension.dim_value = length
-    return graph
 
 
 class Backend(ABC):
@@ -66,8 +51,17 @@ class Backend(ABC):
         """Return those that run here, fastest first. If none does, an EvliveError says why."""
 
     @abstractmethod
+    def start_step(self, tensors: Tensors) -> None:
+        """Begin a step, and return at once if the device allows. Only one runs at a time, and
+        its tensors must stay as they are."""
+
+    @abstractmethod
+    def finish_step(self) -> Array:
+        """Wait for the graph's result. It has no batch axis, and lasts until the next finish."""
+
     def step(self, tensors: Tensors) -> Array:
-        """Return the graph's result without its batch axis. The next step may overwrite it."""
+        self.start_step(tensors)
+        return self.finish_step()
 
     @abstractmethod
     def _load_state(self, state: Tensors) -> None: ...

@@ -51,6 +51,9 @@ class CpuBackend(Backend):
         self._request = compiled.create_infer_request()
         self._used = {name for port in compiled.inputs for name in port.names}
         self._share = partial(openvino.Tensor, shared_memory=True)
+        self._inputs: Tensors = {}  # the running step reads these in place
+        result = compiled.output(RESULT)
+        self._results = [openvino.Tensor(result.element_type, result.shape) for _ in range(2)]
         # Each state has two buffers that swap roles, so it is never copied.
         self._state = {
             name: [self._share(np.zeros(shape, np.float32)) for _ in range(2)]
@@ -61,17 +64,22 @@ class CpuBackend(Backend):
         for name, values in state.items():
             self._state[name][0].data[0] = values
 
-    def step(self, tensors: Tensors) -> Array:
+    def start_step(self, tensors: Tensors) -> None:
         request = self._request
-        held = {
+        self._inputs = {
             name: np.ascontiguousarray(tensors[name][None]) for name in self._used & tensors.keys()
         }
-        for name, values in held.items():
+        for name, values in self._inputs.items():
             request.set_tensor(name, self._share(values))
         for name, pair in self._state.items():
             request.set_tensor(name, pair[0])
             request.set_tensor(NEXT + name, pair[1])
             pair.reverse()
-        request.infer(share_outputs=True)
-        result: Array = request.get_tensor(RESULT).data[0]
+        self._results.reverse()
+        request.set_tensor(RESULT, self._results[0])
+        request.start_async()
+
+    def finish_step(self) -> Array:
+        self._request.wait()
+        result: Array = self._results[0].data[0]
         return result

@@ -92,9 +92,11 @@ class CudaBackend(Backend):
         for name, values in state.items():
             self._arguments[name].copy_(self._arguments[name].new_tensor(values))
 
-    def step(self, tensors: Tensors) -> Array:
+    def start_step(self, tensors: Tensors) -> None:
         for name, staged in self._staging.items():
             np.copyto(staged.numpy()[0], tensors[name])
+
+    def finish_step(self) -> Array:
         self._launch()
         result: Array = self._result.numpy()[0]
         return result

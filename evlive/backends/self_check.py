@@ -9,7 +9,7 @@ from evlive.backends.base import Backend, Graph
 from evlive.backends.two_way import with_futures
 from evlive.errors import EvliveError, Report, quiet
 from evlive.models.card import SELF_CHECK, Model, Precision
-from evlive.models.signature import RESULT
+from evlive.models.signature import HALVED_RESULT, RESULT
 from evlive.packets import Array
 
 # An error of 0.6 grey levels adds 0.05 dB to a typical one of 6; rounding alone can give 0.3.
@@ -21,9 +21,12 @@ def self_check(
     kind: type[Backend], model: Model, precision: Precision, report: Report = quiet
 ) -> None:
     stored = load_file(model.folder / SELF_CHECK)
-    expected = stored.pop(RESULT)
+    expected = stored[HALVED_RESULT if model.halved else RESULT]
     steps = [
-        {name: each[t].astype(np.float32) for name, each in stored.items()}
+        {
+            name: stored[name][t].astype(np.float32)
+            for name in stored.keys() - {RESULT, HALVED_RESULT}
+        }
         for t in range(len(expected))
     ]
     _, height, width = steps[0]["frame"].shape

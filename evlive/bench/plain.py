@@ -8,8 +8,8 @@ from evlive.engine.tensors.encoder import Encoder
 from evlive.engine.tensors.voxels import Columns
 from evlive.engine.windows import Window
 from evlive.models.card import Model
-from evlive.models.networks.network import Named
 from evlive.models.networks.building import load_network
+from evlive.models.networks.network import Named
 from evlive.packets import Array, Size
 
 

@@ -52,6 +52,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--duration", type=positive, metavar="SECONDS")
     parser.add_argument("--overwrite", action="store_true", help="replace an earlier export")
+    parser.add_argument(
+        "--two-way",
+        action="store_true",
+        help="run EvTexture++ in both directions of time: better, and slower",
+    )
     shared.add_model_options(parser)
     shared.add_recording_options(parser)
     shared.add_calibration_options(parser)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evlive.cli.running import not_negative, positive, signed
+from evlive.models.architectures import SIZES
 
 if TYPE_CHECKING:
     from evlive.calibration_files.use import CalibrationRequest
@@ -27,8 +28,14 @@ def add_model_options(parser: argparse.ArgumentParser, with_backend: bool = True
     )
     group.add_argument(
         "--size",
-        choices=("live", "base", "paper"),
+        choices=SIZES,
         help="default: base on a GPU where it has weights, else live",
+    )
+    group.add_argument(
+        "--sharpen",
+        type=_share,
+        metavar="0..1",
+        help="how much of the lens's blur to remove",
     )
     if with_backend:
         group.add_argument(
@@ -43,8 +50,20 @@ def model_request(options: argparse.Namespace) -> "ModelRequest":
     from evlive.engine.painters.loading import ModelRequest
 
     return ModelRequest(
-        options.model or ModelRequest.model, options.scale, options.size, options.backend
+        options.model or ModelRequest.model,
+        options.scale,
+        options.size,
+        options.backend,
+        options.sharpen,
+        getattr(options, "two_way", False),
     )
+
+
+def _share(text: str) -> float:
+    value = not_negative(text)
+    if value > 1:
+        raise argparse.ArgumentTypeError(f"{text} is not from 0 to 1")
+    return value
 
 
 def add_recording_options(parser: argparse.ArgumentParser, with_exposure: bool = False) -> None:

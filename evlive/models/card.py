@@ -2,12 +2,13 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
 from evlive.errors import EvliveError
 from evlive.models import version1
+from evlive.models.architectures import ARCHITECTURES
 from evlive.models.recipe import EventRecipe
 from evlive.models.state import StateSpec
 from evlive.typed import parse
@@ -15,6 +16,7 @@ from evlive.typed import parse
 FORMAT_VERSION = 2
 CARD = "card.json"
 STEP_GRAPH = "step.onnx"
+HALVED_GRAPH = "step-halved.onnx"  # the same weights at half the scale
 BACKWARD_GRAPH = "backward.onnx"
 WEIGHTS = "weights.safetensors"
 SELF_CHECK = "self-check.safetensors"
@@ -38,14 +40,21 @@ class Card:
     sha256: dict[str, str] = field(default_factory=dict)
     training: dict[str, Any] = field(default_factory=dict)
 
-    def save(self, folder: Path) -> None:
-        (folder / CARD).write_text(json.dumps(asdict(self), indent=2) + "\n", "utf-8")
+    @property
+    def files(self) -> list[str]:
+        halved = [HALVED_GRAPH] if HALVED_GRAPH in self.sha256 else []
+        backward = [BACKWARD_GRAPH] if self.backward_state is not None else []
+        return [STEP_GRAPH, *halved, *backward, WEIGHTS, SELF_CHECK]
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), indent=2) + "\n"
 
 
 @dataclass(frozen=True)
 class Model:
     folder: Path
     card: Card
+    halved: bool = False  # the card then describes the model at half the folder's scale
 
     @classmethod
     def open(cls, folder: Path) -> "Model":
@@ -61,8 +70,9 @@ class Model:
             card = parse(Card, version1.migrated(table) if version == 1 else table)
             if not 2 <= card.scale <= MAX_SCALE:
                 raise ValueError(f"its scale must be between 2 and {MAX_SCALE}")
-            graphs = [STEP_GRAPH] + [BACKWARD_GRAPH] * (card.backward_state is not None)
-            for name in (*graphs, WEIGHTS, SELF_CHECK):
+            if card.architecture not in ARCHITECTURES:
+                raise ValueError(f"its architecture must be one of {', '.join(ARCHITECTURES)}")
+            for name in card.files:
                 if digest(folder / name) != card.sha256.get(name):
                     raise ValueError(f"{name} does not match the checksum in {CARD}")
         except FileNotFoundError as error:
@@ -75,6 +85,18 @@ class Model:
                 f"the model {folder} is damaged ({error}); copy or train it again"
             ) from error
         return cls(folder, card)
+
+    def nearest_to(self, scale: int | None) -> "Model":
+        """Return the model at that scale if it has it, and else as it is."""
+        card = self.card
+        if self.halved or HALVED_GRAPH not in card.files or scale != card.scale // 2:
+            return self
+        halved = replace(card, scale=card.scale // 2, unfold=card.unfold // 2)
+        return Model(self.folder, halved, halved=True)
+
+    def graph_path(self, backward: bool = False) -> Path:
+        forward = HALVED_GRAPH if self.halved else STEP_GRAPH
+        return self.folder / (BACKWARD_GRAPH if backward else forward)
 
     @property
     def name(self) -> str:

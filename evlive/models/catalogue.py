@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from evlive.errors import EvliveError
-from evlive.models.architectures import NETWORKS, SIZES
+from evlive.models.architectures import NETWORKS, PAPER, SIZES
 from evlive.models.card import Model
 
 SHIPPED = Path(__file__).with_name("weights")
@@ -16,7 +16,8 @@ DEFAULT_MODEL, DEFAULT_SCALE = "evtexture++", 4
 
 def folder_name(network: str, size: str, scale: int) -> str:
     """The name of a shipped model's folder, and of the recipe that trains it."""
-    return f"{NETWORKS[network].prefix}-{size}-x{scale}"
+    trained_scale = scale if size == PAPER else max(SCALES)  # the others derive x2
+    return f"{NETWORKS[network].prefix}-{size}-x{trained_scale}"
 
 
 def has_weights(network: str, size: str, scale: int) -> bool:
@@ -41,7 +42,7 @@ def find_model(name: str, scale: int | None, size: str | None, on_gpu: bool = Fa
         if not Path(name).is_dir():
             known = ", ".join([*NETWORKS, *BASELINES])
             raise EvliveError(f"no model {name}; give one of {known}, or a model's folder")
-        model = Model.open(Path(name))
+        model = Model.open(Path(name)).nearest_to(scale)
         for option, asked, own in (
             ("scale", scale, model.card.scale),
             ("size", size, model.card.size),
@@ -62,4 +63,4 @@ def find_model(name: str, scale: int | None, size: str | None, on_gpu: bool = Fa
             f"`evlive-train train {folder} --data FOLDER -o runs`, "
             f"then pass --model runs/{folder}/model"
         )
-    return Model.open(SHIPPED / folder)
+    return Model.open(SHIPPED / folder).nearest_to(scale)

@@ -8,6 +8,7 @@ from evlive.models.state import StateSpec
 from evlive.packets import Size
 
 RESULT = "result"
+HALVED_RESULT = "halved_result"  # in a self-check
 NEXT = "next_"  # state `x` comes back as the output `next_x`
 
 Shape = tuple[int, int, int, int]

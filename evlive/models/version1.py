@@ -15,7 +15,12 @@ def migrated(card: dict[str, Any]) -> dict[str, Any]:
     flagged = shape.pop("compact", False)
     has_own_flow = shape.get("flow", "spynet") != "spynet"
     if has_own_flow if card.get("architecture") == "evtexture++" else flagged:
-        added = {"form": "compact", "sharpen": False, "finest_scale": card.get("scale")}
+        added = {
+            "form": "compact",
+            "sharpen": False,
+            "cleaning": [],
+            "finest_scale": card.get("scale"),
+        }
         dropped = _ONLY_IN["published"]
     else:
         added = {"form": "published"}

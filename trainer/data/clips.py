@@ -67,6 +67,7 @@ def encode_clip(
     size = truth[0].shape[1] // scale, truth[0].shape[0] // scale
     steps = [each.tensors for each in network_inputs(packets, recipe, size, capacity=RING_CAPACITY)]
     tensors = {name: stack_small([step[name] for step in steps]) for name in steps[0]}
+    tensors.pop("sharpen", None)
     return Clip(tensors, stack_small([image.clip(0, 1)[None] for image in truth]), kind)
 
 

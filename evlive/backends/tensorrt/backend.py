@@ -61,7 +61,7 @@ class TensorRtBackend(Backend):
             self._stream.upload(self._state[name][0], values)
         self._stream.wait()
 
-    def step(self, tensors: Tensors) -> Array:
+    def start_step(self, tensors: Tensors) -> None:
         for name in self._inputs:
             np.copyto(self._host[name][0], tensors[name])
             self._stream.upload(self._device[name], self._host[name])
@@ -71,6 +71,8 @@ class TensorRtBackend(Backend):
             pair.reverse()
         if not self._context.execute_async_v3(int(self._stream.handle)):
             raise EvliveError("TensorRT failed to run its engine; try --backend cuda")
+
+    def finish_step(self) -> Array:
         self._stream.download(self._host[RESULT], self._device[RESULT])
         self._stream.wait()
         result: Array = self._host[RESULT][0]

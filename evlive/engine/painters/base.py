@@ -29,6 +29,20 @@ class Painter(ABC):
         self.backend = "cpu"
         self.why_this_backend = ""
         self.faults = 0
+        self.sharpens = False
+        self._default_sharpen = 0.0
+        self._chosen_sharpen: float | None = None
+
+    @property
+    def sharpen(self) -> float:
+        """The value in use. It may be set between frames, and None restores the default."""
+        if self.sharpens and self._chosen_sharpen is not None:
+            return self._chosen_sharpen
+        return self._default_sharpen
+
+    @sharpen.setter
+    def sharpen(self, value: float | None) -> None:
+        self._chosen_sharpen = value
 
     def event_count(self, sensor: Size) -> int:
         """Return how many events a window should hold at least."""
@@ -39,6 +53,9 @@ class Painter(ABC):
 
     def reset(self, hot_pixels: Pixels = ()) -> None:  # noqa: B027
         """Forget the past, and what is held back. The hot pixels are the coming stream's."""
+
+    def overlap(self) -> None:  # noqa: B027
+        """Until the next reset, it may give each picture a window late, to work on two at once."""
 
     @abstractmethod
     def push(self, window: Window) -> list[Painted]: ...

@@ -1,14 +1,15 @@
 """From the model options to a painter."""
 
 from dataclasses import dataclass
+from numbers import Real
 
 from evlive.backends.choice import AUTO, Choice, choose_backend
 from evlive.engine.painters.base import Painter
 from evlive.engine.painters.bicubic import BicubicPainter
 from evlive.engine.painters.edi import EdiPainter
-from evlive.engine.painters.look_ahead import LookAheadPainter
+from evlive.engine.painters.look_ahead import BidirectionalPainter, LookAheadPainter, TwoWayPainter
 from evlive.engine.painters.network import NetworkPainter
-from evlive.errors import Report, quiet
+from evlive.errors import EvliveError, Report, quiet
 from evlive.models.catalogue import BICUBIC, DEFAULT_MODEL, EDI, checked_scale, find_model
 
 
@@ -20,9 +21,29 @@ class ModelRequest:
     scale: int | None = None
     size: str | None = None
     backend: str = AUTO
+    sharpen: float | None = None
+    two_way: bool = False
+
+    def __post_init__(self) -> None:
+        sharpen = self.sharpen
+        if sharpen is not None and not (isinstance(sharpen, Real) and 0 <= sharpen <= 1):
+            raise EvliveError(f"sharpen must be a number from 0 to 1, not {sharpen!r}")
 
 
 def load_painter(request: ModelRequest, report: Report = quiet) -> Painter:
+    painter = _painter_for(request, report)
+    if request.two_way and not isinstance(painter, LookAheadPainter):
+        raise EvliveError(
+            f"{painter.name} carries nothing from frame to frame, so it has no second direction; "
+            "leave out --two-way, or use evtexture++"
+        )
+    if request.sharpen and not painter.sharpens:
+        raise EvliveError(f"{painter.name} cannot sharpen; leave out --sharpen")
+    painter.sharpen = request.sharpen
+    return painter
+
+
+def _painter_for(request: ModelRequest, report: Report) -> Painter:
     if request.model == BICUBIC:
         return BicubicPainter(checked_scale(request.scale))
     if request.model == EDI:
@@ -32,9 +53,13 @@ def load_painter(request: ModelRequest, report: Report = quiet) -> Painter:
         lambda on_gpu: find_model(request.model, request.scale, request.size, on_gpu),
         report,
     )
-    return painter_of(choice, report)
+    return painter_of(choice, report, request.two_way)
 
 
-def painter_of(choice: Choice, report: Report = quiet) -> Painter:
-    looks_ahead = choice.model.card.backward_state is not None
-    return (LookAheadPainter if looks_ahead else NetworkPainter)(choice, report)
+def painter_of(choice: Choice, report: Report = quiet, two_way: bool = False) -> Painter:
+    card = choice.model.card
+    if card.backward_state is not None:
+        return BidirectionalPainter(choice, report)
+    if two_way and card.state:
+        return TwoWayPainter(choice, report)
+    return NetworkPainter(choice, report)

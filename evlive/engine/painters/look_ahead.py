@@ -1,37 +1,48 @@
-"""A network that was trained to look at later frames too, as the `paper` sizes are."""
+"""Networks that see later frames too. They paint a stretch at a time, so memory stays bounded."""
 
-from dataclasses import replace
-from functools import lru_cache, partial
+from abc import abstractmethod
+from collections.abc import Iterator
+from functools import partial
+
+import cv2
+import numpy as np
 
 from evlive.backends.choice import Choice
-from evlive.backends.two_way import with_futures
+from evlive.backends.two_way import reversed_voxels, with_futures
 from evlive.engine.painters.base import Painted
-from evlive.engine.painters.network import KEPT_SIZES, NetworkPainter
+from evlive.engine.painters.network import NetworkPainter
+from evlive.engine.painters.runner import Runner
 from evlive.engine.tensors.encoder import Encoded, Pixels
+from evlive.engine.tensors.flow import FlowEstimator
 from evlive.engine.windows import Window
 from evlive.errors import Report, quiet
-from evlive.packets import Size
+from evlive.models.recipe import Tensors
+from evlive.packets import Array, Size
 
 # It gives this many frames at a time, having looked this many further ahead.
-CHUNK_FRAMES, LOOK_AHEAD_FRAMES = 16, 12
+CHUNK_FRAMES = 16
+LOOK_AHEAD_FRAMES = 12
+SETTLED_FRAMES = 6  # a direction that has seen this many counts fully
 
 
 class LookAheadPainter(NetworkPainter):
     def __init__(self, choice: Choice, report: Report = quiet) -> None:
         super().__init__(choice, report)
-        self._backward = lru_cache(KEPT_SIZES)(partial(choice.start, report=report, backward=True))
+        own_graph = self._card.backward_state is not None
+        self._backward = Runner(partial(choice.start, report=report, backward=own_graph))
         self._held: list[Encoded] = []
 
     def prepare(self, frame_size: Size) -> None:
         super().prepare(frame_size)
-        self._backward(frame_size)
+        self._backward.backend_for(frame_size)
 
     def reset(self, hot_pixels: Pixels = ()) -> None:
         super().reset(hot_pixels)
+        self._backward.abandon()
         self._held = []
 
     def push(self, window: Window) -> list[Painted]:
-        step = self._encoder.encode(window)
+        step = self._encode(window)
         painted = self.flush() if step.restart else []
         self._held.append(step)
         if len(self._held) == CHUNK_FRAMES + LOOK_AHEAD_FRAMES:
@@ -44,6 +55,71 @@ class LookAheadPainter(NetworkPainter):
     def _paint_oldest(self, count: int) -> list[Painted]:
         held = self._held
         self._held = held[count:]
-        backward = self._backward(held[0].window.frame.size)
-        seen = with_futures(backward, [step.tensors for step in held])
-        return [self._paint(replace(held[k], tensors=seen[k])) for k in range(count)]
+        results = self._results(held, count)
+        return [self._painted(step, result) for step, result in zip(held, results, strict=False)]
+
+    @abstractmethod
+    def _results(self, held: list[Encoded], count: int) -> Iterator[Array | None]:
+        """Yield those of the first `count` steps."""
+
+
+class BidirectionalPainter(LookAheadPainter):
+    """For a network that was trained with a backward half, as the `paper` sizes are."""
+
+    def _results(self, held: list[Encoded], count: int) -> Iterator[Array | None]:
+        size = held[0].window.frame.size
+        seen = with_futures(self._backward.backend_for(size), [step.tensors for step in held])
+        for step, tensors in zip(held[:count], seen, strict=False):
+            self._forward.start(size, tensors, step.restart)
+            yield self._forward.finish()
+
+
+class TwoWayPainter(LookAheadPainter):
+    """Runs a causal network in both directions of time, and merges the two results."""
+
+    _frames_seen = 0
+
+    def _results(self, held: list[Encoded], count: int) -> Iterator[Array | None]:
+        backwards = self._backward_results(held, count)
+        for step in held[:count]:
+            self._forward.start(step.window.frame.size, step.tensors, step.restart)
+            forward = self._forward.finish()
+            self._frames_seen = _one_more(0 if step.restart else self._frames_seen, forward)
+            backward, backward_seen = backwards.pop()
+            if forward is None or backward is None:
+                yield backward if forward is None else forward
+            else:
+                share = backward_seen / (backward_seen + self._frames_seen)
+                yield cv2.addWeighted(forward, 1 - share, backward, share, 0)
+
+    def _backward_results(self, held: list[Encoded], count: int) -> list[tuple[Array | None, int]]:
+        """Return the first `count` results, latest first, each with the frames that it has seen."""
+        size = held[0].window.frame.size
+        results = []
+        seen = 0
+        for index, (tensors, restart) in enumerate(self._backward_inputs(held, size), 1):
+            self._backward.start(size, tensors, restart)
+            result = self._backward.finish()
+            seen = _one_more(0 if restart else seen, result)
+            if index > len(held) - count:
+                results.append((None if result is None else result.copy(), seen))
+        return results
+
+    def _backward_inputs(self, held: list[Encoded], size: Size) -> Iterator[tuple[Tensors, bool]]:
+        """Each frame keeps its own exposure and smear, since an event comes after its cause."""
+        recipe = self._card.recipe
+        estimator = FlowEstimator(recipe.padded(size), fine=recipe.flow == "fine")
+        later: Tensors | None = None
+        for step in reversed(held):
+            own = step.tensors
+            flow = estimator.update(cv2.convertScaleAbs(own["frame"][0], alpha=255))
+            turned = {
+                "flow": np.zeros_like(own["flow"]) if flow is None else flow,
+                "voxels": reversed_voxels(own, later),
+            }
+            yield own | turned, flow is None
+            later = own
+
+
+def _one_more(frames_seen: int, result: Array | None) -> int:
+    return 0 if result is None else min(frames_seen + 1, SETTLED_FRAMES)

@@ -1,16 +1,18 @@
 """A network that needs only the past, on the chosen back end."""
 
-from functools import lru_cache, partial
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
 
 from evlive import images
 from evlive.backends.choice import Choice, describe_passed_over
 from evlive.engine.painters.base import Painted, Painter
+from evlive.engine.painters.runner import Runner
 from evlive.engine.tensors.encoder import Encoded, Encoder, Pixels
 from evlive.engine.windows import Window
 from evlive.errors import Report, quiet
-from evlive.packets import Size
-
-KEPT_SIZES = 2  # a camera's whole frames, and a crop of them
+from evlive.packets import Array, Size
 
 
 class NetworkPainter(Painter):
@@ -21,35 +23,60 @@ class NetworkPainter(Painter):
         self.identity = choice.model.identity
         self.backend = choice.kind.name
         self.why_this_backend = describe_passed_over(choice.passed_over)
+        self.sharpens = self._card.recipe.sharpen
         self._report = report
-        self._forward = lru_cache(KEPT_SIZES)(partial(choice.start, report=report))
+        self._forward = Runner(partial(choice.start, report=report))
         self._encoder = Encoder(self._card.recipe)
+        self._overlapping = False
+        self._running: Encoded | None = None
 
     def event_count(self, sensor: Size) -> int:
         return self._card.recipe.event_count(sensor)
 
     def prepare(self, frame_size: Size) -> None:
-        self._forward(frame_size)
+        self._forward.backend_for(frame_size)
 
     def reset(self, hot_pixels: Pixels = ()) -> None:
+        self._forward.abandon()
         self._encoder = Encoder(self._card.recipe, hot_pixels)
+        self._overlapping = False
+        self._running = None
+
+    def overlap(self) -> None:
+        self._overlapping = True
 
     def push(self, window: Window) -> list[Painted]:
-        return [self._paint(self._encoder.encode(window))]
+        step = self._encode(window)
+        finished = self._finish_running()
+        self._forward.start(window.frame.size, step.tensors, step.restart)
+        self._running = step
+        painted = [self._painted(*each) for each in finished]
+        return painted if self._overlapping else self.flush()
 
-    def _paint(self, step: Encoded) -> Painted:
-        frame, frame_tensor = step.window.frame, step.tensors["frame"]
-        backend = self._forward(frame.size)
-        if step.restart:
-            backend.reset(frame_tensor)
-        result = backend.step(step.tensors)
-        if images.looks_broken(result, frame_tensor):
+    def flush(self) -> list[Painted]:
+        return [self._painted(*each) for each in self._finish_running()]
+
+    def _finish_running(self) -> list[tuple[Encoded, Array | None]]:
+        step, self._running = self._running, None
+        return [(step, self._forward.finish())] if step else []
+
+    def _encode(self, window: Window) -> Encoded:
+        step = self._encoder.encode(window)
+        if not self.sharpens:
+            return step
+        self._default_sharpen = step.tensors["sharpen"].item()
+        sharpen = np.full((1, 1, 1), self.sharpen, np.float32)
+        return replace(step, tensors=step.tensors | {"sharpen": sharpen})
+
+    def _painted(self, step: Encoded, result: Array | None) -> Painted:
+        frame = step.window.frame
+        if result is None:
             self.faults += 1
-            backend.reset(frame_tensor)
             self._report(
                 f"{self.name} gave a broken frame ({self.faults} so far); bicubic stands in for it"
             )
             return Painted(step.window, images.enlarged(frame.image, self.scale), step.restart)
         unfolded = images.unfolded(result, self._card.unfold)
-        image = images.like_frame(unfolded, frame.image, self.scale)
-        return Painted(step.window, image, step.restart)
+        return Painted(
+            step.window, images.like_frame(unfolded, frame.image, self.scale), step.restart
+        )

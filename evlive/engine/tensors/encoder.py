@@ -63,6 +63,8 @@ class Encoder:
             tensors["frame"] -= pattern * np.float32(1 / 255)
             luma = cv2.subtract(luma, pattern, dtype=cv2.CV_8U)
         tensors |= self._event_tensors(window, luma)
+        if self.recipe.sharpen:
+            tensors["sharpen"] = np.zeros((1, 1, 1), np.float32)
         if self.recipe.flow == "none":
             return Encoded(window, tensors, fresh)
         flow = self._flow.update(luma)

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from evlive.models.networks.geometry import merged_subpixels
-from evlive.models.recipe import FLOW_STRIDE
+from evlive.models.recipe import ALL_CLEANING, FLOW_STRIDE, CleaningStep
 
 FOLD = FLOW_STRIDE
 # Typical inputs are brought near unit size, and the output back down from it.
@@ -20,6 +20,7 @@ SMEAR_GAIN = 0.25
 @dataclass(frozen=True)
 class CompactShape:
     sharpen: bool = True  # whether it takes that input
+    cleaning: tuple[CleaningStep, ...] = ALL_CLEANING
     finest_scale: int = 4  # that the weights draw; a coarser image is that one averaged
 
     def drawn_scale(self, scale: int) -> int:

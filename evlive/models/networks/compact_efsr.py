@@ -54,6 +54,7 @@ class CompactEfsrNet(Network):
             stack_channels=shape.stack_channels,
             exposure_bins=True,
             sharpen=shape.sharpen,
+            cleaning=shape.cleaning,
         )
         planes = shape.stack_channels + EXPOSURE_BINS + 2
         self.unet = blocks.UNet(planes, FOLD**2, shape.unet_widths, FOLD)

@@ -70,6 +70,7 @@ class CompactEvTexture(Network):
             exposure_bins=True,
             flow=shape.flow,
             sharpen=shape.sharpen,
+            cleaning=shape.cleaning,
         )
         self.state = {
             "features": StateSpec(shape.state_channels, 1 / STATE_FOLD),

@@ -18,7 +18,9 @@ def folded_resize_kernel(source: int, target: int) -> Tensor:
     """The 3x3 kernel that resizes folded blocks of source x source pixels to target x target."""
     centres = (torch.arange(target) + 0.5) * source / target - 0.5
     taps = _cubic(centres[:, None] - torch.arange(-source, 2 * source)).view(target, 3, source)
-    return torch.einsum("ayi,bxj->abijyx", taps, taps).reshape(target**2, source**2, 3, 3).contiguous()
+    return (
+        torch.einsum("ayi,bxj->abijyx", taps, taps).reshape(target**2, source**2, 3, 3).contiguous()
+    )
 
 
 def merged_subpixels(weight: Tensor, source: int, target: int) -> Tensor:

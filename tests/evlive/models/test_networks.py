@@ -3,12 +3,13 @@ import pytest
 import tensorrt_rtx
 import torch
 import torch.nn.functional as F
+from safetensors.torch import save_file
 
 import evlive
-from evlive.backends.base import fixed_onnx
 from evlive.backends.precision import narrowed
 from evlive.backends.tensorrt.engines import build_plan
 from evlive.engine.painters.look_ahead import CHUNK_FRAMES, LOOK_AHEAD_FRAMES
+from evlive.models.graphs import fixed_onnx
 from evlive.models.networks.geometry import FoldedBicubic, warp, warp_folded
 from evlive.models.signature import Signature
 from tests.support.files import bicubic, filmed, psnr, sweep, truth_of, write
@@ -80,6 +81,7 @@ def test_a_published_size_learns_a_tiny_clip_and_compiles(architecture, tmp_path
     assert bool(frozen) == ("plugin" in architecture)
     assert all((built.get_parameter(name) == each).all() for name, each in frozen.items())
     export_graph(built.eval(), tmp_path / "step.onnx")
+    save_file(built.state_dict(), tmp_path / "weights.safetensors")
     graph = fixed_onnx(tmp_path / "step.onnx", Signature.of(built, (346, 260)))
     assert build_plan(tensorrt_rtx, narrowed(graph, "fp16").SerializeToString(), (8, 9))
 
