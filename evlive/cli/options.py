@@ -80,6 +80,10 @@ def add_recording_options(parser: argparse.ArgumentParser, with_exposure: bool =
         choices=("none", "x", "y", "xy"),
         help="the axes along which the events are mirrored against the frames",
     )
+    add_frame_options(group)
+
+
+def add_frame_options(group: "argparse._ActionsContainer") -> None:
     group.add_argument(
         "--bits", type=int, choices=range(8, 17), metavar="N", help="used in 16-bit frames"
     )

@@ -147,3 +147,9 @@ def test_kalibr_gets_a_topic_and_keeps_its_own(calibrate, tmp_path):
     assert yaml.safe_load(first)["cam0"]["rostopic"] == "/cam0/image_raw"
     second = to_kalibr(first.replace("/cam0/", "/dvs/"), "b.yaml")
     assert yaml.safe_load(second)["cam0"]["rostopic"] == "/dvs/image_raw"
+
+
+def test_the_input_is_never_replaced(calibrate, tmp_path):
+    (path := tmp_path / "a.yaml").write_text(ROS)
+    calibrate("convert", path, "-o", path, "--overwrite", "--scale", 2).refused("is an input")
+    assert path.read_text() == ROS

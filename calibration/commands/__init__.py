@@ -1,0 +1,1 @@
+"""The commands of `evlive-calibrate`, and what they share."""
