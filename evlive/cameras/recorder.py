@@ -1,13 +1,15 @@
 """The raw recorder: its own thread, so that neither the disk nor a network holds up capture."""
 
 import time
+from contextlib import ExitStack
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from threading import Thread
+from threading import Thread, main_thread
 
 import numpy as np
 
 from evlive.errors import EvliveError, one_line
+from evlive.files import OutputFile
 from evlive.packets import Frame, Packet, Readings
 from evlive.recordings.aedat4.writer import AedatWriter, camera_streams
 from evlive.recordings.reader import Content
@@ -25,18 +27,19 @@ def _weight(content: Content) -> int:
 
 
 class Recorder:
+    """The file gets its name with the first packet and grows in place, so that a kill keeps it."""
+
     def __init__(self, path: Path, source: SourceInfo, overwrite: bool = False) -> None:
         if path.suffix != ".aedat4":
             raise EvliveError(f"{path} must end in .aedat4, or DV will not open it")
-        if path.exists() and not overwrite:
-            raise EvliveError(f"{path} exists; choose another name, or pass --overwrite")
-        path.parent.mkdir(parents=True, exist_ok=True)
         self.path = path
         self.frames = self.events = self.dropped = 0
         self.failure: str | None = None
-        self._writer = AedatWriter(
-            path, camera_streams(source.camera, source.size), overwrite=overwrite
-        )
+        with ExitStack() as stack:
+            self._output = stack.enter_context(OutputFile(path, overwrite))
+            streams = camera_streams(source.camera, source.size)
+            self._writer = stack.enter_context(AedatWriter(self._output.partial, streams))
+            self._opened = stack.pop_all()
         self._queue: SimpleQueue[Content | None] = SimpleQueue()
         self._bytes_in = self._bytes_out = 0  # each has one thread that writes it
         self._began = time.monotonic()
@@ -71,7 +74,9 @@ class Recorder:
         self._thread.join()
         summary = f"{self.path} holds {self.frames} frames and {self.events} events"
         if self.failure:
-            raise EvliveError(f"{self.failure}; {summary}")
+            raise EvliveError(
+                f"{self.failure}; {summary}" if self._output.published else self.failure
+            )
         if self.dropped:
             raise EvliveError(
                 f"the disk was too slow, so {self.path} lacks {self.dropped} packets; "
@@ -82,13 +87,15 @@ class Recorder:
     def _write_all(self) -> None:
         synced_at = time.monotonic()
         try:
-            with self._writer:
+            with self._opened:
                 while self._write_next():
                     if time.monotonic() - synced_at > SYNC_SECONDS:
                         self._writer.sync()
                         synced_at = time.monotonic()
-        except OSError as error:
-            self.fail(f"cannot write more ({error.strerror})")
+                if not self._output.published:
+                    raise EvliveError(f"the camera sent nothing, so {self.path} was not written")
+        except EvliveError as error:
+            self.fail(one_line(error))
         except BaseException as error:  # a thread has nobody to raise to
             self.fail(f"the recorder failed ({one_line(error)})")
 
@@ -96,10 +103,13 @@ class Recorder:
         try:
             content = self._queue.get(timeout=SYNC_SECONDS)
         except Empty:
-            return True
+            return main_thread().is_alive()  # or nobody is left to call finish
         if content is None:
             return False
         self._writer.write(content)
+        if not self._output.published:
+            with self._writer.moving_to(self.path):
+                self._output.publish()
         self._bytes_out += _weight(content)
         self.frames += isinstance(content, Frame)
         self.events += len(content) if isinstance(content, np.ndarray) else 0

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from evlive.errors import EvliveError
+from evlive.files import write_file
 from evlive.typed import parse
 
 PROFILE_VERSION = 1
@@ -72,9 +73,8 @@ class CameraSettings:
         except (ValueError, EvliveError) as error:
             raise EvliveError(f"the profile {path} cannot be used: {error}") from error
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Path, overwrite: bool = False) -> None:
         values: dict[str, Any] = {"format_version": PROFILE_VERSION} | self.given()
         values |= {f"biases.{name}": list(pair) for name, pair in values.pop("biases", {}).items()}
-        path.write_text(
-            "".join(f"{name} = {str(value).lower()}\n" for name, value in values.items()), "utf-8"
-        )
+        lines = [f"{name} = {str(value).lower()}\n" for name, value in values.items()]
+        write_file(path, "".join(lines), overwrite)

@@ -1,8 +1,8 @@
 """Writes AEDAT 4 so that the file opens whenever the writing stops."""
 
 import os
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -74,6 +74,15 @@ class AedatWriter:
         """Append a packet that is already encoded and compressed."""
         self._append(index.PACKET_HEADER.pack(stream, len(body)) + body)
         self._entries += index.ROW.pack(self.bytes_written - len(body), stream, len(body), *extent)
+
+    @contextmanager
+    def moving_to(self, path: Path) -> Iterator[None]:
+        """The file is closed while it is renamed, as Windows demands, and then grows on."""
+        self._file.close()
+        yield
+        self.path = path
+        self._file = path.open("r+b", buffering=0)
+        self._file.seek(self.bytes_written)
 
     def sync(self) -> None:
         """Wait until the disk has it all, so that a power cut cannot take it."""

@@ -158,3 +158,12 @@ def test_frames_that_auto_exposure_slows_are_no_gap():
     for exposure_us in 1000, 1000, 1000, 14_000, 14_000, 60_000, 1000, 1000:
         assert not list(watch.check(Frame(image, start_us, exposure_us), 0))
         start_us += exposure_us + 11_000
+
+
+def test_a_profile_replaces_a_file_only_when_told_to(tmp_path):
+    (path := tmp_path / "lab.toml").write_text("precious")
+    with pytest.raises(evlive.EvliveError, match="exists"):
+        CameraSettings(frame_interval_ms=0).save(path)
+    assert path.read_text() == "precious"
+    CameraSettings(frame_interval_ms=0).save(path, overwrite=True)
+    assert CameraSettings.load(path).frame_interval_ms == 0

@@ -82,7 +82,7 @@ def test_a_full_disk_is_told_and_the_file_opens(tmp_path):
     )
     assert (
         outcome.status == 1
-        and "cannot write more" in outcome.err
+        and f"cannot write {path}" in outcome.err
         and "Traceback" not in outcome.err
     )
     assert counts(path)[0]["frames"] >= 4
@@ -117,3 +117,30 @@ def test_a_thread_that_dies_ends_the_recording_as_a_failure(
     assert outcome.status == 1 and indexed
     assert f"the {thread} failed (out of luck)" in outcome.err
     assert f"holds {found['frames']} frames" in outcome.err
+
+
+def test_overwrite_keeps_the_old_take_until_the_camera_sends(app, desk, tmp_path):
+    desk.append(hardware := Hardware(silent=True))
+    (path := tmp_path / "a.aedat4").write_bytes(b"precious")
+    words = "record", "-o", path, "--overwrite", "--duration", 0.2
+    outcome = app(*words)
+    assert outcome.status == 1 and "sent nothing" in outcome.err
+    assert list(tmp_path.iterdir()) == [path] and path.read_bytes() == b"precious"
+    hardware.silent = False
+    app(*words).ok()
+    assert counts(path)[0]["frames"] >= 3
+
+
+def test_a_second_run_is_refused_and_a_killed_one_blocks_nothing(app, desk, tmp_path):
+    desk.append(Hardware())
+    path = tmp_path / "a.aedat4"
+    words = "record", "-o", path, "--overwrite", "--duration", 0.1
+    first = start("record", "-o", path, stand_in=True)
+    try:
+        wait_until(path.exists)
+        app(*words).refused("another run is writing")
+    finally:
+        first.kill()
+        finish(first)
+    app(*words).ok()
+    assert list(tmp_path.iterdir()) == [path]
