@@ -5,10 +5,13 @@ from dataclasses import replace
 
 from evlive.engine.engine import DEFAULT_OPTIONS, Engine, EngineOptions
 from evlive.engine.painters.base import Painter
-from evlive.engine.timing.timing import AS_GIVEN, Timing
+from evlive.engine.timing.timing import Timing
 from evlive.errors import Report, quiet
 from evlive.packets import Packet, Result
 from evlive.recordings.recording import Recording
+from evlive.sampled_timing import settled_timing
+
+__all__ = ["WARM_UP_FRAMES", "labelled", "play", "settled_timing", "timed_packets"]
 
 # Started this many frames early, a recurrent network gives what it would from the first frame.
 WARM_UP_FRAMES = 24
@@ -32,11 +35,6 @@ def play(
     painter.overlap()
     packets = timed_packets(recording, timing, max(numbers.start - WARM_UP_FRAMES, 0), numbers.stop)
     return engine.run(packets)
-
-
-def settled_timing(recording: Recording, known: Timing, report: Report = quiet) -> Timing:
-    """Fill in what is not known, so that every frame, seek and export gets the same answer."""
-    return known.filled_from(AS_GIVEN)
 
 
 def timed_packets(

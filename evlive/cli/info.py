@@ -1,8 +1,10 @@
-"""Describe recordings: streams, sizes, duration, rates, exposure and damage."""
+"""Describe recordings: streams, sizes, duration, rates, exposure, timing and damage."""
 
 import argparse
 import json
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +30,8 @@ def _info(options: argparse.Namespace) -> int:
     for path in options.paths:
         try:
             with open_reader(path) as reader:
-                summaries.append(summarise(reader))
+                summary = summarise(reader)
+            summaries.append(summary | {"timing": list(_timings(path, summary["cameras"]))})
         except (EvliveError, OSError) as error:
             tell(f"evlive: {one_line(error)}")
             continue
@@ -39,6 +42,33 @@ def _info(options: argparse.Namespace) -> int:
     return FAILED if len(summaries) < len(options.paths) else 0
 
 
+def _timings(path: Path, cameras: list[str]) -> Iterator[dict[str, Any]]:
+    from evlive.engine.timing.fit import fit_timing
+    from evlive.engine.timing.timing import Timing
+    from evlive.recordings.recording import Recording
+    from evlive.sampled_timing import measure_timing
+
+    for camera in cameras:
+        # A camera that cannot be played, such as one without frames, has no timing.
+        with suppress(EvliveError), Recording(path, camera) as recording:
+            learner = measure_timing(recording, Timing())
+            fit = fit_timing(learner.pairs) if learner.pairs else None
+            yield {
+                "camera": camera,
+                "correlation": fit and round(fit.correlation, 3),
+                "corrections": learner.timing.describe(),
+                **asdict(learner.timing),
+            }
+
+
+def _timing_line(timing: dict[str, Any]) -> str:
+    corrections = ", ".join(timing["corrections"])
+    if timing["correlation"] is None:
+        return corrections or "not measured; that takes events, and frames that change"
+    fit = f"events and frames correlate by {timing['correlation']:.2f}"
+    return f"{corrections or 'nothing to correct'} ({fit})"
+
+
 def _lines(summary: dict[str, Any]) -> Iterator[str]:
     yield "{path}: {duration_s:.2f} s, {megabytes:.1f} MB, {format}, {compression}".format(
         **summary, megabytes=summary["bytes"] / 1e6
@@ -47,6 +77,8 @@ def _lines(summary: dict[str, Any]) -> Iterator[str]:
         yield f"  camera {camera}"
         for stream in (each for each in summary["streams"] if each["camera"] == camera):
             yield f"    {stream['name']}: {', '.join(_facts(stream))}"
+        for timing in (each for each in summary["timing"] if each["camera"] == camera):
+            yield f"    timing: {_timing_line(timing)}"
     damage = summary["damage"]
     yield from (f"  damage: {line}" for line in damage[:SHOWN_DAMAGE])
     if len(damage) > SHOWN_DAMAGE:

@@ -26,6 +26,10 @@ class EventRing:
     def newest_us(self) -> int | None:
         return self._time_of(self._written - 1) if len(self) else None
 
+    @property
+    def oldest_us(self) -> int | None:
+        return self._time_of(self._first) if len(self) else None
+
     def clear(self) -> None:
         self._first = self._written = 0
         self.lost_until_us = None

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from evlive.engine.ring import DEFAULT_CAPACITY, EventRing
-from evlive.engine.timing.timing import AS_GIVEN, Timing
+from evlive.engine.timing.learner import TimingLearner
+from evlive.engine.timing.timing import AS_GIVEN, TimedFrame, Timing
 from evlive.errors import Report, quiet
 from evlive.packets import NO_EVENTS, Array, Deadline, Frame, Notice, Packet, Size, pick_events
 
@@ -19,6 +20,10 @@ MIN_SPAN_US = 25_000
 MAX_PAUSE_US = 2_000_000
 # Frames wait for late events, but not for ever: a still scene may send none.
 MAX_WAITING_FRAMES = 32
+NO_EVENTS_CAME = (
+    "some frames were drawn without events, since none came for their time; "
+    "frames and events must be in microseconds on one clock"
+)
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,8 @@ class Windower:
     """Takes packets as they come, and gives each frame's window once its events are all in.
 
     `sensor` is needed only where frames may be cropped. A window holds `event_count` events or
-    more, if they are recent. Notices, and events that are lost here, are told to `report`.
+    more, if they are recent. What `timing` leaves open is learned as the stream runs. That,
+    notices, and events that are lost here are told to `report`.
     """
 
     def __init__(
@@ -51,14 +57,21 @@ class Windower:
         report: Report = quiet,
         capacity: int = DEFAULT_CAPACITY,
     ) -> None:
-        self.timing = timing
+        self._known = timing
         self._sensor = sensor
         self._event_count = event_count
         self._report = report
         self._ring = EventRing(capacity)
         self._waiting: deque[Frame] = deque()
         self._previous: Frame | None = None
+        self._used_until_us = 0  # the end of the previous window, on the events' clock
         self._told: set[str] = set()
+        self._learner = TimingLearner(timing, sensor, report)
+
+    @property
+    def timing(self) -> Timing:
+        """The timing that is in force."""
+        return self._learner.timing
 
     def push(self, packet: Packet) -> list[Window]:
         if isinstance(packet, np.ndarray):
@@ -69,16 +82,17 @@ class Windower:
             if packet.text:
                 self._report(packet.text)
             return self._break_time() if packet.breaks_time else []
-        return self.flush() if isinstance(packet, Deadline) else []
+        if isinstance(packet, Deadline):
+            return [self._cut() for _ in range(len(self._waiting))]
+        return []
 
     def flush(self) -> list[Window]:
         """Give the waiting frames their windows, with the events that have come."""
-        return [self._cut() for _ in range(len(self._waiting))]
+        return [self._cut_early() for _ in range(len(self._waiting))]
 
     def reset(self) -> None:
-        self._ring.clear()
-        self._waiting.clear()
-        self._previous = None
+        self._forget_clock()
+        self._learner = TimingLearner(self._known, self._sensor, self._report)
 
     def run(self, packets: Iterable[Packet]) -> Iterator[Window]:
         for packet in packets:
@@ -91,8 +105,13 @@ class Windower:
 
     def _break_time(self) -> list[Window]:
         windows = self.flush()
-        self.reset()
+        self._forget_clock()
         return windows
+
+    def _forget_clock(self) -> None:
+        self._ring.clear()
+        self._waiting.clear()
+        self._previous = None
 
     def _take_events(self, events: Array) -> list[Window]:
         newest_us = self._ring.newest_us
@@ -100,29 +119,37 @@ class Windower:
         if newest_us is not None and events["timestamp"][-1] < newest_us - MAX_AGE_US:
             self._tell_once("the events' time stepped back, so the clock is taken to be reset")
             windows = self._break_time()
-        elif self._previous and events["timestamp"][0] < self._previous.end_us + self._offset_us:
+        elif self._previous and events["timestamp"][0] < self._used_until_us:
             self._tell_once("some events came after their frame was drawn, too late to be used")
         self._ring.push(events)
         return windows
 
     def _take_frame(self, frame: Frame) -> list[Window]:
+        if isinstance(frame, TimedFrame):
+            self._learner.start_from(frame.timing)
         latest = self._waiting[-1] if self._waiting else self._previous
         windows = []
         if latest and frame.middle_us < latest.middle_us - MAX_AGE_US:
             windows = self.flush()
             newest_us = (self._ring.newest_us or 0) - self._offset_us
             if newest_us - frame.middle_us > latest.middle_us - newest_us:  # the old clock's
-                self.reset()
+                self._forget_clock()
         self._waiting.append(frame)
         return windows
 
     def _cut_complete(self) -> list[Window]:
         windows = []
-        while self._waiting and (
-            self._is_complete(self._waiting[0]) or len(self._waiting) > MAX_WAITING_FRAMES
-        ):
+        while self._waiting and self._is_complete(self._waiting[0]):
             windows.append(self._cut())
+        if len(self._waiting) > MAX_WAITING_FRAMES:
+            windows.append(self._cut_early())
         return windows
+
+    def _cut_early(self) -> Window:
+        window = self._cut()
+        if not (len(window.events) or self.timing.withheld):
+            self._tell_once(NO_EVENTS_CAME)
+        return window
 
     def _is_complete(self, frame: Frame) -> bool:
         newest_us = self._ring.newest_us
@@ -136,7 +163,15 @@ class Windower:
         self._previous = frame
         start_us = previous.middle_us if previous else frame.timestamp_us
         events = NO_EVENTS if self.timing.withheld else self._events_of(frame, start_us)
-        return Window(frame, start_us, events, previous is None, self.timing.published_frame(given))
+        window = Window(
+            frame, start_us, events, previous is None, self.timing.published_frame(given)
+        )
+        # Later events may be here or not, by the size of the packets, and must not matter.
+        self._used_until_us = until_us = frame.end_us + self._offset_us
+        self._learner.follow(
+            given, window.first, lambda start, end: self._ring.between(start, min(end, until_us))
+        )
+        return window
 
     def _events_of(self, frame: Frame, start_us: int) -> Array:
         # The ring keeps the events as they came, since the timing may yet change.
@@ -148,6 +183,9 @@ class Windower:
         by_count_us = self._ring.time_of_nth_before(end_us, self._event_count)
         reach_us = min(start_us, end_us - MIN_SPAN_US, max(by_count_us, end_us - MAX_AGE_US))
         events = self._ring.between(reach_us, end_us)
+        oldest_us = self._ring.oldest_us
+        if oldest_us is not None and oldest_us > end_us + MAX_PAUSE_US:
+            self._tell_once(NO_EVENTS_CAME)
         self.timing.correct_events(events, self._sensor or frame.size)
         return events if self._sensor in (None, frame.size) else _inside(events, frame)
 

@@ -1,6 +1,6 @@
 """What is known of how a stream's events line up with its frames, and the corrections by it."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Literal, Self, get_args
 
 from evlive.errors import EvliveError
@@ -8,6 +8,7 @@ from evlive.packets import Array, Frame, Size
 
 Flip = Literal["none", "x", "y", "xy"]
 FLIPS: tuple[Flip, ...] = get_args(Flip)
+MEASURED = "exposure_us", "offset_us", "inverted", "flip"
 MAX_EXPOSURE_MS = 4200  # the longest that a DAVIS can expose
 MAX_OFFSET_MS = 1e13  # enough to lead from Unix time to a clock that starts at 0
 
@@ -53,19 +54,26 @@ class Timing:
 
     @property
     def is_settled(self) -> bool:
-        return None not in (self.exposure_us, self.offset_us, self.inverted, self.flip)
+        return all(getattr(self, name) is not None for name in MEASURED)
+
+    @property
+    def lateness(self) -> str:
+        offset_ms = (self.offset_us or 0) / 1000
+        return f"{abs(offset_ms):.10g} ms {'early' if offset_ms < 0 else 'late'}"
+
+    @property
+    def mirrored_axes(self) -> str:
+        return " and ".join(axis for axis in "xy" if axis in (self.flip or ""))
 
     def filled_from(self, other: "Timing") -> Self:
         """Take from another what this one leaves open."""
-        open_names = [each.name for each in fields(self) if getattr(self, each.name) is None]
-        is_exposure_open = self.exposure_us is None
-        return replace(
-            self,
-            **{name: getattr(other, name) for name in open_names},
-            withheld=self.withheld or other.withheld,
-            stamped_at_start=self.stamped_at_start or other.stamped_at_start,
-            exposure_is_measured=(other if is_exposure_open else self).exposure_is_measured,
-        )
+        taken = {name for name in MEASURED if getattr(self, name) is None}
+        if "exposure_us" in taken:
+            taken.add("exposure_is_measured")
+        if "offset_us" in taken:
+            taken.add("stamped_at_start")
+        withheld = self.withheld or (other.withheld and "offset_us" in taken)
+        return replace(self, withheld=withheld, **{name: getattr(other, name) for name in taken})
 
     def corrected_frame(self, frame: Frame) -> Frame:
         if not self.exposure_us or (frame.exposure_us and self.exposure_is_measured):
@@ -91,16 +99,22 @@ class Timing:
 
     def describe(self) -> list[str]:
         """Return a few words for each correction, and none where the stream is taken as it is."""
-        offset_ms = (self.offset_us or 0) / 1000
         phrases = {
             "events withheld": self.withheld,
             f"exposure {(self.exposure_us or 0) / 1000:.4g} ms": self.exposure_us,
             "frames stamped at the start": self.stamped_at_start,
-            f"events {abs(offset_ms):.4g} ms {'late' if offset_ms > 0 else 'early'}": offset_ms,
+            f"events {self.lateness}": self.offset_us,
             "polarity inverted": self.inverted,
-            f"events mirrored in {' and '.join(self.flip or '')}": self.flip not in (None, "none"),
+            f"events mirrored in {self.mirrored_axes}": self.mirrored_axes,
         }
         return [phrase for phrase, holds in phrases.items() if holds]
 
 
 AS_GIVEN = Timing(0, 0, False, "none")
+
+
+@dataclass(frozen=True)
+class TimedFrame(Frame):
+    """A frame that brings along what was measured over its whole recording."""
+
+    timing: Timing = AS_GIVEN

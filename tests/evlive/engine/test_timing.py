@@ -1,0 +1,193 @@
+import json
+import re
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+
+import evlive
+from evlive.engine.timing.timing import Timing
+from evlive.engine.windows import Windower
+from evlive.packets import Frame, join_events
+from evlive.recordings.recording import Recording
+from evlive.sampled_timing import settled_timing
+from tests.support.files import SIZE, events_in, filmed, frames_in, pngs, psnr, shared, sweep, write
+from tests.support.streams import in_time_order
+
+EXPOSURE_US = 24_000
+
+
+@cache
+def clip(speed=6.0, seed=0, **faults):
+    packets = filmed(sweep(speed, seed=seed), 10, EXPOSURE_US, **faults)
+    return frames_in(packets), events_in(packets)
+
+
+def spoiled(late_us=0, inverted=False, flip="", stamp=None, speed=6.0):
+    frames, events = clip(speed)
+    events = join_events([events])
+    events["timestamp"] += late_us
+    events["polarity"] ^= inverted
+    for axis in flip:
+        events[axis] = SIZE["xy".index(axis)] - 1 - events[axis]
+    if stamp:
+        frames = [Frame(each.image, getattr(each, stamp)) for each in frames]
+    return in_time_order(frames, events)
+
+
+def sampled(packets, tmp_path, known=None):
+    told = []
+    with Recording(write(tmp_path / "a.aedat4", packets)) as recording:
+        return settled_timing(recording, known or Timing(), told.append), told
+
+
+def learned(packets, _, known=None):
+    told = []
+    windower = Windower(SIZE, timing=known or Timing(), report=told.append, capacity=10**6)
+    list(windower.run(packets))
+    return windower.timing, told
+
+
+both_ways = pytest.mark.parametrize("measure", [sampled, learned])
+
+
+@both_ways
+@pytest.mark.parametrize("speed", [0.0, 0.3, 1.0, 6.0])
+def test_a_sound_stream_is_left_alone_at_any_speed(measure, speed, tmp_path):
+    timing, told = measure(spoiled(speed=speed), tmp_path)
+    assert (timing.describe(), told) == ([], [])
+
+
+@both_ways
+@pytest.mark.parametrize("late_us", [-40_000, -7000, 10_000, 22_000])
+def test_an_offset_is_measured_and_told_once(measure, late_us, tmp_path):
+    timing, (remark,) = measure(spoiled(late_us), tmp_path)
+    assert timing.offset_us == pytest.approx(late_us, abs=1500)
+    assert "--event-offset" in remark and ("late" if late_us > 0 else "early") in remark
+
+
+@both_ways
+def test_a_pixels_own_lag_is_no_offset(measure, tmp_path):
+    assert measure(spoiled(2000), tmp_path)[1] == []
+
+
+@both_ways
+@pytest.mark.parametrize("speed", [0.5, 6.0])
+def test_inverted_polarity_is_found(measure, speed, tmp_path):
+    timing, (remark,) = measure(spoiled(inverted=True, speed=speed), tmp_path)
+    assert timing.describe() == ["polarity inverted"] and "--polarity" in remark
+
+
+@both_ways
+@pytest.mark.parametrize("flip", ["x", "y", "xy"])
+def test_mirrored_events_are_found(measure, flip, tmp_path):
+    timing, (remark,) = measure(spoiled(flip=flip), tmp_path)
+    assert timing.flip == flip and "--event-flip" in remark
+
+
+@both_ways
+@pytest.mark.parametrize("stamp", ["middle_us", "timestamp_us"])
+def test_an_unstated_exposure_and_what_its_stamp_means_are_measured(measure, stamp, tmp_path):
+    timing, told = measure(spoiled(stamp=stamp), tmp_path)
+    assert timing.exposure_us == pytest.approx(EXPOSURE_US, rel=0.15)
+    assert (timing.stamped_at_start, timing.offset_us) == (stamp == "timestamp_us", 0)
+    assert "--exposure" in told[0]
+
+
+@both_ways
+def test_a_slow_scene_gives_no_exposure(measure, tmp_path):
+    assert measure(spoiled(stamp="middle_us", speed=0.5), tmp_path)[0].describe() == []
+
+
+@both_ways
+def test_another_cameras_events_are_withheld(measure, tmp_path):
+    timing, (remark,) = measure(in_time_order(clip()[0], clip(seed=1)[1]), tmp_path)
+    assert timing.withheld and "only the frames are used" in remark
+
+
+@both_ways
+def test_a_noisy_still_scene_is_no_evidence_of_anything(measure, tmp_path):
+    packets = in_time_order(*clip(0.0, read_noise=6, background_hz=10))
+    assert measure(packets, tmp_path)[1] == []
+
+
+@both_ways
+def test_what_the_user_states_wins(measure, tmp_path):
+    known = Timing.stated(offset_ms=0, polarity="normal")
+    timing, told = measure(spoiled(10_000, inverted=True), tmp_path, known)
+    assert (timing.describe(), told) == ([], [])
+
+
+@pytest.fixture(scope="module")
+def export(tmp_path_factory):
+    def exported(app, packets, *options):
+        folder = tmp_path_factory.mktemp("timing")
+        said = app("export", write(folder / "a.aedat4", packets), "-o", folder / "out", *options)
+        return np.hstack(pngs(folder / "out")[1:-1]), said.ok().err
+
+    return exported
+
+
+@pytest.mark.parametrize(
+    ("fault", "options"),
+    [
+        ({"late_us": 3_600_000_000}, ["--event-offset", "3600000"]),
+        ({"late_us": -7000}, ["--event-offset", "-7"]),
+        ({"inverted": True, "flip": "y"}, ["--polarity", "inverted", "--event-flip", "y"]),
+        ({"stamp": "middle_us"}, ["--exposure", "24"]),
+    ],
+)
+def test_each_option_undoes_its_fault_without_a_word(app, export, fault, options):
+    clean, _ = export(app, spoiled())
+    stated, said = export(app, spoiled(**fault), *options)
+    assert np.array_equal(stated, clean) and len(said.splitlines()) == 1
+
+
+def test_an_export_with_every_fault_is_nearly_the_clean_one(app, export):
+    clean, _ = export(app, spoiled())
+    faulty = spoiled(-9000, inverted=True, flip="x", stamp="middle_us")
+    as_given = ["--event-offset", "0", "--polarity", "normal", "--event-flip", "none"]
+    assert psnr(export(app, faulty)[0], clean) > psnr(export(app, faulty, *as_given)[0], clean) + 8
+
+
+def test_another_clock_is_told_with_the_offset_to_try(app, export):
+    _, said = export(app, spoiled(3_600_000_000))
+    assert "another clock" in said
+    assert float(re.search(r"([+-]\d+) ms", said)[1]) == pytest.approx(3_600_000, abs=50)
+
+
+def test_results_keep_their_stamps_when_the_exposure_is_only_measured(tmp_path):
+    packets = spoiled(stamp="middle_us")
+    results = evlive.upscale(write(tmp_path / "a.aedat4", packets), "bicubic")
+    assert [(each.timestamp_us, each.exposure_us) for each in results] == [
+        (each.timestamp_us, 0) for each in frames_in(packets)
+    ]
+
+
+def test_info_shows_the_timing(app, tmp_path):
+    path = write(tmp_path / "a.aedat4", spoiled(10_000, inverted=True))
+    assert "polarity inverted" in app("info", path).ok().out
+    ((timing,),) = (each["timing"] for each in json.loads(app("info", path, "--json").ok().out))
+    assert timing["offset_us"] == pytest.approx(10_000, abs=1500) and timing["inverted"]
+
+
+@pytest.mark.parametrize("pattern", ["recordings/*.aedat4", "benchmark/*/*/recording.aedat4"])
+def test_real_recordings_and_the_benchmark_raise_no_alarm(pattern):
+    paths = list(shared("").glob(pattern))
+    assert paths
+    for path in paths:
+        with Recording(path) as recording:
+            assert settled_timing(recording, Timing()).describe() == [], path
+
+
+def test_the_exposure_of_a_real_blurred_recording_is_measured(tmp_path):
+    with Recording(shared("recordings/shake.aedat4")) as recording:
+        packets = [
+            replace(each, timestamp_us=each.middle_us, exposure_us=0)
+            if isinstance(each, Frame)
+            else each
+            for each in recording.everything()
+        ]
+    with Recording(write(tmp_path / "a.aedat4", packets, (240, 180))) as recording:
+        assert settled_timing(recording, Timing()).exposure_us == pytest.approx(100_000, rel=0.15)
