@@ -9,6 +9,7 @@ from evlive.packets import Array, Size
 MIN_DIS_SIDE = 32  # DIS refuses, or crashes on, much smaller images
 WINDOW_SIGMA = 2.5  # in flow vectors
 DAMPING = 0.5  # squared grey levels a pixel; flat areas keep the coarse flow
+LIGHT_PATCH = 25  # pixels a side, over which a lamp's light is taken to be even
 CUT_MIN_LEVELS = 6.0
 CUT_SHARE_OF_CONTRAST = 0.45
 
@@ -24,11 +25,14 @@ class FlowEstimator:
         self._dis.setFinestScale(0 if fine else 1)
         self._dis.setGradientDescentIterations(12)
         self._dis.setVariationalRefinementIterations(5 if fine else 0)
-        self._pixels = np.indices(size[::-1], np.float32)[::-1].transpose(1, 2, 0).copy()
+        self._rows, self._columns = np.indices(size[::-1], np.float32, sparse=True)
         self._previous: tuple[Array, Array] | None = None
 
-    def update(self, luma: Array) -> Array | None:
-        """Return (2, H/2, W/2) offsets in pixels, or None at the first frame or a scene cut."""
+    def update(self, luma: Array, flickers: bool = False) -> Array | None:
+        """Return (2, H/2, W/2) offsets in pixels, or None at the first frame or a scene cut.
+
+        Under a lamp that `flickers`, each frame may catch another share of its light.
+        """
         width, height = self._coarse_size
         extra = max(MIN_DIS_SIDE - height, 0), max(MIN_DIS_SIDE - width, 0)
         small = cv2.copyMakeBorder(
@@ -39,11 +43,15 @@ class FlowEstimator:
         if previous is None:
             return None
         coarse = self._dis.calc(small, previous[0], None)  # type: ignore[call-overload]
-        flow, mismatch = self._refine(FLOW_STRIDE * coarse[:height, :width], smooth, previous[1])
+        flow, mismatch = self._refine(
+            FLOW_STRIDE * coarse[:height, :width], smooth, previous[1], flickers
+        )
         contrast = cv2.meanStdDev(small)[1].item()
         return None if mismatch > max(CUT_MIN_LEVELS, CUT_SHARE_OF_CONTRAST * contrast) else flow
 
-    def _refine(self, flow: Array, frame: Array, previous: Array) -> tuple[Array, float]:
+    def _refine(
+        self, flow: Array, frame: Array, previous: Array, flickers: bool
+    ) -> tuple[Array, float]:
         dx = cv2.Sobel(frame, -1, 1, 0, ksize=1, scale=0.5)
         dy = cv2.Sobel(frame, -1, 0, 1, ksize=1, scale=0.5)
         xx, xy, yy = (
@@ -55,16 +63,15 @@ class FlowEstimator:
         u, v = cv2.split(flow)
         for _ in range(self._refinements):
             dense_u, dense_v = cv2.resize(u, self._size), cv2.resize(v, self._size)
-            where = cv2.merge([dense_u, dense_v]) + self._pixels
-            error = frame - cv2.remap(
-                previous,
-                where,
-                None,
-                cv2.INTER_LINEAR,
-                borderMode=cv2.BORDER_REPLICATE,
-            )
+            x, y = dense_u + self._columns, dense_v + self._rows
+            expected = cv2.remap(previous, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+            if flickers:
+                now, before = (cv2.blur(each, (LIGHT_PATCH,) * 2) + 1 for each in (frame, expected))
+                expected *= now / before
+            error = frame - expected
             # Solving for the whole flow, not a step, also smooths away the coarse flow's noise.
-            target = error + dx * dense_u + dy * dense_v
+            target = error + dx * dense_u
+            target += dy * dense_v
             along_x = self._pool(dx * target) + DAMPING * u
             along_y = self._pool(dy * target) + DAMPING * v
             u, v = (yy * along_x - xy * along_y) * inverse, (xx * along_y - xy * along_x) * inverse

@@ -11,6 +11,7 @@ from evlive.packets import Array, Frame, Size
 
 # Without a floor, the percentile would lift a still scene's noise to full scale.
 PERCENTILE_FLOOR = 2.0
+BLOCK_EVENTS = 32_768
 
 
 @dataclass(frozen=True)
@@ -25,13 +26,18 @@ class Columns:
 
     @classmethod
     def of(cls, events: Array, origin_us: int, size: Size) -> Self:
-        pixel = events["y"].astype(np.intp)
-        pixel *= size[0]
-        pixel += events["x"]
-        sign = events["polarity"].astype(np.float32)
-        sign += sign - 1
-        time = np.empty(len(events), np.float32)
-        np.subtract(events["timestamp"], origin_us, out=time, casting="unsafe")
+        time, sign = np.empty((2, len(events)), np.float32)
+        pixel = np.empty(len(events), np.intp)
+        # Each column is a pass over the records, so a block at a time stays in the cache.
+        for first in range(0, len(events), BLOCK_EVENTS):
+            part = slice(first, first + BLOCK_EVENTS)
+            block = events[part]
+            np.subtract(block["timestamp"], origin_us, out=time[part], casting="unsafe")
+            place = block["y"].astype(np.int32)
+            place *= size[0]
+            place += block["x"].copy()
+            pixel[part] = place
+            sign[part] = 2 * block["polarity"].copy() - 1
         return cls(origin_us, time, pixel, sign, size)
 
     def index_at(self, time_us: float) -> int:
@@ -42,17 +48,18 @@ class Columns:
 
     def spread(self, start_us: int, end_us: int, grid: Array) -> None:
         """Add the events of a half-open range to equally spaced bins that span it."""
-        knots = np.linspace(0, end_us - start_us, len(grid)) + (start_us - self.origin_us)
+        step_us = (end_us - start_us) / (len(grid) - 1)
+        knots = np.arange(len(grid)) * step_us + (start_us - self.origin_us)
         edges = self.time.searchsorted(knots.astype(np.float32))
         # Events are in time order, so those between two bins are one slice and touch two planes.
         for k, (first, stop) in enumerate(pairwise(edges)):
             if first < stop:
                 pixel, sign = self.pixel[first:stop], self.sign[first:stop]
                 later = self.time[first:stop] - np.float32(knots[k])
-                later *= np.float32(1 / (knots[k + 1] - knots[k]))
+                later *= np.float32(1 / step_us)
                 later *= sign
                 np.add.at(grid[k + 1].ravel(), pixel, later)
-                np.add.at(grid[k].ravel(), pixel, sign - later)
+                np.add.at(grid[k].ravel(), pixel, np.subtract(sign, later, out=later))
 
 
 def voxel_grid(events: Columns, start_us: int, end_us: int, bins: int) -> Array:
@@ -65,9 +72,8 @@ def voxel_grid(events: Columns, start_us: int, end_us: int, bins: int) -> Array:
 def exposure_grid(events: Columns, frame: Frame, bins: int = EXPOSURE_BINS) -> Array:
     """Bin each half of the exposure apart, as its events undo blur in opposite directions."""
     grid = events.planes(bins)
-    early, late = np.split(grid, 2)
-    events.spread(frame.timestamp_us, frame.middle_us, early)
-    events.spread(frame.middle_us, frame.end_us, late)
+    events.spread(frame.timestamp_us, frame.middle_us, grid[: bins // 2])
+    events.spread(frame.middle_us, frame.end_us, grid[bins // 2 :])
     return grid
 
 
