@@ -6,14 +6,43 @@ from typing import TYPE_CHECKING
 from evlive.errors import EvliveError
 
 if TYPE_CHECKING:
-    from evlive.api import CameraSettings, Result, upscale
+    from evlive.api.events_in import events
+    from evlive.api.reading import read
+    from evlive.api.upscaler import Upscaler
+    from evlive.api.upscaling import upscale
+    from evlive.cameras.settings import CameraSettings
+    from evlive.packets import Frame, Result
 
-__version__ = "0.1.0"
-__all__ = ["CameraSettings", "EvliveError", "Result", "upscale"]
+__version__ = "0.2.0"
+__all__ = [
+    "CameraSettings",
+    "EvliveError",
+    "Frame",
+    "Result",
+    "Upscaler",
+    "events",
+    "read",
+    "upscale",
+]
 
+_HOMES = {
+    "CameraSettings": "cameras.settings",
+    "Frame": "packets",
+    "Result": "packets",
+    "Upscaler": "api.upscaler",
+    "events": "api.events_in",
+    "read": "api.reading",
+    "upscale": "api.upscaling",
+}
 
-def __getattr__(name: str) -> object:
-    # On first use, so that the command line and the trainer import only what they need.
-    if name in __all__:
-        return getattr(import_module("evlive.api"), name)
-    raise AttributeError(f"module 'evlive' has no attribute {name!r}")
+if not TYPE_CHECKING:  # or a misspelt name would pass a caller's type check
+
+    def __getattr__(name: str) -> object:
+        # On first use, so that the command line and the trainer import only what they need.
+        if name not in _HOMES:
+            raise AttributeError(f"module 'evlive' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"evlive.{_HOMES[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -1,27 +1,20 @@
-"""The Python API."""
+"""`evlive.upscale`: a recording or a camera, super-resolved."""
 
-import logging
 import os
 from collections.abc import Generator, Sequence
-from os import PathLike
 from pathlib import Path
 
-from evlive.calibration_files.use import CalibrationRequest
+from evlive.api.keywords import Name, Polarity, calibration_request, file_failures, log
 from evlive.cameras.choice import open_camera
 from evlive.cameras.live import watch
 from evlive.cameras.settings import CameraSettings
 from evlive.engine.engine import EngineOptions
 from evlive.engine.painters.loading import ModelRequest, load_painter
+from evlive.engine.timing.timing import Flip, Timing
 from evlive.errors import EvliveError
 from evlive.packets import Result
 from evlive.playback import play
 from evlive.recordings.recording import Recording
-
-__all__ = ["CameraSettings", "Result", "upscale"]
-
-Name = str | PathLike[str]
-
-_log = logging.getLogger("evlive")
 
 
 def upscale(
@@ -37,10 +30,14 @@ def upscale(
     settings: CameraSettings | None = None,
     start: float = 0,
     duration: float | None = None,
-    calibration: Name | Sequence[Name] = (),
+    calibration: Name | Sequence[Name] | None = None,
     calibration_camera: str | None = None,
     undistort: bool = False,
     fps: float | None = None,
+    exposure: float | None = None,
+    event_offset: float | None = None,
+    polarity: Polarity | None = None,
+    event_flip: Flip | None = None,
     bits: int | None = None,
     bayer: str | None = None,
 ) -> Generator[Result, None, None]:
@@ -57,16 +54,19 @@ def upscale(
         raise EvliveError("settings are for a camera, and start is for a recording")
     if two_way and recording is None:
         raise EvliveError("two_way needs later frames, so it is for a recording")
-    files = [calibration] if isinstance(calibration, str | PathLike) else calibration
-    calibrations = CalibrationRequest(tuple(map(Path, files)), undistort, calibration_camera)
+    if exposure is not None and recording is None:
+        raise EvliveError("a camera's exposure is set by settings=CameraSettings(exposure_ms=...)")
+    timing = Timing.stated(exposure, event_offset, polarity, event_flip)
+    calibrations = calibration_request(calibration, undistort, calibration_camera)
     request = ModelRequest(os.fspath(model), scale, size, backend, sharpen, two_way)
-    if recording is None:
-        painter = load_painter(request, _log.info)
-        with open_camera(camera, settings, _log.warning) as live:
-            options = EngineOptions(calibrations.load(live.info, _log.warning), fps=fps)
-            yield from watch(live, painter, options, duration, _log.warning)
-        return
-    with Recording(Path(recording), camera, bits, bayer) as source:
-        options = EngineOptions(calibrations.load(source.info, _log.warning), fps=fps)
-        numbers = source.frames_between(start, duration)
-        yield from play(source, load_painter(request, _log.info), options, numbers, _log.warning)
+    with file_failures():
+        if recording is None:
+            painter = load_painter(request, log.info)
+            with open_camera(camera, settings, log.warning) as live:
+                options = EngineOptions(calibrations.load(live.info, log.warning), timing, fps)
+                yield from watch(live, painter, options, duration, log.warning)
+            return
+        with Recording(Path(recording), camera, bits, bayer) as source:
+            options = EngineOptions(calibrations.load(source.info, log.warning), timing, fps)
+            numbers = source.frames_between(start, duration)
+            yield from play(source, load_painter(request, log.info), options, numbers, log.warning)

@@ -1,0 +1,131 @@
+"""`evlive.Upscaler`: the engine, for a caller's own loop."""
+
+import math
+import operator
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from evlive.api.events_in import ordered_batches
+from evlive.api.frames_in import FrameIntake
+from evlive.api.keywords import Name, Polarity, calibration_request, file_failures, log
+from evlive.engine.engine import Engine, EngineOptions
+from evlive.engine.painters.loading import ModelRequest, load_painter
+from evlive.engine.timing.timing import Flip, Timing
+from evlive.errors import EvliveError
+from evlive.packets import Array, Frame, Result, Size
+from evlive.recordings.reader import MAX_SENSOR_SIDE
+from evlive.source import SourceInfo
+
+if TYPE_CHECKING:
+    from dv_processing import EventStore
+    from dv_processing import Frame as DvFrame
+
+# Two clocks that have run this long and differ by a power of a thousand differ in their unit.
+LONG_RUNNING_US = 10**9
+UNITS = {-2: "seconds", -1: "milliseconds"}
+
+
+class Upscaler:
+    """Push frames and events in roughly the order of time, and take results as they are ready.
+
+    `resolution` is the sensor's (width, height); the keywords are those of `upscale`. It owns no
+    thread, and serves one caller at a time. A packet that is refused changes nothing.
+    """
+
+    def __init__(
+        self,
+        resolution: Size,
+        model: Name = ModelRequest.model,
+        scale: int | None = None,
+        *,
+        size: str | None = None,
+        backend: str = ModelRequest.backend,
+        sharpen: float | None = None,
+        two_way: bool = False,
+        fps: float | None = None,
+        calibration: Name | Sequence[Name] | None = None,
+        calibration_camera: str | None = None,
+        undistort: bool = False,
+        exposure: float | None = None,
+        event_offset: float | None = None,
+        polarity: Polarity | None = None,
+        event_flip: Flip | None = None,
+        bits: int | None = None,
+        bayer: str | None = None,
+    ) -> None:
+        self._sensor = _checked_resolution(resolution)
+        self._frames = FrameIntake(self._sensor, bits, bayer)
+        timing = Timing.stated(exposure, event_offset, polarity, event_flip)
+        self._compares_clocks = event_offset is None
+        self._frame_us = self._event_us = 0
+        request = ModelRequest(os.fspath(model), scale, size, backend, sharpen, two_way)
+        source = SourceInfo("the stream", "", self._sensor)
+        with file_failures():
+            calibrations = calibration_request(calibration, undistort, calibration_camera)
+            options = EngineOptions(calibrations.load(source, log.warning), timing, fps)
+            painter = load_painter(request, log.info)
+            painter.prepare(self._sensor)
+        self._engine = Engine(self._sensor, painter, options, log.warning)
+
+    def push(self, packet: "Frame | Array | DvFrame | EventStore") -> list[Result]:
+        """Return the results that this packet completes: often none, sometimes several."""
+        if isinstance(packet, np.ndarray):
+            return self._push_events(packet)
+        if isinstance(packet, Frame):
+            return self._push_frame(self._frames.of(packet))
+        # By name, so that dv-processing is not imported for those who do not use it.
+        kind = f"{type(packet).__module__}.{type(packet).__name__}"
+        if kind == "dv_processing.EventStore":
+            return self._push_events(packet.numpy())
+        if kind == "dv_processing.Frame":
+            return self._push_frame(self._frames.of_dv(packet))
+        raise EvliveError(
+            f"a {type(packet).__name__} is no packet; push evlive.Frame(...), evlive.events(...), "
+            "or dv-processing's Frame or EventStore"
+        )
+
+    def flush(self) -> list[Result]:
+        """Return the results that are still held back. The stream may go on."""
+        return self._engine.flush()
+
+    def reset(self) -> None:
+        """Forget the past, and what is held back."""
+        self._engine.reset()
+        self._frame_us = self._event_us = 0
+
+    def _push_frame(self, frame: Frame) -> list[Result]:
+        self._note_clocks(frame.timestamp_us, self._event_us)
+        return self._engine.push(frame)
+
+    def _push_events(self, packet: Array) -> list[Result]:
+        results = []
+        for batch in ordered_batches(packet, self._sensor):
+            self._note_clocks(self._frame_us, int(batch["timestamp"][-1]))
+            results += self._engine.push(batch)
+        return results
+
+    def _note_clocks(self, frame_us: int, event_us: int) -> None:
+        if self._compares_clocks and min(frame_us, event_us) >= LONG_RUNNING_US:
+            power = math.log(event_us / frame_us, 1000)
+            if round(power) and abs(power - round(power)) < 1e-4:
+                wrong = "events" if power < 0 else "frames"
+                unit = UNITS.get(-abs(round(power)), "another unit")
+                raise EvliveError(f"the {wrong}' times look like {unit}; give microseconds")
+        self._frame_us = frame_us
+        self._event_us = event_us
+
+
+def _checked_resolution(resolution: Any) -> Size:
+    try:
+        width, height = map(operator.index, resolution)
+    except (TypeError, ValueError):
+        width = height = 0
+    if not 0 < min(width, height) <= max(width, height) <= MAX_SENSOR_SIDE:
+        raise EvliveError(
+            f"the resolution must be (width, height), each from 1 to {MAX_SENSOR_SIDE}, "
+            f"not {resolution!r:.40}"
+        )
+    return width, height
