@@ -31,16 +31,20 @@ def as_dv(lens: Lens) -> str:
     return json.dumps({"version": "2.0", "cameras": {"C0": camera}}, indent=4) + "\n"
 
 
+def ros_distortion(lens: Lens) -> tuple[str, tuple[float, ...]]:
+    """The model's name and its coefficients, as CameraInfo has them."""
+    if lens.model == EQUIDISTANT:
+        return "equidistant", lens.coefficients
+    coefficients = lens.coefficients + (0.0,) * (len(lens.coefficients) == 4)
+    return "plumb_bob" if len(coefficients) == 5 else "rational_polynomial", coefficients
+
+
 def as_ros(lens: Lens) -> str:
     def matrix(values: Any) -> dict[str, Any]:
         rows = np.atleast_2d(values)
         return {"rows": len(rows), "cols": rows.shape[1], "data": rows.ravel().tolist()}
 
-    coefficients = lens.coefficients
-    model = "equidistant"
-    if lens.model != EQUIDISTANT:
-        coefficients += (0.0,) * (len(coefficients) == 4)
-        model = "plumb_bob" if len(coefficients) == 5 else "rational_polynomial"
+    model, coefficients = ros_distortion(lens)
     return _yaml(
         {
             "image_width": lens.size[0],

@@ -1,24 +1,35 @@
-"""Write super-resolved frames to PNGs, a video or an .aedat4 file."""
+"""Write super-resolved frames as PNGs, a video, an .aedat4, a ROS 2 bag or EuRoC."""
 
 import argparse
 import sys
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from tempfile import mkdtemp
 from typing import TYPE_CHECKING
 
 from evlive.cli import options as shared
+from evlive.cli import presentation
 from evlive.cli.record import open_for_recording, record_with_progress
 from evlive.cli.running import FAILED, not_negative, positive, printable, tell
 from evlive.errors import EvliveError, one_line
-from evlive.export.targets import FORMATS, PNG, Target, targets_in
+from evlive.export.targets import AEDAT4, FILE_SUFFIXES, FOLDERS, FORMATS, PNG, Target, targets_in
 
 if TYPE_CHECKING:
     from evlive.engine.painters.base import Painter
+    from evlive.export.job import Job
+    from evlive.export.layout import Layout
+    from evlive.files.outputs import Output
+    from evlive.recordings.recording import Recording
 
 Loader = Callable[[], "Painter"]
+
+SIDE_BY_SIDE = "side-by-side"
+NOT_FOR_PLAIN = (
+    *("model", "scale", "size", "sharpen", "two_way", "fps", "slow", "undistort", "no_events"),
+    *("layout", "left", "labels", "label", "crop", "levels"),
+)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -27,22 +38,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=Path,
         nargs="*",
         metavar="IN",
-        help=".aedat4 files; with none, --camera is the source",
+        help="recordings; with none, --camera is the source",
     )
     parser.add_argument(
         "-o",
         "--output",
-        type=Path,
         required=True,
         metavar="OUT",
-        help=".mp4, .mkv, .aedat4, or a folder",
+        help=f"{', '.join(FILE_SUFFIXES)}, or a folder",
     )
     parser.add_argument(
         "--format",
         choices=FORMATS,
         help="one output of this kind for each input, in the folder OUT",
     )
-    parser.add_argument("--layout", choices=("result", "side-by-side"), default="result")
     parser.add_argument(
         "--start",
         type=not_negative,
@@ -51,11 +60,26 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="counted from the first frame",
     )
     parser.add_argument("--duration", type=positive, metavar="SECONDS")
-    parser.add_argument("--overwrite", action="store_true", help="replace an earlier export")
+    parser.add_argument(
+        "--fps", type=positive, metavar="N", help="a frame every 1/N s, drawn from the events"
+    )
+    parser.add_argument(
+        "--slow", type=positive, default=1, metavar="N", help="make a video N times as long"
+    )
     parser.add_argument(
         "--two-way",
         action="store_true",
         help="run EvTexture++ in both directions of time: better, and slower",
+    )
+    parser.add_argument(
+        "--plain", action="store_true", help="only convert to .aedat4, and super-resolve nothing"
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace an earlier export")
+    group = presentation.add_presentation_options(parser)
+    group.add_argument("--labels", action="store_true", help="name each side on the picture")
+    group.add_argument("--layout", choices=("result", SIDE_BY_SIDE))
+    group.add_argument(
+        "--left", choices=("raw", "bicubic"), help="put this beside the result; default: raw"
     )
     shared.add_model_options(parser)
     shared.add_recording_options(parser)
@@ -67,37 +91,67 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def _export(options: argparse.Namespace) -> int:
     from evlive.engine.painters.loading import load_painter
 
-    inputs, output = options.inputs, options.output
-    if not inputs and not options.camera:
-        options.parser.error("name a recording, or a camera with --camera")
-    shared.camera_settings(options, for_file=bool(inputs))
+    targets = _targets(options)
+    _check_call(options, targets[0])
     load = cache(lambda: load_painter(shared.model_request(options), tell))
-    target = Target.named(output)
-    if len(inputs) > 1 or (
-        inputs and options.format and target.format == PNG and options.format != PNG
-    ):
-        load()  # a model that cannot run fails once, not for every input
-        return _export_many(targets_in(output, inputs, options.format or PNG), load, options)
-    if options.format not in (None, target.format):
-        options.parser.error(f"--format {options.format} does not fit the output {output}")
-    target.check([*inputs, *options.calibration], options.overwrite)
-    if inputs:
-        _export_file(inputs[0], options.camera, target, load, options)
-    else:
-        _export_camera(target, load, options)
+    if targets[0].path != Path(options.output):
+        return _export_many(targets, load, options)
+    _export_one(options.inputs[0] if options.inputs else None, targets[0], load, options)
     return 0
 
 
+def _targets(options: argparse.Namespace) -> list[Target]:
+    if not options.output:
+        options.parser.error("the output's name is empty")
+    target = Target.named(options.output, options.format if options.format in FOLDERS else PNG)
+    format_name = options.format or target.format
+    if len(options.inputs) > 1 and not target.is_folder:
+        raise EvliveError(
+            f"several inputs need a folder as the output, not {target.path}; "
+            f"add --format {target.format}"
+        )
+    if len(options.inputs) < 2 and format_name == target.format:
+        return [target]
+    if not (options.inputs and target.is_folder):
+        options.parser.error(f"--format {format_name} does not fit the output {target.path}")
+    return targets_in(target.path, options.inputs, format_name)
+
+
+def _check_call(options: argparse.Namespace, target: Target) -> None:
+    """Refuse a wrong call before any work."""
+    from evlive.engine.between.rate import check_fps
+    from evlive.export.job import fps_for
+
+    parser = options.parser
+    if not options.inputs and not options.camera:
+        parser.error("name a recording, or a camera with --camera")
+    shared.camera_settings(options, for_file=bool(options.inputs))
+    shared.timing(options, for_file=bool(options.inputs))
+    if fps := fps_for(options.fps, options.slow):
+        check_fps(fps)
+    if options.left and options.layout == "result":
+        parser.error(f"--left needs --layout {SIDE_BY_SIDE}")
+    sides = 2 if options.left or options.layout == SIDE_BY_SIDE else 1
+    if options.label and len(options.label) != sides:
+        parser.error(f"give --label {'twice' if sides == 2 else 'once'}: once for each side")
+    if options.plain and target.format != AEDAT4:
+        parser.error("--plain writes only .aedat4 files")
+    for name in NOT_FOR_PLAIN if options.plain else ():
+        if getattr(options, name) != parser.get_default(name):
+            parser.error(f"--plain only converts, so --{name.replace('_', '-')} has no effect")
+
+
 def _export_many(targets: list[Target], load: Loader, options: argparse.Namespace) -> int:
+    if not options.plain:
+        load()  # a model that cannot run fails once, not for every input
     failures = 0
     for path, target in zip(options.inputs, targets, strict=True):
         try:
-            skip = target.is_done and not options.overwrite
-            target.check([*options.inputs, *options.calibration], options.overwrite or skip)
-            if skip:
+            is_input = any(target.path.resolve() == each.resolve() for each in options.inputs)
+            if target.is_done and not options.overwrite and not is_input:
                 tell(f"{target.path} is there already; skipped")
             else:
-                _export_file(path, options.camera, target, load, options)
+                _export_one(path, target, load, options)
         except (EvliveError, OSError) as error:
             failures += 1
             tell(f"evlive: {one_line(error)}")
@@ -106,56 +160,82 @@ def _export_many(targets: list[Target], load: Loader, options: argparse.Namespac
     return FAILED if failures else 0
 
 
-def _export_camera(target: Target, load: Loader, options: argparse.Namespace) -> None:
-    """Record first and convert afterwards, so that a slow network loses no frame."""
+def _export_one(
+    path: Path | None, target: Target, load: Loader, options: argparse.Namespace
+) -> None:
+    """A camera is recorded first and converted afterwards, so that a slow network loses nothing."""
+    from evlive.files import unused_name
+
+    take = None
+    try:
+        with target.output(options.overwrite, [*options.inputs, *options.calibration]) as output:
+            if path is None:
+                place = target.path.resolve()
+                path = take = unused_name(place.with_name(f"{place.stem}-take.aedat4"))
+                _film(take, load, options)
+            summary = _fill(output, path, target, load, options)
+    except BaseException:
+        if take and take.exists():
+            tell(f"the raw recording is kept in {take}")
+        raise
+    if take:
+        take.unlink()
+    tell(summary)
+
+
+def _film(take: Path, load: Loader, options: argparse.Namespace) -> None:
     with open_for_recording(options) as camera:
         # What can fail, fails before the take.
         shared.calibration_request(options).load(camera.info)
-        load()
-        target.path.parent.mkdir(parents=True, exist_ok=True)
-        take = Path(mkdtemp(prefix="evlive-take-", dir=target.path.parent)) / "take.aedat4"
+        if not options.plain:
+            load()
         record_with_progress(camera, take, options.duration and options.start + options.duration)
-    try:
-        _export_file(take, None, target, load, options)
-    except BaseException:
-        tell(f"the raw recording is kept in {take}")
-        raise
-    take.unlink()
-    take.parent.rmdir()
 
 
-def _export_file(
-    path: Path, camera: str | None, target: Target, load: Loader, options: argparse.Namespace
-) -> None:
+def _fill(
+    output: "Output", path: Path, target: Target, load: Loader, options: argparse.Namespace
+) -> str:
     from tqdm import tqdm
 
-    from evlive.engine.engine import EngineOptions
-    from evlive.export.job import ExportJob
     from evlive.recordings.recording import Recording
 
+    camera = options.camera if options.inputs else None
     with Recording(path, camera, options.bits, options.bayer) as recording:
-        numbers = recording.frames_between(options.start, options.duration)
-        calibration = shared.calibration_request(options).load(recording.info, tell)
-        job = ExportJob(
-            recording,
-            numbers,
-            target,
-            load(),
-            EngineOptions(calibration, shared.timing(options, for_file=bool(options.inputs))),
-            options.layout == "side-by-side",
-        )
-        with closing(job.run(lambda line: tqdm.write(printable(line), sys.stderr))) as steps:
-            written = sum(
-                1
-                for _ in tqdm(
-                    steps,
-                    printable(path.name),
-                    len(numbers),
-                    leave=False,
-                    unit="frame",
-                    disable=None,
-                )
-            )
-    painter = job.painter
-    how = filter(None, [f"{painter.name} on {painter.backend}", painter.why_this_backend])
-    tell(f"wrote {written} frames to {target.path} ({'; '.join(how)})")
+        job = _job(recording, target, load, options)
+        steps = job.fill(output, lambda line: tqdm.write(printable(line), sys.stderr))
+        title = printable(recording.info.label)
+        with (
+            closing(steps),
+            tqdm(steps, title, job.total, False, unit="frame", disable=None) as bar,
+        ):
+            for _ in bar:
+                pass
+    return job.summary
+
+
+def _job(
+    recording: "Recording", target: Target, load: Loader, options: argparse.Namespace
+) -> "Job":
+    from evlive.export.job import ConversionJob, ExportJob
+
+    numbers = recording.frames_between(options.start, options.duration)
+    engine = presentation.engine_options(options, recording, for_file=bool(options.inputs))
+    if options.plain:
+        return ConversionJob(recording, numbers, target, engine)
+    layout = _layout(recording, numbers, options)
+    engine = replace(engine, fps=options.fps)
+    return ExportJob(recording, numbers, target, load(), engine, layout, options.slow)
+
+
+def _layout(recording: "Recording", numbers: range, options: argparse.Namespace) -> "Layout":
+    from evlive.export.layout import Layout
+    from evlive.figures.labels import RAW, title_of
+
+    left = options.left or (RAW if options.layout == SIDE_BY_SIDE else None)
+    labels = options.label
+    if options.labels and not labels:
+        result = title_of(shared.model_request(options).model, options.no_events)
+        labels = [title_of(left), result] if left else [result]
+    return Layout(
+        left, tuple(labels), options.crop, presentation.levels(options, recording, numbers)
+    )

@@ -1,1 +1,1 @@
-"""Writes super-resolved frames to PNG folders, videos and .aedat4 files."""
+"""Writes a recording's results as PNGs, a video, an .aedat4, a ROS 2 bag or a EuRoC folder."""

@@ -1,94 +1,211 @@
-"""One recording to one target."""
+"""One recording to one target, for the command line and the viewer alike."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Generator
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
 
-import cv2
-import numpy as np
-
+from evlive.calibration_files.lens import Lens
+from evlive.engine.between.rate import MAX_FPS, MIN_FPS
 from evlive.engine.engine import DEFAULT_OPTIONS, EngineOptions
 from evlive.engine.painters.base import Painter
 from evlive.errors import EvliveError, Report, quiet
-from evlive.export.aedat_sink import AedatCopy
-from evlive.export.sinks import PngFolder, Sink, Video
-from evlive.export.targets import INTRINSICS, PNG, Target
-from evlive.images import enlarged
-from evlive.packets import Array, Frame, Result
-from evlive.playback import play
+from evlive.export.backlog import Backlog
+from evlive.export.imu import ImuFeed
+from evlive.export.intrinsics import Intrinsics
+from evlive.export.layout import Layout
+from evlive.export.originals import ConvertedPackets, Originals, StoredPackets, lasting_corrections
+from evlive.export.sinks.aedat4 import AedatCopy
+from evlive.export.sinks.base import Sink
+from evlive.export.sinks.euroc import EurocFolder
+from evlive.export.sinks.mcap import RosBag
+from evlive.export.sinks.pngs import PngFolder
+from evlive.export.sinks.video import Pace, Video
+from evlive.export.targets import AEDAT4, EUROC, MCAP, MKV, PNG, VIDEOS, Target
+from evlive.export.timeline import Timeline
+from evlive.files.outputs import Output
+from evlive.packets import Frame, Result
+from evlive.playback import labelled, play, settled_timing
+from evlive.recordings.aedat4.reader import AedatFile
+from evlive.recordings.aedat4.writer import AedatWriter
 from evlive.recordings.recording import Recording
 
+SMOOTH_FPS = 30  # at which a slowed video plays
 
-@dataclass(frozen=True)
-class ExportJob:
+Steps = Generator[None, None, None]
+
+
+def fps_for(fps: float | None, slow: float) -> float | None:
+    """The rate to draw at. Slowing down alone picks the one that plays smoothly."""
+    if fps is not None or slow == 1:
+        return fps
+    if not MIN_FPS <= SMOOTH_FPS * slow <= MAX_FPS:
+        raise EvliveError(
+            f"--slow {slow:g} needs {SMOOTH_FPS * slow:g} frames a second, and the range is "
+            f"{MIN_FPS} to {MAX_FPS}; give --fps too"
+        )
+    return SMOOTH_FPS * slow
+
+
+@dataclass
+class Job(ABC):
     recording: Recording
     numbers: range
     target: Target
+    _: KW_ONLY
+    overwrite: bool = False
+    inputs: tuple[Path, ...] = ()  # files that must not be replaced, besides the recording's
+    written: int = field(default=0, init=False)
+
+    @property
+    def total(self) -> int:
+        """About how many images it will write."""
+        return len(self.numbers)
+
+    @property
+    def summary(self) -> str:
+        return f"wrote {self.written} frame{'s' * (self.written != 1)} to {self.target.path}"
+
+    def run(self, report: Report = quiet) -> Steps:
+        """Yields after each image. Closing the iterator early cancels, and leaves nothing."""
+        with self.target.output(self.overwrite, self.inputs) as output:
+            yield from self.fill(output, report)
+
+    def fill(self, output: Output, report: Report = quiet) -> Steps:
+        """The same, for a caller that has claimed the target's output already."""
+        output.spare([self.recording.path, *self.recording.reader.files])
+        with closing(self._write(output, report)) as steps:
+            for _ in steps:
+                self.written += 1
+                yield
+        if not self.written:
+            raise self._all_damaged()
+
+    def _all_damaged(self) -> EvliveError:
+        return EvliveError(f"every frame of {self.recording.info.label} in that range is damaged")
+
+    def _converted(self, options: EngineOptions, report: Report = quiet) -> Originals:
+        settled = settled_timing(self.recording, options.known_timing, report)
+        timing = lasting_corrections(options.known_timing, settled)
+        return ConvertedPackets(self.recording, self.numbers, timing, report)
+
+    @abstractmethod
+    def _write(self, output: Output, report: Report) -> Steps: ...
+
+
+@dataclass
+class ConversionJob(Job):
+    """A plain .aedat4 file, with nothing super-resolved."""
+
+    options: EngineOptions = DEFAULT_OPTIONS
+
+    def _write(self, output: Output, report: Report) -> Steps:
+        report = labelled(report, self.recording)
+        for notice in self.recording.notices:
+            report(notice.text)
+        originals = self._converted(self.options, report)
+        if lens := self.options.calibration.lens:
+            Intrinsics(output, self.target.companion_prefix).write(lens)
+        with AedatWriter(output.partial, originals.streams, originals.compression) as writer:
+            for _ in originals.copy_to(writer):
+                yield
+
+
+@dataclass
+class ExportJob(Job):
     painter: Painter
     options: EngineOptions = DEFAULT_OPTIONS
-    side_by_side: bool = False
+    layout: Layout = Layout()  # noqa: RUF009 (it is frozen)
+    slow: float = 1  # a video is this many times as long; other formats keep the true times
 
-    def run(self, report: Report = quiet) -> Generator[None, None, None]:
-        """Yields after each frame.
+    def __post_init__(self) -> None:
+        self.options = replace(self.options, fps=fps_for(self.options.fps, self.slow))
+        self.layout.check(self.recording.first_frame_size)
 
-        Closing the iterator early cancels, and leaves nothing behind.
-        """
-        frames = play(self.recording, self.painter, self.options, self.numbers, report)
-        with self.target.staged() as stage:
-            sink, last = self._sink(stage), None
-            try:
-                for last in frames:
-                    sink.write(self._laid_out(last), last.original)
-                    yield
-            except BaseException:
-                with suppress(Exception):  # the first failure is the one to tell
-                    sink.close()
-                raise
-            sink.close()
-            if last is None:
-                raise EvliveError(
-                    f"every frame of {self.recording.info.label} in that range is damaged"
-                )
-            self._write_intrinsics(stage, last.original, report)
+    @property
+    def total(self) -> int:
+        fps = self.options.fps
+        return int(self._timeline.span_us * fps / 1e6) + 1 if fps else len(self.numbers)
 
-    def _sink(self, stage: Target) -> Sink:
-        recording, painter = self.recording, self.painter
-        if stage.format == PNG:
-            return PngFolder(stage.path)
-        if stage.format == "aedat4":
-            return AedatCopy(
-                stage.path,
-                recording,
-                self.numbers,
-                painter.scale,
-                1 + self.side_by_side,
-                painter.identity,
-            )
-        return Video(
-            stage.path,
-            stage.format,
-            recording.positions_us,
-            recording.interval_us,
-            f"evlive {painter.identity}",
-        )
+    @property
+    def summary(self) -> str:
+        painter = self.painter
+        how = filter(None, [f"{painter.name} on {painter.backend}", painter.why_this_backend])
+        return f"{super().summary} ({'; '.join(how)})"
 
-    def _laid_out(self, result: Result) -> Array:
-        if not self.side_by_side:
-            return result.image
-        pixels = enlarged(result.original.image, self.painter.scale, cv2.INTER_NEAREST)
-        return np.hstack(
-            [
-                self.options.calibration.rectified(pixels, result.original, cv2.INTER_NEAREST),
-                result.image,
-            ]
-        )
+    @cached_property
+    def _timeline(self) -> Timeline:
+        return Timeline(self.recording, self.numbers)
 
-    def _write_intrinsics(self, stage: Target, frame: Frame, report: Report) -> None:
-        lens = self.options.calibration.lens_of_output(frame, self.painter.scale)
-        if lens and self.side_by_side:
+    def _write(self, output: Output, report: Report) -> Steps:
+        """The network runs here, while another thread lays out and writes the picture before."""
+        results = play(self.recording, self.painter, self.options, self.numbers, report)
+        report = labelled(report, self.recording)
+        intrinsics = self._intrinsics(output, report)
+        with self._sink(output, report) as sink, closing(Backlog()) as backlog:
+            lenses: set[Lens | None] = set()
+
+            def deliver(result: Result) -> None:
+                result = self.layout.applied(result, self.options.calibration)
+                lenses.add(self._lens_of(result.original))
+                sink.write(result)
+
+            result = None
+            for result in results:
+                backlog.add(deliver, self._stamped(result))
+                yield
+            backlog.finish()
+            if result is None:
+                raise self._all_damaged()
+        if intrinsics and len(lenses) > 1:
+            report("no intrinsics are written, as the frames' crop changes")
+        elif intrinsics and (lens := lenses.pop()):
+            intrinsics.write(lens)
+
+    def _stamped(self, result: Result) -> Result:
+        if self.options.fps:  # each is an instant, so that the timestamps are evenly spaced too
+            result = replace(result, exposure_us=0)
+        return result if self.target.format in (PNG, AEDAT4) else self._timeline.placed(result)
+
+    def _lens_of(self, frame: Frame) -> Lens | None:
+        if self.layout.left:
+            return None
+        return self.options.calibration.lens_of_output(frame, self.painter.scale)
+
+    def _intrinsics(self, output: Output, report: Report) -> Intrinsics | None:
+        if self.options.calibration.lens is None:
+            return None
+        if self.layout.left:
             report("no intrinsics are written, as side-by-side images have none")
-        elif lens:
-            from evlive.calibration_files.writing import FORMATS
+        elif self.target.format not in (MCAP, EUROC):  # which hold their own
+            return Intrinsics(output, self.target.companion_prefix)
+        return None
 
-            for name, format_name in INTRINSICS.items():
-                stage.beside(name).write_text(FORMATS[format_name](lens), "utf-8")
+    def _sink(self, output: Output, report: Report) -> Sink:
+        kind = self.target.format
+        identity = self.painter.identity
+        if kind == PNG:
+            return PngFolder(output)
+        if kind == AEDAT4:
+            source, scale = self.recording.info, self.painter.scale
+            originals = self._originals()
+            return AedatCopy(output.partial, originals, source, scale, self.layout.panes, identity)
+        if kind in VIDEOS:
+            return Video(output.partial, kind == MKV, self._pace(), identity, report)
+        if self._timeline.is_shifted:
+            report("the clock steps back or starts below 0, so times are shifted to keep rising")
+        imu = ImuFeed(self._timeline.imu_batches(), report)
+        if kind == MCAP:
+            return RosBag(output.partial, imu, self._lens_of, identity)
+        return EurocFolder(output, imu, self._lens_of, identity, report)
+
+    def _originals(self) -> Originals:
+        if isinstance(self.recording.reader, AedatFile):
+            return StoredPackets(self.recording.reader, self.recording, self.numbers)
+        return self._converted(self.options)
+
+    def _pace(self) -> Pace:
+        step_us = 1e6 / self.options.fps if self.options.fps else self.recording.interval_us
+        return Pace(step_us, self._timeline.longest_step_us + step_us, self.slow)

@@ -2,13 +2,14 @@
 
 from functools import lru_cache
 from pathlib import PurePath
+from typing import Final
 
 import numpy as np
 
 from evlive.figures.text import lettering, size_that_fits
 from evlive.packets import Array
 
-RAW = "raw"
+RAW: Final = "raw"
 TITLES = {
     RAW: "Raw pixels",
     "bicubic": "Bicubic",
@@ -21,9 +22,10 @@ MIN_SIZE = 13
 PLATE_OPACITY = 0.65
 
 
-def title_of(method: str) -> str:
+def title_of(method: str, without_events: bool = False) -> str:
     """Of a method as --model names it."""
-    return TITLES.get(method) or PurePath(method).name
+    title = TITLES.get(method) or PurePath(method).name
+    return f"{title}, no events" if without_events and method not in (RAW, "bicubic") else title
 
 
 def draw_label(image: Array, text: str) -> None:

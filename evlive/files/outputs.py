@@ -68,6 +68,16 @@ class Output(ABC):
         path.parent.mkdir(parents=True, exist_ok=True)
         return path
 
+    def spare(self, inputs: Iterable[Path]) -> None:
+        """Refuse to go on if one of these would be replaced."""
+        identities = {_identity(path) for path in inputs if path.exists()}
+        for path in self._place, *self._old:
+            if path.exists() and _identity(path) in identities:
+                raise EvliveError(
+                    f"{self._as_typed(path)} is an input, and is never replaced; "
+                    "choose another output"
+                )
+
     def publish(self) -> None:
         """Put the output in place now, and keep the lock. An open file can go on growing."""
         if self.published:
@@ -108,13 +118,7 @@ class Output(ABC):
                 ) from error
 
     def _check(self) -> None:
-        inputs = {_identity(path) for path in self._inputs if path.exists()}
-        for path in self._place, *self._old:
-            if path.exists() and _identity(path) in inputs:
-                raise EvliveError(
-                    f"{self._as_typed(path)} is an input, and is never replaced; "
-                    "choose another output"
-                )
+        self.spare(self._inputs)
         if self._old and not self._overwrite:
             raise EvliveError(
                 f"{self._as_typed(next(iter(self._old)))} exists; "

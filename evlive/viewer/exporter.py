@@ -52,6 +52,8 @@ class Exporter:
                     self.target,
                     load_painter(request),
                     EngineOptions(calibration.load(recording.info)),
+                    overwrite=self.target.path.is_file(),
+                    inputs=calibration.files,
                 )
                 with closing(job.run()) as steps:
                     for _ in steps:

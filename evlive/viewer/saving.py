@@ -67,7 +67,6 @@ class Saving:
         if self.exporter:
             raise EvliveError("an export is running; wait for it or cancel it")
         target = Target.named(path)
-        target.check([wish.origin.path, *wish.calibration.files], overwrite=path.is_file())
         plain = View("bicubic") in wish.views
         request = request_for((wish.models or [BICUBIC if plain else wish.request.model])[-1], wish)
         self.exporter = Exporter(

@@ -1,0 +1,89 @@
+"""The options that export and figure share: what is shown of a picture, and how."""
+
+import argparse
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from evlive.cli import options as shared
+from evlive.cli.running import tell
+from evlive.errors import EvliveError
+
+if TYPE_CHECKING:
+    from evlive.engine.engine import EngineOptions
+    from evlive.figures.crop import Crop
+    from evlive.figures.levels import Levels
+    from evlive.recordings.recording import Recording
+
+AUTO = "auto"
+FITTED_FRAMES = 16
+
+
+def add_presentation_options(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+    group = parser.add_argument_group("presentation")
+    group.add_argument(
+        "--crop", type=_crop, metavar="X,Y,W,H", help="a part of the frame, in the sensor's pixels"
+    )
+    group.add_argument(
+        "--levels",
+        type=_levels,
+        nargs="?",
+        const=AUTO,
+        metavar="BLACK,WHITE[,GAMMA]",
+        help="brighten for display; alone or with auto, they are fitted to the frames",
+    )
+    group.add_argument(
+        "--label",
+        action="append",
+        default=[],
+        metavar="TEXT",
+        help="your own label; give one for each picture, from the left",
+    )
+    group.add_argument(
+        "--no-events", action="store_true", help="withhold the events, to show what they add"
+    )
+    return group
+
+
+def engine_options(
+    options: argparse.Namespace, recording: "Recording", for_file: bool = True
+) -> "EngineOptions":
+    from evlive.engine.engine import EngineOptions
+
+    calibration = shared.calibration_request(options).load(recording.info, tell)
+    timing = replace(shared.timing(options, for_file), withheld=options.no_events)
+    return EngineOptions(calibration, timing)
+
+
+def levels(options: argparse.Namespace, recording: "Recording", numbers: range) -> "Levels | None":
+    """One curve serves the whole range, so that the brightness does not pump."""
+    from evlive.figures.levels import Levels
+
+    if options.levels != AUTO:
+        return options.levels
+    sample = recording.frames_at(numbers[:: max(len(numbers) // FITTED_FRAMES, 1)])
+    fitted = Levels.fitted(frame.image for frame in sample)
+    tell(f"{recording.info.label}: shown with --levels {fitted}")
+    return fitted
+
+
+def _crop(text: str) -> "Crop":
+    from evlive.figures.crop import Crop
+
+    numbers = [part.strip() for part in text.split(",")]
+    if len(numbers) != 4 or not all(map(str.isdecimal, numbers)):
+        raise argparse.ArgumentTypeError(f"{text} is not four whole numbers such as 120,80,64,48")
+    return Crop(*map(int, numbers))
+
+
+def _levels(text: str) -> "Levels | str":
+    from evlive.figures.levels import Levels
+
+    if text == AUTO:
+        return text
+    try:
+        black, white, *gamma = map(float, text.split(","))
+        return Levels(black, white, *gamma)
+    except EvliveError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+    except (ValueError, TypeError):
+        raise argparse.ArgumentTypeError(f"{text} is not auto, or like 0,100,1.5") from None

@@ -1,0 +1,67 @@
+"""How a result is presented: beside what, how much of it, how bright, and under which labels."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import cv2
+import numpy as np
+
+from evlive.calibration_files.use import Calibration
+from evlive.figures.crop import Crop
+from evlive.figures.labels import draw_label
+from evlive.figures.levels import Levels
+from evlive.figures.text import lettering
+from evlive.images import enlarged
+from evlive.packets import Array, Frame, Result, Size
+
+Plain = Literal["raw", "bicubic"]
+INTERPOLATIONS: dict[Plain, int] = {"raw": cv2.INTER_NEAREST, "bicubic": cv2.INTER_CUBIC}
+
+
+@dataclass(frozen=True)
+class Layout:
+    left: Plain | None = None  # the measured frame, enlarged, beside the result
+    labels: tuple[str, ...] = ()  # from the left
+    crop: Crop | None = None
+    levels: Levels | None = None
+
+    @property
+    def panes(self) -> int:
+        return 2 if self.left else 1
+
+    def check(self, frame_size: Size) -> None:
+        """Fail now on what the first picture would fail on."""
+        if self.crop:
+            self.crop.check(frame_size)
+        for label in self.labels:
+            lettering(label, 1)
+
+    def applied(self, result: Result, calibration: Calibration) -> Result:
+        """It may draw on the result's image. A crop is also taken from the `original`."""
+        frame = result.original
+        panes = [result.image]
+        if self.left:
+            scale = result.image.shape[1] // frame.size[0]
+            panes.insert(0, plainly_enlarged(frame, scale, self.left, calibration))
+        panes = [self.framed(pane, frame.size) for pane in panes]
+        for pane, label in zip(panes, self.labels, strict=False):
+            draw_label(pane, label)
+        image = np.hstack(panes) if self.left else np.ascontiguousarray(panes[0])
+        return replace(result, image=image, original=self._cropped(frame))
+
+    def framed(self, image: Array, frame_size: Size) -> Array:
+        """Apply the crop and the levels to one pane."""
+        if self.crop:
+            image = self.crop.of(image, frame_size)
+        return self.levels.applied(image) if self.levels else image
+
+    def _cropped(self, frame: Frame) -> Frame:
+        if not self.crop:
+            return frame
+        position = frame.position[0] + self.crop.x, frame.position[1] + self.crop.y
+        return replace(frame, image=self.crop.of(frame.image, frame.size), position=position)
+
+
+def plainly_enlarged(frame: Frame, scale: int, kind: Plain, calibration: Calibration) -> Array:
+    method = INTERPOLATIONS[kind]
+    return calibration.rectified(enlarged(frame.image, scale, method), frame, method)
