@@ -5,10 +5,17 @@ from argparse import RawDescriptionHelpFormatter
 from collections.abc import Sequence
 
 from evlive import __version__
-from evlive.cli import bench, doctor, export, info, record, view
+from evlive.cli import bench, doctor, export, figure, info, record, view
 from evlive.cli.running import Parser, run
 
-COMMANDS = {"export": export, "record": record, "info": info, "bench": bench, "doctor": doctor}
+COMMANDS = {
+    "export": export,
+    "figure": figure,
+    "record": record,
+    "info": info,
+    "bench": bench,
+    "doctor": doctor,
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -14,11 +14,14 @@ if TYPE_CHECKING:
     from evlive.engine.timing.timing import Timing
 
 
-def add_model_options(parser: argparse.ArgumentParser, with_backend: bool = True) -> None:
+def add_model_options(
+    parser: argparse.ArgumentParser, with_backend: bool = True, with_model: bool = True
+) -> None:
     group = parser.add_argument_group("model")
-    group.add_argument(
-        "--model", help="evtexture++ (default), efsr-net, bicubic, edi, or a model's folder"
-    )
+    if with_model:
+        group.add_argument(
+            "--model", help="evtexture++ (default), efsr-net, bicubic, edi, or a model's folder"
+        )
     group.add_argument(
         "--scale",
         type=int,

@@ -2,8 +2,14 @@
 
 from dataclasses import dataclass
 
+import cv2
+import numpy as np
+
 from evlive.errors import EvliveError
+from evlive.images import grey
 from evlive.packets import Array, Size
+
+USUAL_FRACTION = 4  # of the frame's shorter side
 
 
 @dataclass(frozen=True)
@@ -35,3 +41,13 @@ class Crop:
 
     def __str__(self) -> str:
         return f"{self.x},{self.y},{self.width},{self.height}"
+
+
+def most_detailed(image: Array, frame_size: Size) -> Crop:
+    """The square with the most edges. Judge the measured frame, so that no method is favoured."""
+    side = max(min(frame_size) // USUAL_FRACTION, 1)
+    frame = cv2.resize(grey(image), frame_size, interpolation=cv2.INTER_AREA).astype(np.float32)
+    edges = np.hypot(cv2.Sobel(frame, -1, 1, 0), cv2.Sobel(frame, -1, 0, 1))
+    totals = cv2.matchTemplate(edges, np.ones((side, side), np.float32), cv2.TM_CCORR)
+    x, y = cv2.minMaxLoc(totals)[3]
+    return Crop(x, y, side, side)

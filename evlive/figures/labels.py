@@ -7,6 +7,7 @@ from typing import Final
 import numpy as np
 
 from evlive.figures.text import lettering, size_that_fits
+from evlive.models.architectures import NETWORKS
 from evlive.packets import Array
 
 RAW: Final = "raw"
@@ -14,8 +15,7 @@ TITLES = {
     RAW: "Raw pixels",
     "bicubic": "Bicubic",
     "edi": "EDI",
-    "evtexture++": "EvTexture++",
-    "efsr-net": "EFSR-Net",
+    **{name: architecture.title for name, architecture in NETWORKS.items()},
 }
 SIZE_SHARE = 1 / 24  # of the picture's height
 MIN_SIZE = 13

@@ -12,7 +12,9 @@ from evlive.figures.text import LINE_HEIGHT, lettering, size_that_fits
 from evlive.packets import Array, Size
 
 MIN_SIDE = 480  # smaller panels are enlarged, so that a printer does not smooth their pixels
-CAPTION_SHARE = 1 / 11  # of a panel's width: about 8 pt when five panels span a page
+CAPTION_SHARE = 1 / 11  # of a panel's width, at most
+PAGE_SHARE = 1 / 56  # of the strip's width: 9 pt where it spans a page
+MIN_CAPTION = 24  # pixels
 GUTTER_SHARE = 1 / 50
 PAPER = 255
 MARK_COLOUR = 40, 40, 230  # BGR
@@ -41,8 +43,9 @@ def strip(panels: Sequence[Panel]) -> Array:
     height = len(finest) * math.ceil(MIN_SIDE / max(finest.shape[:2]))
     images = [_at_height(each, height) for each in panels]
     narrowest = min(image.shape[1] for image in images)
+    wanted = min(narrowest * CAPTION_SHARE, sum(image.shape[1] for image in images) * PAGE_SHARE)
     size = min(
-        size_that_fits(panel.caption, math.ceil(narrowest * CAPTION_SHARE), image.shape[1])
+        size_that_fits(panel.caption, max(round(wanted), MIN_CAPTION), image.shape[1])
         for panel, image in zip(panels, images, strict=True)
     )
     columns = [

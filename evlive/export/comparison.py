@@ -1,0 +1,58 @@
+"""One frame of a recording as several methods show it."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from evlive.engine.engine import EngineOptions
+from evlive.engine.painters.loading import ModelRequest, load_painter
+from evlive.errors import EvliveError, Report, quiet
+from evlive.export.layout import INTERPOLATIONS, plainly_enlarged
+from evlive.models.catalogue import BASELINES, checked_scale
+from evlive.packets import Array, Frame
+from evlive.playback import play
+from evlive.recordings.recording import Recording
+
+
+def is_picture_file(method: str) -> bool:
+    return method.lower().endswith(".png")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    recording: Recording
+    frame: Frame
+    request: ModelRequest  # all but its model
+    options: EngineOptions
+    report: Report = quiet
+
+    def picture(self, method: str) -> Array:
+        """`method` is "raw", a model, or a PNG file. A model gives what a whole export would."""
+        if is_picture_file(method):
+            return self._read(Path(method))
+        if method in INTERPOLATIONS:
+            scale = checked_scale(self.request.scale)
+            return plainly_enlarged(self.frame, scale, method, self.options.calibration)
+        request = replace(self.request, model=method)
+        if method in BASELINES:
+            request = replace(request, sharpen=None)
+        painter = load_painter(request, self.report)
+        numbers = range(self.frame.number, self.frame.number + 1)
+        (result,) = play(self.recording, painter, self.options, numbers, self.report)
+        return result.image
+
+    def _read(self, path: Path) -> Array:
+        content = np.frombuffer(path.read_bytes(), np.uint8)
+        image = cv2.imdecode(content, cv2.IMREAD_ANYCOLOR) if len(content) else None
+        if image is None:
+            raise EvliveError(f"{path} is not a picture")
+        width, height = self.frame.size
+        scale = image.shape[1] // width
+        if image.shape[:2] != (scale * height, scale * width):
+            raise EvliveError(
+                f"{path} is {image.shape[1]}x{image.shape[0]}, "
+                f"which is no whole multiple of the frame's {width}x{height}"
+            )
+        return image
