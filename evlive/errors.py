@@ -1,10 +1,18 @@
 """How failures and remarks reach users: one line each."""
 
 import importlib
+import re
 from collections.abc import Callable
 from types import ModuleType
 
 Report = Callable[[str], None]  # takes a line for the user
+
+# How the system, the loader, Python's threads, OpenCV, OpenVINO and C++ say it.
+_NO_MEMORY = re.compile(
+    "cannot allocate memory|failed to map segment|can't start new thread|insufficient memory"
+    "|failed to allocate|can't alloc|bad_alloc",
+    re.IGNORECASE,
+)
 
 
 def quiet(_: str) -> None:
@@ -25,8 +33,14 @@ def import_extra(module: str, extra: str) -> ModuleType:
         ) from error
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    return isinstance(error, MemoryError) or bool(_NO_MEMORY.search(str(error)))
+
+
 def one_line(error: BaseException) -> str:
     """Return the line of an exception that tells a user the most."""
+    if is_out_of_memory(error):
+        return "out of memory; close other programs, or choose a smaller --scale or --size"
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     # Native libraries put a signature first and a stack trace last.

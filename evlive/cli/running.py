@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from evlive.errors import EvliveError, one_line
+from evlive.errors import EvliveError, is_out_of_memory, one_line
 
 FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
 
@@ -72,17 +72,25 @@ def run(parser: Parser, arguments: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
     program = parser.prog.split()[0]
-    # Stop as cleanly as on Ctrl-C.
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Stop as cleanly as on Ctrl-C, unless told to carry on, as by nohup.
+    stops = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
+    before = {
+        stop: signal.signal(stop, signal.default_int_handler)
+        for stop in stops
+        if signal.getsignal(stop) != signal.SIG_IGN
+    }
     try:
         return options.command(options) or 0
     except BrokenPipeError:
         return FAILED
-    except (EvliveError, OSError, MemoryError) as error:
+    except Exception as error:
+        if not (isinstance(error, EvliveError | OSError) or is_out_of_memory(error)):
+            raise
         tell(f"{program}: {one_line(error)}")
         return FAILED
     except KeyboardInterrupt as stop:
         tell("; ".join([f"{program}: interrupted", *getattr(stop, "__notes__", ())]))
         return INTERRUPTED
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for stop, handler in before.items():
+            signal.signal(stop, handler)
