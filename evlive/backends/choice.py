@@ -1,10 +1,9 @@
 """Picks the back end, and with it the model's default size."""
 
-import ctypes.util
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 
+from evlive.backends import nvidia
 from evlive.backends.base import Backend, Graph
 from evlive.backends.cpu import CpuBackend
 from evlive.backends.cuda import CudaBackend
@@ -32,12 +31,6 @@ class Choice:
         return self.kind(Graph(self.model, size, self.precision, backward), report)
 
 
-@cache
-def has_nvidia_driver() -> bool:
-    """Asking this first spares machines without a GPU the seconds that importing torch takes."""
-    return any(ctypes.util.find_library(name) for name in ("cuda", "nvcuda"))
-
-
 def choose_backend(name: str, model_for: Callable[[bool], Model], report: Report = quiet) -> Choice:
     """`model_for` is told whether the back end runs on a GPU.
 
@@ -46,10 +39,15 @@ def choose_backend(name: str, model_for: Callable[[bool], Model], report: Report
     if name != AUTO and name not in BACKENDS:
         raise EvliveError(f"no back end {name}; choose {AUTO}, {', '.join(BACKENDS)}")
     passed_over: dict[str, str] = {}
+    has_driver = True
     for kind in BACKENDS.values() if name == AUTO else [BACKENDS[name]]:
         on_gpu = kind is not CpuBackend
-        if name == AUTO and on_gpu and not has_nvidia_driver():
-            passed_over[kind.name] = "no NVIDIA driver is installed"
+        try:
+            if on_gpu:
+                nvidia.find_driver()
+        except EvliveError as error:
+            passed_over[kind.name] = str(error)
+            has_driver = not isinstance(error, nvidia.NoDriverError)
             continue
         model = model_for(on_gpu)
         try:
@@ -57,7 +55,7 @@ def choose_backend(name: str, model_for: Callable[[bool], Model], report: Report
         except Exception as error:  # drivers and bindings raise all kinds
             passed_over[kind.name] = one_line(error)
             continue
-        if passed_over and has_nvidia_driver():  # whoever has a GPU wants to know at once
+        if passed_over and has_driver:  # whoever has a GPU wants to know at once
             report(f"using the {kind.name} back end; {describe_passed_over(passed_over)}")
         return Choice(model, kind, precision, passed_over)
     if name != AUTO:

@@ -27,9 +27,11 @@ def _doctor(_: argparse.Namespace) -> int:
 
 def _report(subject: str, check: Callable[[], str]) -> bool:
     try:
-        passed, text = True, check()
+        text = check()
+        passed = True
     except (EvliveError, OSError, RuntimeError) as error:
-        passed, text = False, one_line(error)
+        text = one_line(error)
+        passed = False
     print(f"{'ok' if passed else '--':3}{subject:19}{printable(text)}", flush=True)
     return passed
 
@@ -53,20 +55,19 @@ def _permission() -> str:
 
 
 def _gpu() -> str:
-    import shutil
-    import subprocess
+    from evlive.backends import nvidia
 
-    if not shutil.which("nvidia-smi"):
+    try:
+        driver = nvidia.find_driver()
+    except nvidia.NoDriverError as error:
+        newest = max(nvidia.OLDEST_DRIVER.values())
         raise EvliveError(
-            "no NVIDIA driver is installed; with an NVIDIA card, install version 580 or newer"
-        )
-    query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
-    answer = subprocess.run(query, capture_output=True, text=True, check=False)
-    if answer.returncode:
-        raise EvliveError(
-            "the NVIDIA driver does not answer; restart the machine, or install the driver again"
-        )
-    return "; ".join(answer.stdout.strip().splitlines())
+            f"{error}; with an NVIDIA card, install version {newest} or newer"
+        ) from None
+    found = f"{driver.card.name}, driver {driver.version}"
+    if driver.cuda < max(nvidia.OLDEST_DRIVER):
+        found += f", which runs CUDA {driver.cuda} (CUDA 13 needs {nvidia.OLDEST_DRIVER[13]})"
+    return f"{found}; its extra is [{driver.extra}]"
 
 
 def _backend(name: str) -> str:
