@@ -1,4 +1,4 @@
-"""Installs the system libraries that Qt needs where that takes no password, else prints how."""
+"""Installs the system libraries that Qt needs when run as root, and else prints how."""
 
 import os
 import shutil
@@ -21,8 +21,7 @@ def main() -> None:
     if not missing:
         return
     command = f"apt-get update -qq && apt-get install -y -qq {' '.join(missing)}"
-    prefix = ["sudo", "--non-interactive"] if os.geteuid() and shutil.which("sudo") else []
-    if subprocess.run([*prefix, "sh", "-c", command], check=False).returncode:
+    if os.geteuid() or subprocess.run(["sh", "-c", command], check=False).returncode:
         sys.exit(f"Qt lacks system libraries; run: sudo apt-get install {' '.join(missing)}")
 
 
