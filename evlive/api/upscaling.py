@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Generator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from evlive.api.keywords import Name, Polarity, calibration_request, file_failures, log
@@ -61,8 +62,8 @@ def upscale(
     request = ModelRequest(os.fspath(model), scale, size, backend, sharpen, two_way)
     with file_failures():
         if recording is None:
-            painter = load_painter(request, log.info)
             with open_camera(camera, settings, log.warning) as live:
+                painter = load_painter(replace(request, pace=live.pace()), log.warning)
                 options = EngineOptions(calibrations.load(live.info, log.warning), timing, fps)
                 yield from watch(live, painter, options, duration, log.warning)
             return

@@ -1,6 +1,6 @@
 """From the model options to a painter."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 
 from evlive.backends.choice import AUTO, Choice, choose_backend
@@ -9,7 +9,9 @@ from evlive.engine.painters.bicubic import BicubicPainter
 from evlive.engine.painters.edi import EdiPainter
 from evlive.engine.painters.look_ahead import BidirectionalPainter, LookAheadPainter, TwoWayPainter
 from evlive.engine.painters.network import NetworkPainter
+from evlive.engine.painters.pace import Pace, seconds_a_frame
 from evlive.errors import EvliveError, Report, quiet
+from evlive.models.architectures import NETWORKS
 from evlive.models.catalogue import BICUBIC, DEFAULT_MODEL, EDI, checked_scale, find_model
 
 
@@ -23,6 +25,7 @@ class ModelRequest:
     backend: str = AUTO
     sharpen: float | None = None
     two_way: bool = False
+    pace: Pace | None = None  # of a camera, which the default size must keep up with
 
     def __post_init__(self) -> None:
         sharpen = self.sharpen
@@ -53,7 +56,19 @@ def _painter_for(request: ModelRequest, report: Report) -> Painter:
         lambda on_gpu: find_model(request.model, request.scale, request.size, on_gpu),
         report,
     )
-    return painter_of(choice, report, request.two_way)
+    painter = painter_of(choice, report, request.two_way)
+    size_was_chosen = request.size or request.model not in NETWORKS
+    if request.pace is None or size_was_chosen or choice.model.card.size == "live":
+        return painter
+    seconds = seconds_a_frame(painter, request.pace)
+    if request.pace.allows(seconds):
+        return painter
+    report(
+        f"{painter.name} takes {1000 * seconds:.0f} ms a frame here, too long for one every "
+        f"{request.pace.interval_us / 1000:.0f} ms, so the size is live; "
+        f"--size {choice.model.card.size} overrides that"
+    )
+    return _painter_for(replace(request, size="live"), report)
 
 
 def painter_of(choice: Choice, report: Report = quiet, two_way: bool = False) -> Painter:
