@@ -12,6 +12,8 @@ NOT_BLACK, NOT_WHITE = 10, 200
 
 def unfolded(result: Array, block: int) -> Array:
     """(H, W, colours block^2) -> a new (H block, W block, colours) array."""
+    if block == 1:
+        return result.copy()
     height, width, channels = result.shape
     if channels == block**2:  # each row of a block moves as one word, which is many times faster
         rows = np.ascontiguousarray(result).view(f"V{block}").transpose(0, 2, 1)

@@ -41,6 +41,7 @@ class Backend(ABC):
     """Recurrent state stays on the device between steps."""
 
     name: ClassVar[str]
+    unfolds: ClassVar[bool] = False  # it returns the image at its full size
 
     def __init__(self, graph: Graph, report: Report = quiet) -> None:
         self.graph = graph

@@ -8,6 +8,7 @@ from safetensors.numpy import load_file
 from evlive.backends.base import Backend, Graph
 from evlive.backends.two_way import with_futures
 from evlive.errors import EvliveError, Report, quiet
+from evlive.images import unfolded
 from evlive.models.card import SELF_CHECK, Model, Precision
 from evlive.models.signature import HALVED_RESULT, RESULT
 from evlive.packets import Array
@@ -33,6 +34,8 @@ def self_check(
     graph = Graph(model, (width, height), precision)
     if model.card.backward_state is not None:
         steps = with_futures(kind(replace(graph, backward=True), report), steps)
+    if kind.unfolds:
+        expected = np.stack([unfolded(each, model.card.unfold) for each in expected])
     backend = kind(graph, report)
     backend.reset(steps[0]["frame"])
     error: Array = np.stack([backend.step(step).astype(np.float32) for step in steps]) - expected

@@ -102,7 +102,11 @@ def _time_stages(watch: Stopwatch, choice: Choice, windows: list[Window]) -> Non
         windows, watch.each("network", map(backend.step, steps)), strict=True
     ):
         with watch.lap("image"):
-            images.like_frame(images.unfolded(result, card.unfold), window.frame.image, card.scale)
+            images.like_frame(
+                images.unfolded(result, 1 if backend.unfolds else card.unfold),
+                window.frame.image,
+                card.scale,
+            )
 
 
 def _with_ratios(watch: Stopwatch) -> dict[str, Any]:

@@ -1,11 +1,17 @@
 """Runs an engine. Buffers are allocated once, and only inputs and the 8-bit image cross the bus."""
 
+import math
+import weakref
+from functools import partial
+
 import numpy as np
 
 from evlive.backends.base import Backend, Graph
+from evlive.backends.staging import input_type, stage
 from evlive.backends.tensorrt import engines
-from evlive.backends.tensorrt.device import Gpu, Stream
-from evlive.errors import EvliveError, Report, quiet
+from evlive.backends.tensorrt.cache import cached_files
+from evlive.backends.tensorrt.device import Stream, card_in_use
+from evlive.errors import Report, quiet
 from evlive.models.card import Precision
 from evlive.models.recipe import Tensors
 from evlive.models.signature import NEXT, RESULT
@@ -14,66 +20,77 @@ from evlive.packets import Array
 
 class TensorRtBackend(Backend):
     name = "tensorrt"
+    unfolds = True
 
     @classmethod
     def precisions(cls) -> list[Precision]:
-        engines.library_for(Gpu.current())
+        engines.library_for(card_in_use())
         return ["fp16", "fp32"]
 
     def __init__(self, graph: Graph, report: Report = quiet) -> None:
-        super().__init__(graph)
-        gpu = Gpu.current()
-        trt = engines.library_for(gpu)
-        self._runtime = trt.Runtime(engines.logger(trt))
-        self._engine = engine = engines.load_engine(trt, self._runtime, graph, gpu, report)
-        self._context = engine.create_execution_context()
-        if self._context is None:
-            raise EvliveError(f"TensorRT cannot start on the {gpu.name}; free some of its memory")
-        self._stream = stream = Stream()
-        used = {engine.get_tensor_name(index) for index in range(engine.num_io_tensors)}
-        self._host = {
-            name: stream.pinned_array(shape, np.float32)
-            for name, shape in graph.signature.inputs.items()
-            if name in used
-        }
-        self._inputs = list(self._host)
-        result_type = np.float32 if graph.backward else np.uint8
-        self._host[RESULT] = stream.pinned_array(
-            tuple(engine.get_tensor_shape(RESULT)), result_type
-        )
-        self._device = {
-            name: stream.device_memory(array.nbytes) for name, array in self._host.items()
-        }
-        for name, address in self._device.items():
-            self._bind(name, address)
-        # Each state has two buffers that swap roles, so it is never copied.
-        self._state = {
-            name: [stream.device_memory(4 * int(np.prod(shape))) for _ in range(2)]
-            for name, shape in graph.signature.state.items()
-        }
+        from evlive.backends.tensorrt.edges import device_onnx
 
-    def _bind(self, name: str, address: int) -> None:
-        if not self._context.set_tensor_address(name, address):
-            raise EvliveError(f"TensorRT refuses the buffer for {name}; try --backend cuda")
+        super().__init__(graph)
+        card = card_in_use()
+        trt = engines.library_for(card)
+        self._stream = stream = Stream()  # first, as reading cached kernels needs a CUDA context
+        weakref.finalize(self, stream.close)
+        onnx_bytes = device_onnx(graph).SerializeToString()  # holds the shapes and the precision
+        with cached_files(
+            onnx_bytes + f"{trt.__name__} {trt.__version__} {card}".encode()
+        ) as files:
+            executor = engines.Executor(trt, card, onnx_bytes, files, report)
+            self._allocate(executor)
+            launch = partial(executor.enqueue, int(stream.handle))
+            launch()  # the first run sets things up, which a capture would forbid
+            stream.wait()
+            executor.keep_kernels()
+        self._executor = executor
+        self._launch = launch if executor.replays_itself else stream.recorded(launch)
+
+    def _allocate(self, executor: engines.Executor) -> None:
+        """A CUDA graph holds addresses, so each tensor keeps its own for good."""
+        graph = self.graph
+        self._inputs = {
+            name: self._stream.pinned_array(shape, input_type(graph.precision))
+            for name, shape in graph.signature.inputs.items()
+            if name in executor.names
+        }
+        result_type = np.float32 if graph.backward else np.uint8
+        # The caller reads one while the device fills the other.
+        self._results = [
+            self._stream.pinned_array(executor.shape(RESULT), result_type) for _ in range(2)
+        ]
+        self._state_bytes = {
+            name: 4 * math.prod(shape) for name, shape in graph.signature.state.items()
+        }
+        sizes = {name: array.nbytes for name, array in self._inputs.items()}
+        sizes[RESULT] = self._results[0].nbytes
+        for name, size in self._state_bytes.items():
+            sizes[name] = sizes[NEXT + name] = size
+        self._addresses = {name: self._stream.device_memory(size) for name, size in sizes.items()}
+        for name, address in self._addresses.items():
+            executor.bind(name, address)
 
     def _load_state(self, state: Tensors) -> None:
-        for name, values in state.items():
-            self._stream.upload(self._state[name][0], values)
+        held = {name: np.ascontiguousarray(values, np.float32) for name, values in state.items()}
+        for name, values in held.items():
+            self._stream.upload(self._addresses[name], values)
         self._stream.wait()
 
     def start_step(self, tensors: Tensors) -> None:
-        for name in self._inputs:
-            np.copyto(self._host[name][0], tensors[name])
-            self._stream.upload(self._device[name], self._host[name])
-        for name, pair in self._state.items():
-            self._bind(name, pair[0])
-            self._bind(NEXT + name, pair[1])
-            pair.reverse()
-        if not self._context.execute_async_v3(int(self._stream.handle)):
-            raise EvliveError("TensorRT failed to run its engine; try --backend cuda")
+        stream = self._stream
+        addresses = self._addresses
+        for name, pinned in self._inputs.items():
+            stage(tensors[name], pinned)
+            stream.upload(addresses[name], pinned)
+        self._launch()
+        self._results.reverse()
+        stream.download(self._results[0], addresses[RESULT])
+        for name, size in self._state_bytes.items():
+            stream.copy(addresses[name], addresses[NEXT + name], size)
 
     def finish_step(self) -> Array:
-        self._stream.download(self._host[RESULT], self._device[RESULT])
         self._stream.wait()
-        result: Array = self._host[RESULT][0]
+        result: Array = self._results[0][0]
         return result

@@ -1,26 +1,22 @@
-"""Builds TensorRT engines, and keeps them in the user's cache."""
+"""Builds TensorRT engines, and gets them ready to run."""
 
-import hashlib
 from functools import cache
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
-from evlive.backends.base import Graph
-from evlive.backends.tensorrt.device import Gpu
+from evlive.backends import nvidia
+from evlive.backends.tensorrt.cache import Cached
 from evlive.errors import EvliveError, Report, import_extra, quiet
 
 RTX = "tensorrt_rtx"
-RTX_CAPABILITIES = {(7, 5), (8, 0), (8, 6), (8, 9), (12, 0), (12, 1)}
-DIGEST_BYTES = 32  # a cached file is its plan's SHA-256, then the plan
 
 
-def library_for(gpu: Gpu) -> Any:
+def library_for(card: nvidia.Card) -> Any:
     """TensorRT-RTX where it is installed and knows the card, else classic TensorRT."""
-    rtx_fits = gpu.capability in RTX_CAPABILITIES
-    if rtx_fits and (find_spec(RTX) or not find_spec("tensorrt")):
-        return import_extra(RTX, "gpu")
-    classic = import_extra("tensorrt", "tensorrt")
+    extra = nvidia.Driver(nvidia.find_driver().version, card).extra
+    if card.capability in nvidia.RTX_CAPABILITIES and (find_spec(RTX) or not find_spec("tensorrt")):
+        return import_extra(RTX, extra)
+    classic = import_extra("tensorrt", extra)
     if int(classic.__version__.split(".")[0]) < 10:
         raise EvliveError(f"TensorRT {classic.__version__} is too old; install version 10 or newer")
     return classic
@@ -48,8 +44,7 @@ def build_plan(
         config.set_compute_capability(
             getattr(trt.ComputeCapability, "SM{}{}".format(*capability)), 0
         )
-    else:  # TF32's ten bits would round the fixed resampling kernels
-        config.clear_flag(trt.BuilderFlag.TF32)
+    config.clear_flag(trt.BuilderFlag.TF32)  # its ten bits would round the fixed resampling kernels
     config.progress_monitor = monitor = _monitor(trt, report)
     plan = builder.build_serialized_network(network, config)
     del monitor  # it had to outlive the build
@@ -58,36 +53,69 @@ def build_plan(
     return bytes(plan)
 
 
-def load_engine(trt: Any, runtime: Any, graph: Graph, gpu: Gpu, report: Report) -> Any:
-    """Take the engine from the cache; build it if it is missing, damaged or stale."""
-    from filelock import FileLock
-    from platformdirs import user_cache_path
+class Executor:
+    """An engine with its execution context. It is built if its plan is missing, damaged or stale.
 
-    onnx_bytes = graph.to_onnx().SerializeToString()  # holds the shapes and the precision
-    key = hashlib.sha256(
-        onnx_bytes + f"{trt.__name__} {trt.__version__} {gpu}".encode()
-    ).hexdigest()
-    path = user_cache_path("evlive", ensure_exists=True) / f"{key[:32]}.engine"
-    with FileLock(path.with_suffix(".lock")):
-        plan = _read_plan(path)
-        if plan and (engine := runtime.deserialize_cuda_engine(plan)) is not None:
-            return engine
-        report(f"Building a TensorRT engine for {graph.model.name}; this is done once")
-        plan = build_plan(trt, onnx_bytes, gpu.capability, report)
-        partial = path.with_suffix(".partial")
-        partial.write_bytes(hashlib.sha256(plan).digest() + plan)
-        partial.replace(path)
-    if (engine := runtime.deserialize_cuda_engine(plan)) is None:
-        raise EvliveError(
-            f"TensorRT cannot load its own engine on the {gpu.name}; update the driver"
-        )
-    return engine
+    TensorRT-RTX compiles its kernels for the card as it starts, and replays them as a CUDA graph.
+    """
 
+    def __init__(
+        self,
+        trt: Any,
+        card: nvidia.Card,
+        onnx_bytes: bytes,
+        files: tuple[Cached, Cached],
+        report: Report,
+    ) -> None:
+        plan_file, self._kernel_file = files
+        runtime = trt.Runtime(logger(trt))
+        plan = plan_file.read()
+        engine = runtime.deserialize_cuda_engine(plan) if plan else None
+        if engine is None:
+            report("Building a TensorRT engine; this is done once for each model and frame size")
+            plan_file.write(plan := build_plan(trt, onnx_bytes, card.capability, report))
+            engine = runtime.deserialize_cuda_engine(plan)
+        if engine is None:
+            raise EvliveError(
+                f"TensorRT cannot load its own engine on the {card.name}; "
+                f"install driver {max(nvidia.OLDEST_DRIVER.values())} or newer"
+            )
+        self.replays_itself = trt.__name__ == RTX
+        config = kernels = None
+        if self.replays_itself:
+            config = engine.create_runtime_config()
+            config.cuda_graph_strategy = trt.CudaGraphStrategy.WHOLE_GRAPH_CAPTURE
+            kernels = config.create_runtime_cache()
+            if stored := self._kernel_file.read():
+                kernels.deserialize(stored)  # it passes over those of another driver
+            config.set_runtime_cache(kernels)
+            self._context = engine.create_execution_context(config)
+        else:
+            self._context = engine.create_execution_context()
+        if self._context is None:
+            raise EvliveError(f"TensorRT cannot start on the {card.name}; free some of its memory")
+        # Each must outlive those before it, and attributes are freed in the order of their making.
+        self._config = config
+        self._kernels = kernels
+        self._engine = engine
+        self._runtime = runtime
+        self.names = {engine.get_tensor_name(index) for index in range(engine.num_io_tensors)}
 
-def _read_plan(path: Path) -> bytes | None:
-    stored = path.read_bytes() if path.exists() else b""
-    plan = stored[DIGEST_BYTES:]
-    return plan if hashlib.sha256(plan).digest() == stored[:DIGEST_BYTES] else None
+    def shape(self, name: str) -> tuple[int, ...]:
+        return tuple(self._engine.get_tensor_shape(name))
+
+    def bind(self, name: str, address: int) -> None:
+        if not self._context.set_tensor_address(name, address):
+            raise EvliveError(f"TensorRT refuses the buffer for {name}; try --backend cuda")
+
+    def enqueue(self, stream: int) -> None:
+        if not self._context.execute_async_v3(stream):
+            raise EvliveError("TensorRT failed to run its engine; try --backend cuda")
+
+    def keep_kernels(self) -> None:
+        """Call it after the first run, which may compile more."""
+        if self._kernels is not None and (compiled := self._kernels.serialize()) is not None:
+            self._kernel_file.write(bytes(compiled))
 
 
 def _monitor(trt: Any, report: Report) -> Any:

@@ -25,6 +25,7 @@ class NetworkPainter(Painter):
         self.why_this_backend = describe_passed_over(choice.passed_over)
         self.sharpens = self._card.recipe.sharpen
         self._report = report
+        self._fold = 1 if choice.kind.unfolds else self._card.unfold
         self._forward = Runner(partial(choice.start, report=report))
         self._encoder = Encoder(self._card.recipe)
         self._overlapping = False
@@ -76,7 +77,7 @@ class NetworkPainter(Painter):
                 f"{self.name} gave a broken frame ({self.faults} so far); bicubic stands in for it"
             )
             return Painted(step.window, images.enlarged(frame.image, self.scale), step.restart)
-        unfolded = images.unfolded(result, self._card.unfold)
+        unfolded = images.unfolded(result, self._fold)
         return Painted(
             step.window, images.like_frame(unfolded, frame.image, self.scale), step.restart
         )

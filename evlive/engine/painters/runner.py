@@ -31,7 +31,8 @@ class Runner:
         backend, frame = self._running
         self._running = None
         result = backend.finish_step()
-        if images.looks_broken(result, frame):
+        block = backend.graph.model.card.unfold if backend.unfolds else 1
+        if images.looks_broken(result[::block, ::block], frame):
             backend.reset(frame)
             return None
         return result

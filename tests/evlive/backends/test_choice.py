@@ -1,10 +1,14 @@
 import os
+from itertools import count
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from evlive.backends.cuda import CudaBackend
 from evlive.backends.tensorrt.backend import TensorRtBackend
+from evlive.cameras.simulated import SimulatedCamera
+from evlive.engine.painters import pace
 from evlive.engine.painters.loading import ModelRequest, load_painter
 from evlive.engine.windows import Windower
 from tests.support.commands import finish, python
@@ -41,15 +45,6 @@ def test_a_back_end_asked_for_by_name_never_falls_back(
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.parametrize("backend", ["tensorrt", "cuda"])
-def test_without_a_gpu_the_real_libraries_give_one_line(take, tmp_path, backend):
-    hidden = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
-    outcome = finish(
-        python("app.py", "export", take, "-o", tmp_path / "out", "--backend", backend, env=hidden)
-    )
-    outcome.refused(f"the {backend} back end cannot run")
-
-
 @pytest.mark.parametrize("backend", ["cpu", "cuda", "tensorrt"])
 def test_a_state_that_is_not_finite_is_reset_and_counted(pretend_gpu, backend):
     said = []
@@ -60,7 +55,7 @@ def test_a_state_that_is_not_finite_is_reset_and_counted(pretend_gpu, backend):
     painter.push(windows[0])
     memory = np.full((1, 96, 128), 0.5, np.float32)
     memory[:, 40:44, 60:64] = np.nan
-    painter._forward((64, 48))._load_state({"memory": memory})
+    painter._forward.backend_for((64, 48))._load_state({"memory": memory})
     assert (painter.push(windows[1])[0].image == bicubic(windows[1].frame.image)).all()
     assert psnr(painter.push(windows[2])[0].image, bicubic(windows[2].frame.image)) > 24
     assert painter.faults == 1 and "broken frame" in said[-1]
@@ -93,3 +88,19 @@ Yardstick()
         "[]",
         "onnxruntime 1",
     ]
+
+
+@pytest.mark.parametrize(
+    ("size", "step_ms", "taken"), [(None, 10, "base"), (None, 60, "live"), ("base", 60, "base")]
+)
+def test_a_camera_gets_live_where_base_cannot_keep_up(
+    pretend_gpu, monkeypatch, size, step_ms, taken
+):
+    ticks = (step_ms / 1000 * tick for tick in count())
+    monkeypatch.setattr(pace, "time", SimpleNamespace(perf_counter=ticks.__next__))
+    said = []
+    request = ModelRequest(size=size, pace=SimulatedCamera((64, 48)).pace())
+    assert taken in load_painter(request, said.append).name
+    assert ("takes 60 ms a frame here, too long for one every 40 ms" in " ".join(said)) == (
+        taken == "live"
+    )

@@ -35,9 +35,19 @@ def kind(request):
 
 def run(backend, steps):
     backend.reset(steps[0]["frame"])
-    return np.array(
-        [unfolded(backend.step(step), backend.graph.model.card.unfold)[..., 0] for step in steps]
-    )
+    block = 1 if backend.unfolds else backend.graph.model.card.unfold
+    return np.array([unfolded(backend.step(step), block)[..., 0] for step in steps])
+
+
+def test_a_result_lasts_while_the_next_step_runs(kind):
+    model = find_model("evtexture++", 4, "live")
+    first, second = encoded(filmed(sweep(2), 2), model.card.recipe)
+    backend = kind(Graph(model, SIZE))
+    backend.reset(first["frame"])
+    result = backend.step(first)
+    kept = result.copy()
+    backend.start_step(second)
+    assert (backend.finish_step() != kept).any() and (result == kept).all()
 
 
 @pytest.mark.parametrize("name", ["evtexture++", "efsr-net"])

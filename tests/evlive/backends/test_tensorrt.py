@@ -2,20 +2,24 @@ import gc
 import inspect
 import re
 
+import numpy as np
 import pytest
-import tensorrt_rtx as trt
-from cuda.bindings import runtime
 from onnx import TensorProto, shape_inference
 from platformdirs import user_cache_path
 
 from evlive.backends.base import Graph
 from evlive.backends.tensorrt.backend import TensorRtBackend
+from evlive.backends.tensorrt.edges import device_onnx
 from evlive.backends.tensorrt.engines import build_plan
 from evlive.errors import EvliveError
 from evlive.models.catalogue import find_model, shipped_models
 from tests.support import tensorrt as stand_in
 from tests.support.files import SIZE, filmed
 from tests.support.networks import encoded
+
+trt = stand_in.real_trt
+runtime = stand_in.real_cuda
+HOPPER = 9, 0  # which TensorRT-RTX lacks
 
 
 def graph(size=SIZE, precision="fp16"):
@@ -25,7 +29,22 @@ def graph(size=SIZE, precision="fp16"):
 @pytest.mark.parametrize("size", [(346, 260), (240, 180)])
 @pytest.mark.parametrize("model", shipped_models(), ids=lambda model: model.folder.name)
 def test_the_real_builder_takes_every_shipped_graph(model, size):
-    assert build_plan(trt, Graph(model, size, "fp16").to_onnx().SerializeToString(), (7, 5))
+    for precision in "fp16", "fp32":
+        onnx_bytes = device_onnx(Graph(model, size, precision)).SerializeToString()
+        assert build_plan(trt, onnx_bytes, (7, 5))
+
+
+def test_the_real_builder_is_told_to_do_without_tf32(monkeypatch):
+    build = trt.Builder.build_serialized_network
+    flags = []
+
+    def noting(builder, network, config):
+        flags.append(config.get_flag(trt.BuilderFlag.TF32))
+        return build(builder, network, config)
+
+    monkeypatch.setattr(trt.Builder, "build_serialized_network", noting)
+    build_plan(trt, device_onnx(graph()).SerializeToString(), (8, 9))
+    assert flags == [False]
 
 
 def test_a_graph_that_tensorrt_refuses_is_an_error():
@@ -61,6 +80,8 @@ def test_the_stand_ins_have_the_real_names_and_signatures():
         stand_in.OnnxParser,
         stand_in.IBuilderConfig,
         stand_in.ICudaEngine,
+        stand_in.IRuntimeCache,
+        stand_in.IRuntimeConfig,
         stand_in.IExecutionContext,
     )
     for ours, real in [
@@ -92,7 +113,7 @@ def test_engines_are_cached_by_shape_precision_version_and_gpu(pretend_gpu):
     cuda._name = b"Another card"
     TensorRtBackend(graph())
     assert rtx.builds == 5
-    cuda._capability = 8, 7  # a Jetson Orin, which TensorRT-RTX lacks
+    cuda._capability = HOPPER
     TensorRtBackend(graph())
     assert (rtx.builds, libraries["tensorrt"].builds) == (5, 1)
 
@@ -109,15 +130,48 @@ def test_a_damaged_or_stale_engine_is_rebuilt(pretend_gpu):
     assert rtx.builds == 3 and cached.read_bytes() == whole
 
 
-def test_steps_allocate_nothing_and_state_stays_on_the_device(pretend_gpu):
-    cuda, backend = pretend_gpu[0], TensorRtBackend(graph())
+def test_kernels_are_compiled_once_and_again_if_their_file_is_damaged(pretend_gpu):
+    rtx = pretend_gpu[1]["tensorrt_rtx"].state
+    TensorRtBackend(graph())
+    TensorRtBackend(graph())
+    assert rtx.compiles == 1 and rtx.strategy == trt.CudaGraphStrategy.WHOLE_GRAPH_CAPTURE
+    (cached,) = user_cache_path("evlive").glob("*.kernels")
+    cached.write_bytes(cached.read_bytes()[:-1])
+    TensorRtBackend(graph())
+    assert (rtx.builds, rtx.compiles) == (1, 2)
+
+
+@pytest.mark.parametrize("capturable", [True, False])
+def test_classic_tensorrt_is_replayed_as_a_cuda_graph_where_it_allows(pretend_gpu, capturable):
+    def images():
+        backend.reset(steps[0]["frame"])
+        return [backend.step(step).copy() for step in steps]
+
+    cuda = pretend_gpu[0]
+    backend = TensorRtBackend(graph())
+    steps = encoded(filmed(frames=3), backend.graph.model.card.recipe)
+    expected = images()
+    cuda._capability = HOPPER
+    cuda._capturable = capturable
+    backend = TensorRtBackend(graph())
+    cuda._enqueued = 0
+    assert np.array_equal(images(), expected)
+    assert cuda._enqueued == (0 if capturable else len(steps))
+
+
+def test_a_step_allocates_nothing_sends_halves_and_does_not_wait(pretend_gpu):
+    cuda = pretend_gpu[0]
+    cuda._capability = HOPPER
+    backend = TensorRtBackend(graph())
     (step,) = encoded(filmed(frames=1), backend.graph.model.card.recipe)
     backend.reset(step["frame"])
-    allocations, copied = cuda._allocations, cuda._copied
-    image_bytes = backend.step(step).nbytes
-    assert image_bytes == 16 * SIZE[0] * SIZE[1]
-    assert cuda._allocations == allocations
-    assert cuda._copied - copied == image_bytes + sum(each.nbytes for each in step.values())
+    cuda._allocations = cuda._copied = 0
+    backend.start_step(step)
+    assert cuda._queue
+    assert backend.finish_step().shape == (4 * SIZE[1], 4 * SIZE[0], 1)
+    assert not cuda._allocations
+    assert cuda._copied == 16 * SIZE[0] * SIZE[1] + sum(2 * each.size for each in step.values())
+    backend.start_step(step)
     del backend
     gc.collect()
-    assert not cuda._device and not cuda._pinned
+    assert not (cuda._device or cuda._pinned or cuda._graphs or cuda._queue)
