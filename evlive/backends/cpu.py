@@ -1,7 +1,9 @@
 """The `cpu` back end: OpenVINO."""
 
 import os
+from collections.abc import Mapping
 from functools import cache, partial
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -26,6 +28,19 @@ def _runtime() -> tuple[ModuleType, Any]:
             f"OpenVINO does not import ({error}); run: pip install openvino"
         ) from error
     return openvino, openvino.Core()
+
+
+def plain_request(path: Path, shapes: Mapping[str, tuple[int, ...]]) -> Any:
+    """Prepare a small graph without state, in 32 bits and on one thread. Shapes have no batch."""
+    core = _runtime()[1]
+    graph = core.read_model(path.read_bytes())
+    graph.reshape({name: [1, *shape] for name, shape in shapes.items()})
+    settings = {
+        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_NUM_THREADS": 1,  # its many short steps gain nothing from more
+        "ENABLE_CPU_PINNING": False,
+    }
+    return core.compile_model(graph, "CPU", settings).create_infer_request()
 
 
 class CpuBackend(Backend):
