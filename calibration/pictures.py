@@ -5,6 +5,8 @@ import numpy as np
 
 from calibration.lens import LensFit
 from calibration.sensor import SensorFit
+from calibration.thresholds import ThresholdFit
+from evlive.engine.timing.fit import TimingFit
 from evlive.packets import Array
 
 SIDE, MARGIN = 420, 44
@@ -48,54 +50,55 @@ def coverage_picture(fit: LensFit) -> Array:
     return np.vstack([caption, picture])
 
 
-def sensor_picture(fit: SensorFit, image: Array) -> Array:
-    measured, thresholds, search = fit.calibration, fit.thresholds, fit.search
-    changes, offsets = (
-        _panel("Change in log intensity: frames over events"),
-        _panel("Misfit over time offset"),
+def sensor_picture(fit: SensorFit) -> Array:
+    measured = fit.calibration
+    return np.hstack(
+        [
+            _changes_panel(fit.thresholds),
+            _offsets_panel(fit.lag.fit, measured.offset_us),
+            _hot_panel(fit.scene, measured.hot_pixels),
+        ]
     )
-    if thresholds and search:
-        limit = round(float(np.percentile(np.abs(thresholds.measured), 99.5)), 1) + 0.1
-        every = max(len(thresholds.measured) // 4000, 1)
-        cv2.line(changes, (MARGIN, SIDE - MARGIN), (SIDE - MARGIN, MARGIN), RED, 1, cv2.LINE_AA)
-        _scatter(
-            changes,
-            thresholds.predicted[::every],
-            thresholds.measured[::every],
-            (-limit, limit),
-            (-limit, limit),
-            1,
-        )
-        _text(changes, f"ON {thresholds.on:.3f}, OFF {thresholds.off:.3f}", MARGIN + 6, MARGIN + 18)
-        times = search.offsets_us / 1000
-        _scatter(
-            offsets,
-            times,
-            search.misfits,
-            (times[0], times[-1]),
-            (0, round(search.misfits.max() + 0.1, 1)),
-            3,
-        )
-        _text(
-            offsets,
-            "not measured"
-            if measured.offset_us is None
-            else f"{measured.offset_us / 1000:+.2f} ms",
-            MARGIN + 6,
-            MARGIN + 18,
-        )
-    else:
-        for panel in changes, offsets:
-            _text(panel, "not measured", SIDE // 2 - 50, SIDE // 2)
-    count = "not measured" if measured.hot_pixels is None else len(measured.hot_pixels)
-    hot, zoom = _panel(f"Hot pixels: {count}"), (SIDE - 2 * MARGIN) / max(image.shape)
+
+
+def _changes_panel(fit: ThresholdFit | None) -> Array:
+    panel = _panel("Change in log intensity: frames over events")
+    if fit is None:
+        return _unmeasured(panel)
+    limit = round(float(np.percentile(np.abs(fit.measured), 99.5)), 1) + 0.1
+    every = max(len(fit.measured) // 4000, 1)
+    cv2.line(panel, (MARGIN, SIDE - MARGIN), (SIDE - MARGIN, MARGIN), RED, 1, cv2.LINE_AA)
+    span = -limit, limit
+    _scatter(panel, fit.predicted[::every], fit.measured[::every], span, span, 1)
+    _text(panel, f"ON {fit.on:.3f}, OFF {fit.off:.3f}", MARGIN + 6, MARGIN + 18)
+    return panel
+
+
+def _offsets_panel(fit: TimingFit | None, offset_us: int | None) -> Array:
+    panel = _panel("Correlation over time offset, in ms")
+    if fit is None:
+        return _unmeasured(panel)
+    times = fit.offsets_us / 1000
+    _scatter(panel, times, fit.correlations, (times[0], times[-1]), (-1, 1), 2)
+    best = "not measured" if offset_us is None else f"{offset_us / 1000:+.2f} ms"
+    _text(panel, best, MARGIN + 6, SIDE - MARGIN - 10)
+    return panel
+
+
+def _hot_panel(image: Array, hot_pixels: tuple[tuple[int, int], ...] | None) -> Array:
+    panel = _panel(f"Hot pixels: {'not measured' if hot_pixels is None else len(hot_pixels)}")
+    zoom = (SIDE - 2 * MARGIN) / max(image.shape)
     scene = cv2.resize(image, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
-    hot[MARGIN : MARGIN + len(scene), MARGIN : MARGIN + scene.shape[1]] = scene[..., None]
-    for x, y in measured.hot_pixels or ():
-        cv2.circle(
-            hot, (MARGIN + round(zoom * x), MARGIN + round(zoom * y)), 4, RED, 1, cv2.LINE_AA
-        )
-    return np.hstack([changes, offsets, hot])
+    panel[MARGIN : MARGIN + len(scene), MARGIN : MARGIN + scene.shape[1]] = scene[..., None]
+    for x, y in hot_pixels or ():
+        centre = MARGIN + round(zoom * x), MARGIN + round(zoom * y)
+        cv2.circle(panel, centre, 4, RED, 1, cv2.LINE_AA)
+    return panel
+
+
+def _unmeasured(panel: Array) -> Array:
+    _text(panel, "not measured", SIDE // 2 - 50, SIDE // 2)
+    return panel
 
 
 def _panel(title: str) -> Array:

@@ -7,22 +7,28 @@ from typing import Any
 
 import numpy as np
 
+from calibration.lag import Lag, measure_lag
 from calibration.noise import find_hot_pixels, measure_noise, require_length
 from calibration.take import Take
-from calibration.thresholds import OffsetSearch, Ramps, ThresholdFit, fit_thresholds
+from calibration.thresholds import Ramps, ThresholdFit, fit_thresholds
 from evlive.calibration_files.sensor import SensorCalibration
-from evlive.errors import EvliveError
-from evlive.source import SourceInfo
+from evlive.engine.timing.timing import Timing
+from evlive.errors import EvliveError, Report
+from evlive.packets import Array
+from evlive.recordings.recording import Recording
 
 
 @dataclass(frozen=True)
 class SensorFit:
     calibration: SensorCalibration
     thresholds: ThresholdFit | None
-    search: OffsetSearch | None
+    lag: Lag
+    scene: Array
 
 
-def measure_sensor(take: Take, source: SourceInfo) -> SensorFit:
+def measure_sensor(recording: Recording, first: int, known: Timing, report: Report) -> SensorFit:
+    lag = measure_lag(recording, known, report)
+    take = Take.read(recording, first, lag.timing)
     values: dict[str, Any] = {}
     unknown: dict[str, str] = {}
 
@@ -33,7 +39,8 @@ def measure_sensor(take: Take, source: SourceInfo) -> SensorFit:
         except EvliveError as error:
             unknown.update({name: str(error) for name in names if name not in values})
 
-    hot, fit, search = np.zeros(take.images.shape[1:], bool), None, None
+    hot = np.zeros(take.images.shape[1:], bool)
+    fit = None
     with measuring("hot_pixels"):
         hot = find_hot_pixels(take)
         values["hot_pixels"] = tuple((x, y) for y, x in np.argwhere(hot).tolist())
@@ -43,21 +50,20 @@ def measure_sensor(take: Take, source: SourceInfo) -> SensorFit:
         if not len(take.pixels):
             raise EvliveError("the recording has no events")
         values["background_hz"] = round(rate, 3)
-    with measuring("on_threshold", "off_threshold", "offset_us"):
+    with measuring("offset_us"):
+        require_length(take)
+        values["offset_us"] = lag.sensor_offset_us(has_exposures=bool(take.exposures_us.any()))
+    with measuring("on_threshold", "off_threshold"):
         require_length(take)
         if take.exposures_us.max() > 1.02 * take.exposures_us.min():
             raise EvliveError(
                 "the exposure changes, which events do not see; record with a fixed --exposure"
             )
-        fit, search = fit_thresholds(Ramps(take, hot))
+        fit = fit_thresholds(Ramps(take, hot))
         values |= {"on_threshold": round(fit.on, 4), "off_threshold": round(fit.off, 4)}
-        if search.best_us is None or not take.exposures_us.any():
-            raise EvliveError(
-                "it needs brisk motion, frames with a known exposure, and an offset under 10 ms"
-            )
-        values["offset_us"] = search.best_us
     if not values:
         raise EvliveError(f"nothing can be measured: {next(iter(unknown.values()))}")
-    return SensorFit(
-        SensorCalibration(source.camera, source.size, **values, unknown=unknown), fit, search
+    calibration = SensorCalibration(
+        recording.info.camera, recording.info.size, **values, unknown=unknown
     )
+    return SensorFit(calibration, fit, lag, take.images[0])

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from evlive.engine.timing.timing import Timing
 from evlive.errors import EvliveError
 from evlive.images import grey
 from evlive.packets import Array, Frame, Notice, events_between, join_events
+from evlive.playback import timed_packets
 from evlive.recordings.recording import Recording
 
 MAX_FRAMES, MAX_EVENTS = 250, 15_000_000
@@ -28,17 +30,17 @@ class Take:
         return int(self.starts_us[-1] + self.exposures_us[-1])
 
     @classmethod
-    def read(cls, recording: Recording, first: int = 0) -> "Take":
+    def read(cls, recording: Recording, first: int, timing: Timing) -> "Take":
         frames: list[Frame] = []
         batches, total = [], 0
-        for packet in recording.packets(first, first + MAX_FRAMES):
+        for packet in timed_packets(recording, timing, first, first + MAX_FRAMES):
             if isinstance(packet, np.ndarray):
                 batches.append(packet)
                 total += len(packet)
             elif isinstance(packet, Frame):
                 if packet.size != recording.info.size:
                     raise EvliveError("the frames are cropped; calibrate with the whole sensor")
-                frames.append(packet)
+                frames.append(timing.corrected_frame(packet))
                 if total > MAX_EVENTS:
                     break
             elif isinstance(packet, Notice) and packet.breaks_time:
@@ -46,7 +48,9 @@ class Take:
         if not frames:
             raise EvliveError(f"the frames of {recording.info.label} are damaged there")
         origin = frames[0].timestamp_us
-        events = events_between(join_events(batches), origin, frames[-1].end_us)
+        events = join_events(batches)
+        timing.correct_events(events, recording.info.size)
+        events = events_between(events, origin, frames[-1].end_us)
         return cls(
             np.stack([grey(frame.image) for frame in frames]),
             np.array([frame.timestamp_us - origin for frame in frames]),

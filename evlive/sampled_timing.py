@@ -70,7 +70,7 @@ def _busiest_first(recording: Recording, pairs: int) -> Iterator[int]:
     rates = recording.event_rates()[:-1]
     # The pairs at the ends lack the events before or after them.
     numbers = np.arange(len(rates))[1:-1] if len(rates) > pairs + 2 else np.arange(len(rates))
-    tried = set()
+    tried: set[int] = set()
     for count in pairs, pairs * TRIES_PER_PAIR:
         stretches = [each for each in np.array_split(numbers, count) if len(each)]
         busiest = [int(each[rates[each].argmax()]) for each in stretches]

@@ -74,6 +74,11 @@ def add_recording_options(parser: argparse.ArgumentParser, with_exposure: bool =
     group = parser.add_argument_group("recordings", "each is measured where it is left out")
     if with_exposure:
         group.add_argument("--exposure", type=positive, metavar="MS", help="in milliseconds")
+    add_timing_options(group)
+    add_frame_options(group)
+
+
+def add_timing_options(group: "argparse._ActionsContainer") -> None:
     group.add_argument(
         "--event-offset", type=signed, metavar="MS", help="positive where the events are late"
     )
@@ -83,7 +88,6 @@ def add_recording_options(parser: argparse.ArgumentParser, with_exposure: bool =
         choices=("none", "x", "y", "xy"),
         help="the axes along which the events are mirrored against the frames",
     )
-    add_frame_options(group)
 
 
 def add_frame_options(group: "argparse._ActionsContainer") -> None:

@@ -10,6 +10,7 @@ from evlive.calibration_files.sensor import read_sensor
 from evlive.packets import Frame
 from evlive.simulator.filming import Shutter, film
 from evlive.simulator.layers import Layer, LayeredScene
+from evlive.simulator.lighting import FlickeringScene, Lamp
 from evlive.simulator.sensor import Sensor, SensorProfile
 from tests.support.files import filmed, shared, sweep, texture, write
 
@@ -87,3 +88,30 @@ def test_the_real_recordings_give_plausible_thresholds_or_a_reason(calibrate, tm
     calibrate("sensor", shared("recordings/cradle.aedat4"), "-o", tmp_path / "s.json").ok()
     found = read_sensor(tmp_path / "s.json")
     assert found.unknown.get("on_threshold") or 0.1 < found.on_threshold < 0.7
+
+
+@pytest.mark.parametrize("fault", ["flicker", "inverted", "blurred"])
+def test_a_sensor_is_measured_under_ordinary_faults(calibrate, tmp_path, fault):
+    shutter = Shutter(41_667, 30_000 if fault == "blurred" else 10_000)
+    scene = sweep(5, SIZE)
+    if fault == "flicker":
+        scene = FlickeringScene(scene, Lamp(0.35), shutter)
+    profile = SensorProfile(0.18, 0.26)
+    packets = list(
+        islice(film(scene, Sensor(profile, SIZE, np.random.default_rng(1)), shutter), 40)
+    )
+    for events in (each for each in packets if not isinstance(each, Frame)):
+        events["polarity"] ^= fault == "inverted"
+    said = calibrate(
+        "sensor", write(tmp_path / "a.aedat4", packets, SIZE), "-o", tmp_path / "s.json"
+    )
+    assert ("polarity is inverted" in said.ok().err) == (fault == "inverted")
+    found = read_sensor(tmp_path / "s.json")
+    assert (found.on_threshold, found.off_threshold) == pytest.approx((0.18, 0.26), rel=0.15)
+    assert found.offset_us == pytest.approx(profile.lag_us, abs=1000)
+
+
+def test_a_blurred_real_recording_is_measured(calibrate, tmp_path):
+    calibrate("sensor", shared("recordings/shake.aedat4"), "-o", tmp_path / "s.json").ok()
+    found = read_sensor(tmp_path / "s.json")
+    assert 0.15 < found.on_threshold < 0.35 and 0.15 < found.off_threshold < 0.35
