@@ -42,10 +42,10 @@ class HotClusterFinder:
     def update(self, net: Array) -> Array:
         """Take a window's signed count at each pixel, and return the hot pixels' flat indices."""
         cv2.addWeighted(self._drift, MEMORY, net, 1, 1e-6, self._drift)
-        drift = np.abs(self._drift)
-        width = drift.shape[1]
-        suspects = np.flatnonzero(drift > MIN_EVENTS + RING_RATIO * cv2.blur(drift, (7, 7)))
-        own = drift.ravel()[suspects]
-        ring = drift.take(suspects[:, None] + (RING[0] * width + RING[1]), mode="wrap")
-        busy = (MIN_EVENTS + RING_RATIO * ring >= own[:, None]).sum(axis=1)
-        return suspects[busy <= 1]
+        drift = cv2.convertScaleAbs(self._drift)
+        allowed = cv2.convertScaleAbs(cv2.blur(drift, (7, 7)), alpha=RING_RATIO, beta=MIN_EVENTS)
+        suspects = np.flatnonzero(drift > allowed)
+        places = suspects + (RING[0] * drift.shape[1] + RING[1])[:, None]
+        ring = np.abs(self._drift.take(places, mode="clip"))
+        rivals = MIN_EVENTS + RING_RATIO * ring >= np.abs(self._drift.take(suspects))
+        return suspects[rivals.sum(axis=0) <= 1]  # one rival may be another hot pixel

@@ -1,4 +1,7 @@
-"""Learns the chip's fixed pattern of columns, rows and pixels, as the stream runs."""
+"""Learns the chip's fixed pattern of columns, rows and pixels, as the stream runs.
+
+All values are in grey levels.
+"""
 
 import cv2
 import numpy as np
@@ -6,22 +9,25 @@ import numpy as np
 from evlive.packets import Array, Size
 
 MEMORY = 0.97
+REFRESH_FRAMES = 8
 CELL = 4  # local statistics are kept for blocks of this many pixels a side
-CLIPPED_VARIANCE = 0.04  # even rounding leaves more, in squared grey levels
+CLIPPED_VARIANCE = 0.04  # even rounding leaves more
 MAX_PIXEL_VARIANCE = 4.0**2
 MAX_STRIPE_VARIANCE = 3.0**2
-FLAT_SHARE = 0.15
-TOLERANCE = 1.6
-SCENE_RUN = 4.0  # pixels along a stripe over which a scene's detail stays alike
-WHITE, SCENE_LIKE = 0.08, 0.25  # correlations between neighbours
-REFRESH_FRAMES = 4
+FLAT_SHARE = 0.15  # of the picture, where the pattern's strength is read
+TOLERANCE = 1.6  # detail this much stronger than that is still all pattern
+PATTERN_IN_BANDS = 0.64, 0.089  # shares of a pattern's variance, in the fine and the coarse band
+SCENE_FINE_TO_COARSE = 4.5  # even a sharp lens leaves no more than this in the fine band
+SCENE_RUN = 2.0  # pixels along a stripe over which a scene's detail stays alike
+# Correlations between neighbouring stripes, from those of a pattern to those of a scene.
+STRIPE_LIKENESS = 0.0, 0.3
 
 
 class PatternRemover:
     """Averages the frames' fine detail, in which a moving scene fades and the pattern stays.
 
     A still scene stays too. So only as much of the average is taken as is faint, and as
-    unrelated from pixel to pixel as no lens leaves a scene, or runs the whole length of the chip.
+    unrelated from one pixel or stripe to the next as no lens leaves a scene.
     """
 
     def __init__(self, size: Size) -> None:
@@ -34,14 +40,15 @@ class PatternRemover:
         self._frames = 0
 
     def update(self, luma: Array) -> Array:
-        """Learn from a frame, and return its pattern in grey levels."""
-        frame = luma.astype(np.float32)
-        detail = frame - cv2.blur(frame, (5, 5))
+        """Learn from a frame, and return its pattern."""
+        detail = luma.astype(np.float32)
+        detail -= cv2.blur(detail, (5, 5))
         variance = self._local(detail * detail)
-        weight = (variance > CLIPPED_VARIANCE) / (variance + 1)
+        weight = _trust(variance)
         self._weight = MEMORY * self._weight + weight + np.float32(1e-6)
-        cv2.accumulateProduct(detail - self._mean, self._spread(weight / self._weight), self._mean)
-        if self._frames < REFRESH_FRAMES or not self._frames % REFRESH_FRAMES:
+        detail -= self._mean
+        cv2.accumulateProduct(detail, self._spread(weight / self._weight), self._mean)
+        if self._frames <= 4 or not self._frames % REFRESH_FRAMES:
             self._refresh()
         self._frames += 1
         # Where the frame is clipped, or too dark to show the pattern, none may be printed into it.
@@ -49,27 +56,27 @@ class PatternRemover:
         return self._pattern * self._spread(shown)
 
     def _refresh(self) -> None:
-        variance = self._local(self._mean * self._mean)
-        usable = variance > CLIPPED_VARIANCE
-        weight = self._spread(usable / (variance + 1))
+        trust = _trust(self._local(self._mean * self._mean))
+        weight = self._spread(trust)
         weighted = weight * self._mean
-        columns, rows = (_stripes(weighted, weight, axis) for axis in (0, 1))
-        stripes = columns + rows
-        rest = self._mean - stripes
-        self._pattern = stripes + rest * self._spread(self._pixel_share(rest, usable))
+        columns, rows = (_stripes(weighted.sum(axis), weight.sum(axis)) for axis in (0, 1))
+        stripes = columns + rows[:, None]
+        self._pattern = stripes + self._pixel_pattern(self._mean - stripes, trust > 0)
         self._pattern_variance = self._local(self._pattern * self._pattern)
 
-    def _pixel_share(self, rest: Array, usable: Array) -> Array:
-        variance = self._local(rest * rest)
+    def _pixel_pattern(self, rest: Array, usable: Array) -> Array:
+        """A Wiener filter in two bands, since a pattern is mostly finer than a scene."""
         if not usable.any():
-            return np.zeros_like(variance)
-        floor = np.quantile(variance[usable], FLAT_SHARE)
-        flat = usable & (variance <= TOLERANCE * floor)
-        neighbours = cv2.filter2D(rest, -1, np.array([[0, 0.5], [0.5, 0]], np.float32))
-        likeness = self._local(rest * neighbours)[flat].sum() / (variance[flat].sum() + 1e-6)
-        whiteness = np.interp(likeness, [WHITE, SCENE_LIKE], [1, 0])
-        limit = np.float32(TOLERANCE * whiteness * min(floor, MAX_PIXEL_VARIANCE))
-        return np.minimum(limit / (variance + np.float32(1e-6)), 1)
+            return np.zeros_like(rest)
+        coarse = cv2.GaussianBlur(rest, (3, 3), 0)
+        bands = rest - coarse, coarse
+        variances = [self._local(band * band) + np.float32(1e-6) for band in bands]
+        strength = TOLERANCE * _pixel_variance(*(each[usable] for each in variances))
+        fine, coarse = (
+            band * self._spread(np.minimum(strength * share / variance, 1))
+            for band, variance, share in zip(bands, variances, PATTERN_IN_BANDS, strict=True)
+        )
+        return fine + coarse
 
     def _local(self, image: Array) -> Array:
         cells = cv2.resize(image, self._cells, interpolation=cv2.INTER_AREA)
@@ -79,12 +86,34 @@ class PatternRemover:
         return cv2.resize(cells, self._size)
 
 
-def _stripes(weighted: Array, weight: Array, axis: int) -> Array:
-    """Return an offset for each column (axis 0) or row, sparing the few that a real line fills."""
-    evidence = weight.sum(axis, keepdims=True) + np.float32(1e-6)
-    offsets = weighted.sum(axis, keepdims=True) / evidence
-    doubt = SCENE_RUN / evidence
-    usual = np.median(offsets**2) / 0.455 - np.median(doubt)  # the median of a squared normal
-    usual = np.float32(np.clip(usual, 0, MAX_STRIPE_VARIANCE))
-    line = np.maximum(cv2.blur(offsets**2, (3, 3)) - 4 * usual, 0)
+def _trust(variance: Array) -> Array:
+    """Flat areas show the pattern best, unless they are clipped."""
+    return (variance > CLIPPED_VARIANCE) / (variance + 1)
+
+
+def _stripes(weighted: Array, weight: Array) -> Array:
+    """Take each column's or row's sums and return its offset, sparing those that a line fills."""
+    weight = weight + np.float32(1e-6)
+    offsets = weighted / weight
+    doubt = SCENE_RUN / weight
+    typical = _quantile(offsets**2, 0.5) / 0.455  # the median of a squared normal variable
+    bounded = offsets.clip(-2 * typical**0.5, 2 * typical**0.5)
+    likeness = np.sum(bounded[1:] * bounded[:-1]) / (np.sum(bounded**2) + 1e-6)
+    unrelated = float(np.interp(likeness, STRIPE_LIKENESS, (1, 0)))
+    usual = min(unrelated * max(typical - _quantile(doubt, 0.5), 0), MAX_STRIPE_VARIANCE)
+    line = np.maximum(cv2.blur(offsets[None] ** 2, (3, 1))[0] - 4 * usual, 0)
     return offsets * (usual / (usual + doubt + line))
+
+
+def _pixel_variance(fine: Array, coarse: Array) -> float:
+    """Take cells' variances in the bands; return what the flattest hold beyond a scene's share."""
+    flat = coarse <= _quantile(coarse, FLAT_SHARE)
+    excess = _quantile(fine[flat] - SCENE_FINE_TO_COARSE * coarse[flat], 0.5)
+    expected = PATTERN_IN_BANDS[0] - SCENE_FINE_TO_COARSE * PATTERN_IN_BANDS[1]
+    return min(max(excess / expected, 0), MAX_PIXEL_VARIANCE)
+
+
+def _quantile(values: Array, share: float) -> float:
+    # np.quantile takes ten times as long, and 50 ms of imports at the first frame.
+    index = int(share * len(values))
+    return float(np.partition(values, index)[index])
