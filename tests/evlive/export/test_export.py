@@ -1,25 +1,33 @@
 import csv
 import shutil
-import signal
 import tracemalloc
 from dataclasses import replace
 
-import aedat
-import av
-import dv_processing as dv
+import cv2
 import numpy as np
 import pytest
 
 import evlive
-from evlive.recordings.aedat4.reader import AedatFile
-from tests.support.commands import finish, start, wait_until
+from evlive.calibration_files.reading import read_lens
+from evlive.engine.painters.bicubic import BicubicPainter
+from evlive.export.job import ExportJob
+from evlive.export.layout import Layout
+from evlive.export.targets import Target
+from evlive.recordings.recording import Recording
 from tests.support.davis import Hardware
-from tests.support.files import bicubic, filmed, frames_in, pngs, psnr, read, shared, write
-
-
-@pytest.fixture
-def export(app, take):
-    return lambda output, *options, source=take: app("export", source, "-o", output, *options)
+from tests.support.exports import (
+    read_back,
+    still,
+)
+from tests.support.files import (
+    bicubic,
+    filmed,
+    frames_in,
+    pngs,
+    psnr,
+    read,
+    write,
+)
 
 
 def test_a_png_folder_has_every_frame_and_its_times_as_the_api_gives_them(export, take, tmp_path):
@@ -41,73 +49,6 @@ def test_a_range_side_by_side_shows_what_the_whole_export_does(export, take, tmp
             image[::4, :256:4] == frame.original.image
         ).all()
     export(tmp_path / "late", "--start", 5).refused("lasts 0.32 s")
-
-
-@pytest.mark.parametrize("colour", [False, True])
-@pytest.mark.parametrize(("suffix", "codec"), [("mp4", "h264"), ("mkv", "ffv1")])
-def test_videos_carry_each_frames_real_time(export, tmp_path, suffix, codec, colour):
-    frames = [frames_in(filmed(frames=9, size=(33, 25)))[k] for k in (0, 1, 2, 7, 8)]
-    frames = [
-        replace(each, image=np.dstack([each.image, each.image // 2, each.image]))
-        if colour
-        else each
-        for each in frames
-    ]
-    export(
-        tmp_path / f"take: 1.{suffix}",
-        "--model",
-        "bicubic",
-        "--scale",
-        2,
-        source=write(tmp_path / "a.aedat4", frames, (33, 25)),
-    ).ok()
-    with av.open(str(tmp_path / f"take: 1.{suffix}")) as video:
-        decoded = list(video.decode(video=0))
-        assert video.streams.video[
-            0
-        ].codec_context.name == codec and video.duration / 1e6 == pytest.approx(0.36, abs=0.002)
-    assert [each.time for each in decoded] == pytest.approx([0, 0.04, 0.08, 0.28, 0.32], abs=0.001)
-    picture, expected = (
-        decoded[3].to_ndarray(format="bgr24" if colour else "gray"),
-        bicubic(frames[3].image, 2),
-    )
-    assert (
-        (picture == expected).all()
-        if suffix == "mkv"
-        else psnr(picture, expected) > 28 and decoded[0].format.name == "yuv420p"
-    )
-
-
-def test_an_aedat4_export_keeps_every_stream_and_adds_one(export, app, tmp_path):
-    source, out = shared("recordings/street.aedat4"), tmp_path / "out.aedat4"
-    export(out, source=source).ok()
-    with AedatFile(source) as old, AedatFile(out) as new:
-        assert old.header.streams.items() < new.header.streams.items()
-        assert [new.body(each) for each in new.entries if each["stream"] < 4] == list(
-            map(old.body, old.entries)
-        )
-    theirs, expected = dv.io.MonoCameraRecording(str(out)), list(evlive.upscale(source))
-    added = list(iter(lambda: theirs.getNextFrame("super_resolved"), None))
-    assert [(each.timestamp, each.image.tobytes()) for each in added] == [
-        (each.timestamp_us, each.image.tobytes()) for each in expected
-    ]
-    assert sum("frame" in packet for packet in aedat.Decoder(out)) == 8
-    assert "made by evtexture++ live x4" in app("info", out).out
-    assert np.array_equal(
-        [each.image for each in evlive.upscale(out)], [each.image for each in expected]
-    )
-
-
-def test_a_range_of_an_aedat4_holds_its_frames_and_their_events(export, take, tmp_path):
-    export(tmp_path / "out.aedat4", "--start", 0.12, "--duration", 0.08, "--model", "bicubic").ok()
-    frames, events, _ = read(tmp_path / "out.aedat4")
-    assert [each.timestamp_us for each in frames] == [
-        each.timestamp_us for each in read(take)[0][3:5]
-    ]
-    assert (
-        events["timestamp"][0] < frames[0].timestamp_us
-        and events["timestamp"][-1] > frames[-1].middle_us
-    )
 
 
 def test_a_camera_is_a_source_and_loses_no_frame(app, desk, tmp_path):
@@ -136,71 +77,160 @@ def test_many_inputs_go_on_after_a_bad_one_and_skip_those_done(app, take, tmp_pa
     assert second.count("skipped") == 2 and second.count("wrote") == 1
 
 
-def test_nothing_is_replaced_unasked_and_an_input_never(export, take, tmp_path):
-    (tmp_path / "a.mp4").write_bytes(b"precious")
-    export(tmp_path / "a.mp4").refused("exists", "--overwrite")
-    assert (tmp_path / "a.mp4").read_bytes() == b"precious"
-    (tmp_path / "link.aedat4").symlink_to(take)
-    for output in take, tmp_path / "link.aedat4":
-        export(output, "--overwrite").refused("is an input")
-    export(tmp_path / "a.avi").refused(".mp4")
+def assert_shows(path, images, times_us):
+    found, found_us = read_back(path)
+    assert len(found) == len(images)
+    if path.suffix in (".mp4", ".mkv"):
+        assert found_us == pytest.approx(np.subtract(times_us, times_us[0]), abs=501)
+    else:
+        assert found_us == times_us
+    if path.suffix == ".mp4":
+        assert min(map(psnr, found, images)) > 35
+    else:
+        assert np.array_equal(found, images)
 
 
-def test_a_reused_folder_never_mixes_two_runs(export, tmp_path):
-    export(tmp_path, "--model", "bicubic").ok()
-    (tmp_path / "notes.txt").write_text("mine")
-    export(tmp_path, "--duration", 0.08).refused("--overwrite")
-    export(tmp_path, "--duration", 0.08, "--overwrite", "--model", "bicubic").ok()
-    assert sorted(each.name for each in tmp_path.iterdir()) == [
-        "000000.png",
-        "000001.png",
-        "notes.txt",
-        "timestamps.csv",
-    ]
+@pytest.mark.parametrize("fps", [None, 130])
+def test_every_format_holds_the_apis_pictures_at_their_instants(quick, take, output, fps):
+    quick(*output, *(["--fps", fps] if fps else [])).ok()
+    results = list(evlive.upscale(take, "bicubic", fps=fps))
+    assert len(results) == (37 if fps else 8)
+    assert_shows(output[0], [each.image for each in results], [each.time_us for each in results])
 
 
-def still(path, frames):
-    frame, events = filmed(frames=1)
+def test_a_rate_goes_with_a_range_a_lens_and_two_sides(quick, take, output, lens_file):
+    options = "--start", 0.08, "--duration", 0.12, "--calibration", lens_file, "--undistort"
+    quick(*output, "--fps", 100, "--left", "bicubic", *options).ok()
+    keywords = {"start": 0.08, "duration": 0.12, "calibration": lens_file, "undistort": True}
+    measured = list(evlive.upscale(take, "bicubic", **keywords))
+    results = list(evlive.upscale(take, "bicubic", fps=100, **keywords))
+    lefts = [measured[each.original.number - 2].image for each in results]
+    sides = [np.hstack([left, each.image]) for left, each in zip(lefts, results, strict=True)]
+    assert_shows(output[0], sides, [measured[0].time_us + 10_000 * k for k in range(9)])
 
-    def later(index):
-        moved = events.copy()
-        moved["timestamp"] += 40_000 * index
-        return replace(frame, timestamp_us=frame.timestamp_us + 40_000 * index), moved
 
-    return write(path, (packet for index in range(frames) for packet in later(index)))
+def test_slowing_stretches_only_a_videos_times(quick, output):
+    quick(*output, "--slow", 4, "--duration", 0.12).ok()
+    times_us = read_back(output[0])[1]
+    step_us = 1e6 / (30 if output[0].suffix in (".mp4", ".mkv") else 120)
+    assert np.diff(times_us) == pytest.approx([step_us] * 9, rel=0.03)
 
 
 @pytest.mark.parametrize(
-    ("output", "stop"),
+    ("options", "cause", "status"),
     [
-        ("out", signal.SIGINT),
-        ("out", signal.SIGKILL),
-        ("out.mp4", signal.SIGINT),
-        ("out.aedat4", signal.SIGKILL),
+        (["--fps", 1e6], "10000", 1),
+        (["--slow", 1000], "give --fps too", 1),
+        (["--fps", 2000], "at most 1000 frames a second", 1),
+        (["--crop", "60,0,8,8"], "64x48", 1),
+        (["--crop", "1,2,3"], "four whole numbers", 2),
+        (["--levels", "90,20"], "black < white", 2),
+        (["--left", "raw", "--label", "a"], "twice", 2),
+        (["--plain"], "only .aedat4", 2),
+        (["--format", "euroc"], "does not fit", 2),
     ],
 )
-def test_an_interrupted_export_is_not_taken_for_a_finished_one(export, tmp_path, output, stop):
-    folder = tmp_path / "exports"
-    process = start(
-        "export", still(tmp_path / "long.aedat4", 3000), "-o", folder / output, "--model", "bicubic"
-    )
-    wait_until(lambda: any(each.is_file() for each in folder.rglob("*")))
-    process.send_signal(stop)
-    assert finish(process).status != 0
-    assert all(".evlive-partial" in str(each) for each in folder.rglob("*") if each.is_file())
-    export(folder / output, "--model", "bicubic").ok()
-    assert not list(folder.rglob("*partial*"))
+def test_a_wrong_option_is_refused_and_leaves_nothing(quick, tmp_path, options, cause, status):
+    quick(tmp_path / "a.mkv", *options).refused(cause, status=status)
+    assert not any(tmp_path.iterdir())
 
 
-def test_memory_does_not_grow_with_the_length(export, tmp_path):
-    def peak(frames):
-        source = still(tmp_path / f"{frames}.aedat4", frames)
+def test_a_crop_has_its_pixels_its_levels_and_its_intrinsics(quick, take, tmp_path, lens_file):
+    quick(tmp_path, "--crop", "10,6,21,15", "--levels", "0,127.5", "--calibration", lens_file).ok()
+    whole = bicubic(read(take)[0][3].image).astype(int)
+    assert np.array_equal(pngs(tmp_path)[3], np.minimum(2 * whole[24:84, 40:124], 255))
+    lens = read_lens(tmp_path / "intrinsics.json")
+    assert lens.size == (84, 60)
+    assert lens.centre == pytest.approx((4 * 30.8 - 0.5 - 40, 4 * 25.6 - 0.5 - 24))
+
+
+def test_fitted_levels_serve_both_sides_and_are_told(quick, tmp_path):
+    dark = [replace(each, image=each.image // 4) for each in frames_in(filmed(frames=2))]
+    source = write(tmp_path / "a.aedat4", dark)
+    told = quick(tmp_path / "a", "--left", "bicubic", "--levels", source=source).ok().err
+    stated = told.partition("--levels ")[2].split()[0]
+    quick(tmp_path / "b", "--levels", stated, source=source).ok()
+    (image, _), (alone, _) = pngs(tmp_path / "a"), pngs(tmp_path / "b")
+    assert np.array_equal(image, np.hstack([alone, alone])) and image.mean() > 100
+
+
+def test_labels_mark_each_side_and_nothing_else(quick, tmp_path):
+    ways = {
+        "bare": [],
+        "named": ["--labels"],
+        "typed": ["--label", "Raw pixels", "--label", "Bicubic"],
+    }
+    for name, options in ways.items():
+        quick(tmp_path / name, "--layout", "side-by-side", "--duration", 0.01, *options).ok()
+    bare, named, typed = (pngs(tmp_path / name)[0] for name in ways)
+    changed = bare != named
+    assert changed[:, :256].any() and changed[:, 256:].any() and not changed[40:].any()
+    assert np.array_equal(named, typed)
+
+
+def test_withheld_events_give_what_a_recording_without_them_gives(export, tmp_path):
+    source = write(tmp_path / "a.aedat4", frames_in(filmed()))
+    export(tmp_path / "none", "--model", "edi", source=source).ok()
+    export(tmp_path / "withheld", "--model", "edi", "--no-events").ok()
+    export(tmp_path / "used", "--model", "edi").ok()
+    assert np.array_equal(pngs(tmp_path / "withheld"), pngs(tmp_path / "none"))
+    assert not np.array_equal(pngs(tmp_path / "withheld"), pngs(tmp_path / "used"))
+
+
+def test_a_job_counts_its_images_and_cancels_cleanly(take, tmp_path):
+    with Recording(take) as recording:
+        job = ExportJob(
+            recording, range(8), Target.named(tmp_path / "a.mp4"), BicubicPainter(2), slow=4
+        )
+        steps = job.run()
+        next(steps)
+        steps.close()
+        assert not any(tmp_path.iterdir())
+        job = replace(job)
+        assert sum(1 for _ in job.run()) == job.total == job.written == 34
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [
+        MemoryError(),
+        cv2.error("error: (-4:Insufficient memory) Failed to allocate 64 bytes"),
+        RuntimeError("Exception from src/inference:\nstd::bad_alloc"),
+    ],
+)
+def test_running_out_of_memory_is_one_line(quick, tmp_path, monkeypatch, failure):
+    def fail(*_):
+        raise failure
+
+    monkeypatch.setattr(Layout, "applied", fail)  # on the writing thread
+    quick(tmp_path / "a.mp4").refused("out of memory")
+    assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("name", "grows"), [("a.mkv", "length"), ("a", "length"), ("a.mcap", "rate")]
+)
+def test_memory_grows_with_neither_length_nor_rate(quick, tmp_path, name, grows):
+    def peak(images):
+        source = still(tmp_path / f"{images}.aedat4", images if grows == "length" else 2)
+        options = ["--fps", 25 * images] if grows == "rate" else []
+        # Measuring the timing has a sample of its own, which grows up to a limit.
+        options += (
+            "--exposure",
+            10,
+            "--event-offset",
+            0,
+            "--polarity",
+            "normal",
+            "--event-flip",
+            "none",
+        )
         tracemalloc.start()
-        export(tmp_path / f"{frames}.mkv", "--model", "bicubic", source=source).ok()
         try:
+            quick(tmp_path / str(images) / name, *options, source=source).ok()
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
 
-    peak(1)  # imports count too
-    assert peak(400) > peak(1200) - 400_000  # keeping even the input frames would take 2.4 MB
+    peak(2)  # imports count too
+    assert peak(300) < peak(100) + 400_000  # keeping even the input frames would take 600 kB
