@@ -81,11 +81,14 @@ def _rhythms(net: Array, totals: Array, glimpse: bool) -> list[Array]:
         net = net - cv2.blur(net, (SLOW_TICKS, 1), borderType=cv2.BORDER_REFLECT)
     noise = np.sqrt(totals / ticks)
     scaled = net / noise[:, None]  # now every tile has the same counting noise
-    powers, mixes = np.linalg.eigh(scaled @ scaled.T)
-    chance = (TILES + np.sqrt(ticks)) ** 2  # the largest power that such noise alone reaches
+    products = scaled @ scaled.T
+    least = OVER_CHANCE * (TILES + np.sqrt(ticks)) ** 2  # over what such noise alone reaches
+    if ticks + np.linalg.norm(products - ticks * np.eye(TILES**2)) < least:  # a bound on the powers
+        return []
+    powers, mixes = np.linalg.eigh(products)
     needed = MIN_SHARE_IN_A_GLIMPSE if glimpse else MIN_SHARE_IN_STEP
     rhythms = []
-    for mix in mixes.T[powers > OVER_CHANCE * chance][::-1][:MAX_RHYTHMS]:
+    for mix in mixes.T[powers > least][::-1][:MAX_RHYTHMS]:
         rhythm = mix @ scaled
         in_step = np.abs(mix) * noise * np.abs(rhythm).sum() / totals
         if np.average(in_step, weights=mix**2) > needed:
