@@ -1,5 +1,6 @@
 """A network that needs only the past, on the chosen back end."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 
@@ -28,6 +29,9 @@ class NetworkPainter(Painter):
         self._fold = 1 if choice.kind.unfolds else self._card.unfold
         self._forward = Runner(partial(choice.start, report=report))
         self._encoder = Encoder(self._card.recipe)
+        # A GPU leaves the host a core for the flow. The thread ends with the painter.
+        has_spare_core = self.backend != "cpu" and self._card.recipe.flow != "none"
+        self._helper = ThreadPoolExecutor(1, "evlive-flow") if has_spare_core else None
         self._overlapping = False
         self._running: Encoded | None = None
 
@@ -62,7 +66,7 @@ class NetworkPainter(Painter):
         return [(step, self._forward.finish())] if step else []
 
     def _encode(self, window: Window) -> Encoded:
-        step = self._encoder.encode(window)
+        step = self._encoder.encode(window, self._helper)
         if not self.sharpens:
             return step
         self._default_sharpen = step.tensors["sharpen"].item()
