@@ -1,7 +1,9 @@
 """A recording through the engine: what export, the API and evaluation iterate over."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import islice
 
 from evlive.engine.engine import DEFAULT_OPTIONS, Engine, EngineOptions
 from evlive.engine.painters.base import Painter
@@ -15,6 +17,7 @@ __all__ = ["WARM_UP_FRAMES", "labelled", "play", "settled_timing", "timed_packet
 
 # Started this many frames early, a recurrent network gives what it would from the first frame.
 WARM_UP_FRAMES = 24
+AHEAD_PACKETS = 8
 
 
 def play(
@@ -34,7 +37,20 @@ def play(
     engine = Engine(recording.info.size, painter, options, report, numbers.start)
     painter.overlap()
     packets = timed_packets(recording, timing, max(numbers.start - WARM_UP_FRAMES, 0), numbers.stop)
-    return engine.run(packets)
+    return engine.run(packets if painter.backend == "cpu" else _read_ahead(packets))
+
+
+def _read_ahead(packets: Iterator[Packet]) -> Iterator[Packet]:
+    """Read on a thread, a few packets early. On a CPU, the network has better use for the core."""
+
+    def next_few() -> list[Packet]:
+        return list(islice(packets, AHEAD_PACKETS))
+
+    with ThreadPoolExecutor(1, "evlive-reader") as reader:
+        coming = reader.submit(next_few)
+        while few := coming.result():
+            coming = reader.submit(next_few)
+            yield from few
 
 
 def timed_packets(

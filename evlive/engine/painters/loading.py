@@ -4,12 +4,14 @@ from dataclasses import dataclass, replace
 from numbers import Real
 
 from evlive.backends.choice import AUTO, Choice, choose_backend
+from evlive.backends.cpu import CpuBackend
 from evlive.engine.painters.base import Painter
 from evlive.engine.painters.bicubic import BicubicPainter
 from evlive.engine.painters.edi import EdiPainter
 from evlive.engine.painters.look_ahead import BidirectionalPainter, LookAheadPainter, TwoWayPainter
 from evlive.engine.painters.network import NetworkPainter
 from evlive.engine.painters.pace import Pace, seconds_a_frame
+from evlive.engine.painters.threaded import ThreadedPainter
 from evlive.errors import EvliveError, Report, quiet
 from evlive.models.architectures import NETWORKS
 from evlive.models.catalogue import BICUBIC, DEFAULT_MODEL, EDI, checked_scale, find_model
@@ -77,4 +79,4 @@ def painter_of(choice: Choice, report: Report = quiet, two_way: bool = False) ->
         return BidirectionalPainter(choice, report)
     if two_way and card.state:
         return TwoWayPainter(choice, report)
-    return NetworkPainter(choice, report)
+    return (NetworkPainter if choice.kind is CpuBackend else ThreadedPainter)(choice, report)

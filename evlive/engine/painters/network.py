@@ -51,9 +51,11 @@ class NetworkPainter(Painter):
         self._overlapping = True
 
     def push(self, window: Window) -> list[Painted]:
-        step = self._encode(window)
+        return self._advance(self._encode(window))
+
+    def _advance(self, step: Encoded) -> list[Painted]:
         finished = self._finish_running()
-        self._forward.start(window.frame.size, step.tensors, step.restart)
+        self._forward.start(step.window.frame.size, step.tensors, step.restart)
         self._running = step
         painted = [self._painted(*each) for each in finished]
         return painted if self._overlapping else self.flush()

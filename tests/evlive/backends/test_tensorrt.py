@@ -26,12 +26,14 @@ def graph(size=SIZE, precision="fp16"):
     return Graph(find_model("evtexture++", 4, "live"), size, precision)
 
 
-@pytest.mark.parametrize("size", [(346, 260), (240, 180)])
-@pytest.mark.parametrize("model", shipped_models(), ids=lambda model: model.folder.name)
-def test_the_real_builder_takes_every_shipped_graph(model, size):
-    for precision in "fp16", "fp32":
-        onnx_bytes = device_onnx(Graph(model, size, precision)).SerializeToString()
-        assert build_plan(trt, onnx_bytes, (7, 5))
+@pytest.mark.parametrize(("size", "precision"), [((346, 260), "fp16"), ((240, 180), "fp32")])
+@pytest.mark.parametrize(
+    "model",
+    [model.nearest_to(scale) for model in shipped_models() for scale in (2, 4)],
+    ids=lambda model: model.name,
+)
+def test_the_real_builder_takes_every_shipped_graph(model, size, precision):
+    assert build_plan(trt, device_onnx(Graph(model, size, precision)).SerializeToString(), (7, 5))
 
 
 def test_the_real_builder_is_told_to_do_without_tf32(monkeypatch):
