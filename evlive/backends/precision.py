@@ -5,16 +5,23 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 FORMATS = {"fp16": TensorProto.FLOAT16, "bf16": TensorProto.BFLOAT16}
-LEARNED = {"Conv", "ConvTranspose"}
 FIXED_SCOPE = "bicubic"  # convolutions that resample carry whole grey levels
-# These follow their data into 16 bits, but never take any there. The number is how many of their
-# inputs are data; the rest are shapes and indices.
-FOLLOWERS = {
-    **dict.fromkeys(["Add", "Sub", "Mul", "Div", "PRelu"], 2),
-    **dict.fromkeys(["Relu", "LeakyRelu", "Sigmoid", "Tanh", "AveragePool", "Resize"], 1),
-    **dict.fromkeys(["Slice", "Split", "Reshape", "Squeeze", "Transpose", "DepthToSpace"], 1),
+# Each operator that may follow its data into 16 bits, and how many of its inputs are data (None
+# for all). The rest are shapes and indices.
+MOVING = {
+    **dict.fromkeys(["Slice", "Split", "Reshape", "Squeeze", "Unsqueeze", "Transpose"], 1),
+    **dict.fromkeys(["DepthToSpace", "Neg"], 1),
     "Concat": None,
 }
+FOLLOWERS = {
+    **MOVING,
+    **dict.fromkeys(["Add", "Sub", "Mul", "Div", "PRelu"], 2),
+    **dict.fromkeys(["Relu", "LeakyRelu", "Sigmoid", "Tanh", "AveragePool", "Resize"], 1),
+}
+
+
+def is_learned(node: onnx.NodeProto) -> bool:
+    return node.op_type in ("Conv", "ConvTranspose") and FIXED_SCOPE not in node.name
 
 
 def narrowed(model: onnx.ModelProto, precision: str) -> onnx.ModelProto:
@@ -29,10 +36,22 @@ def narrowed(model: onnx.ModelProto, precision: str) -> onnx.ModelProto:
     return helper.make_model(graph, opset_imports=model.opset_import, ir_version=model.ir_version)
 
 
+def _features(graph: onnx.GraphProto) -> set[str]:
+    """Return the values that only learned layers see in the end, and so need no more bits."""
+    needed_wide = {each.name for each in graph.output}
+    for node in reversed(graph.node):
+        passes_on = node.op_type in FOLLOWERS and needed_wide.isdisjoint(node.output)
+        if not (passes_on or is_learned(node) or node.op_type == "Shape"):
+            needed_wide.update(node.input)
+    return {name for node in graph.node for name in node.output} - needed_wide
+
+
 class _Rewriter:
     def __init__(self, graph: onnx.GraphProto, narrow_type: int) -> None:
         self._type = narrow_type
-        self._constants = {each.name: each for each in graph.initializer}
+        self._stored = {each.name: each for each in graph.initializer}
+        self._constants = {"", *self._stored}  # and what is computed from them alone
+        self._features = _features(graph)
         self._outputs = {each.name for each in graph.output}
         self._narrow: dict[str, str] = {}  # a value's name -> that of its 16-bit form
         self._born_narrow: set[str] = set()
@@ -43,21 +62,19 @@ class _Rewriter:
     def add(self, original: onnx.NodeProto) -> None:
         node = onnx.NodeProto()
         node.CopyFrom(original)
-        if node.op_type == "Constant":
-            self._constants[node.output[0]] = node.attribute[0].t
-        elif node.op_type == "Identity" and node.input[0] in self._constants:
-            self._constants[node.output[0]] = self._constants[node.input[0]]
         data = node.input[: FOLLOWERS.get(node.op_type)]
-        variable = [name for name in data if name not in self._constants]
-        learned = node.op_type in LEARNED and FIXED_SCOPE not in node.name
-        follows = node.op_type in FOLLOWERS and variable and self._born_narrow.issuperset(variable)
-        if learned or follows:
+        if node.op_type == "Constant":
+            self._stored[node.output[0]] = node.attribute[0].t
+        if node.op_type == "Shape":
+            self._constants.update(node.output)
+            node.input[0] = self._narrow.get(node.input[0], node.input[0])
+        elif self._constants.issuperset(node.input):
+            self._constants.update(node.output)
+        elif is_learned(node) or self._follows(node, data):
             node.input[: len(data)] = [self._as_narrow(name) for name in data]
             self._born_narrow.update(node.output)
             self._narrow |= {name: f"{name}/narrow" for name in node.output}
             node.output[:] = [self._narrow[name] for name in node.output]
-        elif node.op_type == "Shape":
-            node.input[0] = self._narrow.get(node.input[0], node.input[0])
         else:
             for name in node.input:
                 self._widen(name)
@@ -65,11 +82,20 @@ class _Rewriter:
         for name in self._outputs.intersection(original.output):
             self._widen(name)
 
+    def _follows(self, node: onnx.NodeProto, data: list[str]) -> bool:
+        if node.op_type not in FOLLOWERS:
+            return False
+        narrow = [name in self._born_narrow for name in data if name not in self._constants]
+        if self._features.issuperset(node.output):
+            # Arithmetic on wide values alone may be a small difference of large ones.
+            return node.op_type in MOVING or any(narrow)
+        return all(narrow)
+
     def _as_narrow(self, name: str) -> str:
         if name not in self._narrow:
             self._narrow[name] = f"{name}/narrow"
-            if name in self._constants:
-                values = numpy_helper.to_array(self._constants[name])
+            if name in self._stored:
+                values = numpy_helper.to_array(self._stored[name])
                 values = np.asarray(values, helper.tensor_dtype_to_np_dtype(self._type))
                 self.weights.append(numpy_helper.from_array(values, self._narrow[name]))
             else:
