@@ -61,5 +61,7 @@ class Head(nn.Conv2d):
 
 def with_detail(frame: Tensor) -> Tensor:
     """Add an amplified high-pass copy, which survives half precision and dark frames."""
-    mean = F.avg_pool2d(F.pad(frame, (1, 1, 1, 1), mode="replicate"), 3, stride=1)
+    padded = F.pad(frame, (1, 1, 1, 1), mode="replicate")
+    rows = padded[:, :, :-2] + padded[:, :, 1:-1] + padded[:, :, 2:]
+    mean = (rows[..., :-2] + rows[..., 1:-1] + rows[..., 2:]) / 9  # pooling one plane is slower
     return torch.cat([frame - 0.4, DETAIL_GAIN * (frame - mean)], dim=1)

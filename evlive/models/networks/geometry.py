@@ -71,19 +71,19 @@ def sensor_view_kernel(scale: int, fold: int) -> Tensor:
     return torch.einsum("opyx,pi->oiyx", enlarge, average)
 
 
-def sampling_grid(flow: Tensor) -> Tensor:
-    """(N, 2, H, W) offsets in pixels -> (N, H, W, 2) positions between -1 and 1."""
-    flow = flow.float()
+def _positions(flow: Tensor) -> Tensor:
+    """(N, 2, H, W) offsets in pixels -> positions between -1 and 1, in the same layout."""
     height, width = flow.shape[2:]
-    columns = torch.arange(width, device=flow.device).float() + 0.5
-    rows = torch.arange(height, device=flow.device).float()[:, None] + 0.5
-    x, y = (flow[:, 0] + columns) / width, (flow[:, 1] + rows) / height
-    return torch.stack([x, y], dim=-1) * 2 - 1
+    columns = (torch.arange(width, device=flow.device).float() + 0.5).expand(height, -1)
+    rows = (torch.arange(height, device=flow.device).float()[:, None] + 0.5).expand(-1, width)
+    one = torch.ones(1, 1, device=flow.device)
+    pixel = torch.stack([2 * one / width, 2 * one / height])
+    return (flow.float() + torch.stack([columns, rows])) * pixel - 1
 
 
 def warp(source: Tensor, flow: Tensor) -> Tensor:
     """Backward warping, EvTexture++'s W."""
-    return _sample(source, sampling_grid(flow), "bilinear")
+    return _sample(source, _positions(flow).permute(0, 2, 3, 1), "bilinear")
 
 
 def warp_folded(image: Tensor, flow: Tensor, block: int) -> Tensor:
@@ -93,8 +93,11 @@ def warp_folded(image: Tensor, flow: Tensor, block: int) -> Tensor:
     """
     height, width = flow.shape[2:]
     steps = (torch.arange(block, device=flow.device).float() + 0.5) * 2 / block - 1
-    x, y = steps.repeat(block) / width, steps.repeat_interleave(block) / height
-    grid = sampling_grid(flow).flatten(1, 2)[:, :, None] + torch.stack([x, y], dim=-1)
+    offsets = torch.stack([steps.repeat(block) / width, steps.repeat_interleave(block) / height], 1)
+    # A block's pairs of x and y lie in one row, which vectorises as rows of two do not.
+    is_y = (torch.arange(2 * block**2, device=flow.device) % 2).float()
+    x, y = _positions(flow).flatten(2)[..., None].unbind(1)
+    grid = (x * (1 - is_y) + y * is_y + offsets.flatten()).unflatten(2, (block**2, 2))
     return _sample(image, grid, "bicubic").reshape(-1, height, width, block**2).permute(0, 3, 1, 2)
 
 
