@@ -14,7 +14,9 @@ MIN_CHARUCO_CORNERS = 10
 MIN_MARKERS = 4
 LAYOUT_SQUARES = 0.25  # distortion moves a marker by less, and another layout by a whole square
 REFINING_PIXELS = 6
-MARKER_WIDTH = 1000  # images are enlarged to about this, as a DAVIS gives a cell a pixel or two
+REFINING_WIDTH = 1000  # frames are enlarged to about this, as a marker's cells get a pixel or two
+SEARCH_WIDTH = 400  # and a chessboard is sought in frames reduced to no less than this
+QUICK_SEARCH = cv2.CALIB_CB_ADAPTIVE_THRESH | cv2.CALIB_CB_FAST_CHECK
 
 
 @dataclass(frozen=True)
@@ -37,10 +39,19 @@ class Chessboard:
         )
 
     def find(self, image: Array) -> Sighting | None:
-        found, corners = cv2.findChessboardCornersSB(
-            image, self._corners, flags=cv2.CALIB_CB_ACCURACY
-        )
-        return Sighting(self._points, corners.reshape(-1, 2)) if found else None
+        shrink = max(image.shape[1] // SEARCH_WIDTH, 1)
+        small = cv2.resize(image, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
+        # The first is several times as fast; the second also finds dim and slanted boards.
+        found, corners = cv2.findChessboardCorners(small, self._corners, flags=QUICK_SEARCH)
+        if not found:
+            found, corners = cv2.findChessboardCornersSB(small, self._corners)
+        if not found:
+            return None
+        large, zoom = _enlarged(image)
+        grid = (corners.reshape(*self._corners[::-1], 2) + 0.5) * shrink * zoom - 0.5
+        square = min(np.linalg.norm(np.diff(grid, axis=axis), axis=2).min() for axis in (0, 1))
+        reach = int(np.clip(square / 3, 2, 2 * REFINING_PIXELS))
+        return Sighting(self._points, _refined(large, grid, reach, zoom))
 
 
 class Charuco:
@@ -79,8 +90,7 @@ class Charuco:
                 self._layouts.append(board)
 
     def find(self, image: Array) -> Sighting | None:
-        zoom = min(max(round(MARKER_WIDTH / image.shape[1]), 1), 3)
-        large = cv2.resize(image, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
+        large, zoom = _enlarged(image)
         outlines, names, _ = self._markers.detectMarkers(large)
         if len(outlines) < MIN_MARKERS:
             return None
@@ -91,10 +101,22 @@ class Charuco:
         if ids is None or len(ids) < MIN_CHARUCO_CORNERS or board.checkCharucoCornersCollinear(ids):
             return None
         # Refined here, as versions of OpenCV disagree by half a pixel on where these corners are.
-        until = cv2.TERM_CRITERIA_EPS + cv2.TERM_CRITERIA_COUNT, 30, 0.01
-        corners = cv2.cornerSubPix(large, corners, (REFINING_PIXELS,) * 2, (-1, -1), until)
+        in_image = _refined(large, corners, REFINING_PIXELS, zoom)
         on_board = np.reshape(board.getChessboardCorners(), (-1, 3))[ids.ravel().astype(int)]
-        return Sighting(on_board, (corners.reshape(-1, 2) + 0.5) / zoom - 0.5)
+        return Sighting(on_board, in_image)
+
+
+def _enlarged(image: Array) -> tuple[Array, int]:
+    zoom = min(max(round(REFINING_WIDTH / image.shape[1]), 1), 3)
+    return cv2.resize(image, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC), zoom
+
+
+def _refined(large: Array, corners: Array, reach: int, zoom: int) -> Array:
+    """Take corners in the enlarged image, and return exact ones in the frame."""
+    until = cv2.TERM_CRITERIA_EPS + cv2.TERM_CRITERIA_COUNT, 30, 0.01
+    rough = corners.reshape(-1, 1, 2).astype(np.float32)
+    exact = cv2.cornerSubPix(large, rough, (reach, reach), (-1, -1), until)
+    return (exact.reshape(-1, 2) + 0.5) / zoom - 0.5
 
 
 def _agreement(board: cv2.aruco.CharucoBoard, outlines: Sequence[Array], names: Array) -> int:

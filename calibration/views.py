@@ -1,10 +1,8 @@
 """Picks sharp and varied views of a board from a recording."""
 
-from collections.abc import Iterator
-
 import cv2
 import numpy as np
-from tqdm import tqdm
+from tqdm.contrib.concurrent import thread_map
 
 from calibration.boards import Board, Sighting
 from evlive.errors import EvliveError
@@ -21,11 +19,7 @@ WHAT_TO_FILM = (
 
 
 def pick_views(recording: Recording, board: Board) -> list[Sighting]:
-    seen = [
-        (found, _sharpness(image, found))
-        for image in _images(recording)
-        if (found := board.find(image))
-    ]
+    seen = _sightings(recording, board)
     if not seen:
         raise EvliveError(
             "the board is in no frame; check its numbers (inner corners of a chessboard, "
@@ -37,7 +31,8 @@ def pick_views(recording: Recording, board: Board) -> list[Sighting]:
         found for found, sharpness in sorted(seen, key=lambda pair: -pair[1]) if sharpness >= least
     ]
     outlines = np.array([_outline(each) for each in sharp]) / recording.info.size[0]
-    picked, distances = list[Sighting](), np.full(len(sharp), np.inf)
+    picked: list[Sighting] = []
+    distances = np.full(len(sharp), np.inf)
     # Always the one least like the rest.
     while len(picked) < MAX_VIEWS and distances.max() > MIN_DISTANCE:
         best = int(distances.argmax())
@@ -52,18 +47,24 @@ def pick_views(recording: Recording, board: Board) -> list[Sighting]:
     return picked
 
 
-def _images(recording: Recording) -> Iterator[Array]:
-    numbers = np.unique(np.linspace(0, recording.frame_count - 1, MAX_FRAMES).astype(int))
-    for frame in tqdm(
-        recording.frames_at(numbers.tolist()),
-        total=len(numbers),
-        unit="frame",
-        leave=False,
-        disable=None,
-    ):
+def _sightings(recording: Recording, board: Board) -> list[tuple[Sighting, float]]:
+    """Return where the board is and how sharp, in those frames that show it."""
+
+    def look(number: int) -> tuple[Sighting, float] | None:
+        frame = next(recording.frames_at([number]), None)
+        if frame is None:
+            return None
         if frame.size != recording.info.size:
             raise EvliveError("the frames are cropped; calibrate with the whole sensor")
-        yield cv2.normalize(grey(frame.image), None, 0, 255, cv2.NORM_MINMAX)
+        image = cv2.normalize(grey(frame.image), None, 0, 255, cv2.NORM_MINMAX)
+        found = board.find(image)
+        return (found, _sharpness(image, found)) if found else None
+
+    numbers = np.unique(np.linspace(0, recording.frame_count - 1, MAX_FRAMES).astype(int)).tolist()
+    looks = thread_map(
+        look, numbers, max_workers=cv2.getNumberOfCPUs(), unit="frame", leave=False, disable=None
+    )
+    return [each for each in looks if each]
 
 
 def _sharpness(image: Array, found: Sighting) -> float:
