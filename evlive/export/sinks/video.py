@@ -22,8 +22,13 @@ TOLD_PAUSE_US = 60_000_000
 MAX_PAUSE_US = 24 * 3600 * 1_000_000  # a longer one is a clock that jumped
 SHORTENED_PAUSE_US = 1_000_000
 
-# Without B-frames, packets leave the encoder in the order of their times.
-H264 = {"crf": "17", "preset": "superfast", "bf": "0"}
+H264 = {
+    "crf": "17.5",
+    "preset": "superfast",
+    "bf": "0",  # so that packets leave the encoder in the order of their times
+    # These searches cost a quarter of the time, and spend bits on keeping grain.
+    "x264-params": "aq-mode=0:psy=0:weightp=0:scenecut=0:partitions=none",
+}
 FFV1 = {"level": "3"}
 BT601, LIMITED_RANGE = 6, 1
 LIMITED_LUMA = np.rint(16 + np.arange(256) * 219 / 255).astype(np.uint8)

@@ -214,23 +214,12 @@ def test_memory_grows_with_neither_length_nor_rate(quick, tmp_path, name, grows)
     def peak(images):
         source = still(tmp_path / f"{images}.aedat4", images if grows == "length" else 2)
         options = ["--fps", 25 * images] if grows == "rate" else []
-        # Measuring the timing has a sample of its own, which grows up to a limit.
-        options += (
-            "--exposure",
-            10,
-            "--event-offset",
-            0,
-            "--polarity",
-            "normal",
-            "--event-flip",
-            "none",
-        )
         tracemalloc.start()
         try:
-            quick(tmp_path / str(images) / name, *options, source=source).ok()
+            quick(tmp_path / str(images) / name, "--scale", 2, *options, source=source).ok()
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
 
     peak(2)  # imports count too
-    assert peak(300) < peak(100) + 400_000  # keeping even the input frames would take 600 kB
+    assert peak(600) < peak(300) + 400_000  # keeping even the input frames would take 900 kB
