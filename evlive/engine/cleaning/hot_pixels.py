@@ -12,7 +12,7 @@ NEIGHBOURS = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
 RING_RADIUS = 3  # it clears a cluster of up to 3x3 from any of its pixels
 RING_RATIO = 2
 _SQUARE = np.indices((2 * RING_RADIUS + 1,) * 2).reshape(2, -1) - RING_RADIUS
-RING = _SQUARE[:, np.abs(_SQUARE).max(axis=0) == RING_RADIUS]
+RING = _SQUARE[:, np.abs(_SQUARE).max(axis=0) == RING_RADIUS, None]
 
 
 class HotPixelFinder:
@@ -45,7 +45,15 @@ class HotClusterFinder:
         drift = cv2.convertScaleAbs(self._drift)
         allowed = cv2.convertScaleAbs(cv2.blur(drift, (7, 7)), alpha=RING_RATIO, beta=MIN_EVENTS)
         suspects = np.flatnonzero(drift > allowed)
-        places = suspects + (RING[0] * drift.shape[1] + RING[1])[:, None]
-        ring = np.abs(self._drift.take(places, mode="clip"))
+        if not len(suspects):
+            return suspects
+        y, x = np.divmod(suspects, drift.shape[1])
+        height, width = drift.shape
+        ring = np.abs(self._drift[_mirrored(y + RING[0], height), _mirrored(x + RING[1], width)])
         rivals = MIN_EVENTS + RING_RATIO * ring >= np.abs(self._drift.take(suspects))
         return suspects[rivals.sum(axis=0) <= 1]  # one rival may be another hot pixel
+
+
+def _mirrored(places: Array, count: int) -> Array:
+    """Fold places beyond the picture back into it."""
+    return (count - 1 - np.abs(count - 1 - np.abs(places))).clip(0)

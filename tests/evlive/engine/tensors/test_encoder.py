@@ -1,3 +1,6 @@
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -5,11 +8,12 @@ from evlive.bench.plain import TorchEncoder
 from evlive.engine.tensors import voxels
 from evlive.engine.tensors.encoder import Encoder
 from evlive.engine.windows import Window, Windower
-from evlive.models.recipe import EventRecipe
+from evlive.models.recipe import ALL_CLEANING, EventRecipe
 from evlive.packets import NO_EVENTS, Frame, join_events, make_events, pick_events
 from tests.support.files import EPOCH_US, SIZE, filmed, random_events, sweep
 
 FULL = EventRecipe(voxel_bins=5, stack_channels=3, exposure_bins=True, flow="fast")
+CLEANED = replace(FULL, sharpen=True, cleaning=ALL_CLEANING)
 PAPER = EventRecipe(3, 32, 5, "percentile")
 GREY = np.full(SIZE[::-1], 100, np.uint8)
 
@@ -45,7 +49,7 @@ def test_the_percentile_clips_both_signs_and_does_not_lift_noise():
     assert (busy[0], busy.max(), busy.min()) == (1, 1, -1)
 
 
-@pytest.mark.parametrize("recipe", [FULL, PAPER])
+@pytest.mark.parametrize("recipe", [FULL, CLEANED, PAPER])
 @pytest.mark.parametrize("exposure", [0, 1, 5000])
 @pytest.mark.parametrize(
     "events", [NO_EVENTS, make_events([100], 1, 1, 1), make_events([100] * 900, 1, 1, 0)]
@@ -99,3 +103,19 @@ def test_the_benchmarks_plain_way_makes_the_same_tensors():
     ours, plain = (encode_all(packets, kind=kind)[-1].tensors for kind in (Encoder, TorchEncoder))
     for name in ours:
         np.testing.assert_allclose(plain[name], ours[name], atol=1e-4)
+
+
+def test_a_helper_thread_changes_nothing():
+    alone, helped = Encoder(CLEANED), Encoder(CLEANED)
+    with ThreadPoolExecutor(1) as helper:
+        for window in Windower().run(filmed(sweep(3), 3, pattern_noise=2)):
+            np.testing.assert_equal(
+                helped.encode(window, helper).tensors, alone.encode(window).tensors
+            )
+
+
+@pytest.mark.parametrize("recipe", [FULL, CLEANED])
+def test_only_a_recipe_that_asks_has_the_pattern_taken_from_its_frame(recipe):
+    step = encode_all(filmed(sweep(4, gain=0.3), 5, pattern_noise=3), recipe)[-1]
+    untouched = np.allclose(255 * step.tensors["frame"][0], step.window.frame.image, atol=1e-3)
+    assert untouched == (not recipe.cleaning)

@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+
+from evlive.engine.engine import Engine
+from evlive.engine.inputs import network_inputs
+from evlive.engine.painters.loading import ModelRequest, load_painter
+from evlive.models.recipe import EventRecipe
+from evlive.packets import Frame
+from evlive.simulator.layers import Layer, LayeredScene
+from evlive.simulator.optics import Optics
+from tests.support.files import SIZE, filmed, texture
+
+RECIPE = EventRecipe(exposure_bins=True, sharpen=True)
+
+
+def through_lens(blur, speed=1, exposure_us=5000):
+    def motion(time):
+        return speed * time, speed * time, 0, 0
+
+    layer = Layer(texture(), 4, motion, optics=Optics(blur))
+    return filmed(LayeredScene([layer], SIZE), 6, exposure_us)
+
+
+def chosen(packets):
+    return [step.tensors["sharpen"].item() for step in network_inputs(packets, RECIPE, SIZE)]
+
+
+@pytest.mark.parametrize(("blur", "expected"), [(0, 0.3), (0.7, 1)])
+def test_sharpening_follows_the_lens_from_the_first_frame(blur, expected):
+    assert chosen(through_lens(blur)) == pytest.approx([expected] * 6, abs=0.1)
+
+
+def test_the_blur_of_motion_is_not_the_lenss():
+    assert max(chosen(through_lens(0, speed=5, exposure_us=30_000))) < 0.4
+
+
+@pytest.mark.parametrize("level", [0, 100])
+def test_a_blank_picture_says_nothing(level):
+    assert chosen([Frame(np.full(SIZE[::-1], level, np.uint8), 0)]) == pytest.approx([0.3])
+
+
+def test_the_painter_shows_the_value_in_use():
+    painter = load_painter(ModelRequest())
+    list(Engine(SIZE, painter).run(through_lens(0.7)))
+    assert painter.sharpen == pytest.approx(1, abs=0.05)
