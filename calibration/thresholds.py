@@ -13,7 +13,7 @@ from calibration.take import Take
 from evlive.errors import EvliveError
 from evlive.packets import Array
 
-MAX_PIXELS = 25_000
+MAX_SAMPLES = 600_000  # pixels times frames
 RAMP_US = 40_000  # the longest pause between two events of a ramp
 MAX_FRAMES_APART = 12
 MIN_PAIRS = 400
@@ -44,10 +44,11 @@ class Ramps:
     """Every pixel's events in a row, with running counts of each polarity."""
 
     def __init__(self, take: Take, hot: Array) -> None:
-        chosen = ~hot.ravel() & (np.random.default_rng(0).random(hot.size) < MAX_PIXELS / hot.size)
+        share = MAX_SAMPLES / take.images.size
+        chosen = ~hot.ravel() & (np.random.default_rng(0).random(hot.size) < share)
         keep = np.flatnonzero(chosen[take.pixels])
         order = keep[np.argsort(take.pixels[keep], kind="stable")]
-        self._take, self._pixels = take, np.unique(take.pixels[keep])
+        self._pixels = np.flatnonzero(np.bincount(take.pixels[keep]))
         if len(order) < MIN_PAIRS:
             raise EvliveError(
                 "there are too few events; film a textured scene while moving the camera"

@@ -112,7 +112,7 @@ class FramePair:
         """Whole regions, since pixels that an edge has just left or not yet reached tell too."""
         activity = cv2.blur(self._strength, (7, 7)).ravel()
         pixels = np.flatnonzero(activity > 0.4 * np.percentile(activity[::7], 99.5))
-        return pixels[np.unique(np.linspace(0, len(pixels) - 1, MOST_PIXELS).astype(np.intp))]
+        return pixels[np.linspace(0, len(pixels) - 1, min(len(pixels), MOST_PIXELS), dtype=np.intp)]
 
     def _motion_at(self, pixels: Array) -> float:
         estimator = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
