@@ -1,9 +1,7 @@
-"""What `evlive bench` measures."""
+"""What `evlive bench` measures by default: each stage, and the whole way."""
 
 from collections.abc import Iterator
 from importlib.util import find_spec
-from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,25 +18,10 @@ from evlive.engine.tensors.encoder import Encoder
 from evlive.engine.windows import Window, Windower
 from evlive.packets import Frame, make_events
 from evlive.playback import play
-from evlive.recordings.aedat4.writer import AedatWriter, camera_streams
 from evlive.recordings.recording import Recording
-from evlive.simulator.chart import chart_scene
-from evlive.simulator.filming import Shutter, film
-from evlive.simulator.sensor import Sensor, SensorProfile
 
 FRAMES, ROUNDS = 16, 5  # references and pipeline take turns, so that a busy spell hits both
 PEAK_EVENTS = 500_000  # in a frame, at the DAVIS346's 12 M a second
-
-
-def write_chart(path: Path, frames: int = FRAMES) -> Path:
-    """Film the simulated camera's scene, which gives about 50,000 events a frame."""
-    sensor = Sensor(SensorProfile(), SIZE, np.random.default_rng(0))
-    with AedatWriter(path, camera_streams("evlive_simulated", SIZE)) as writer:
-        for packet in islice(
-            film(chart_scene(SIZE), sensor, Shutter(exposure_us=20_000)), 2 * frames
-        ):
-            writer.write(packet)
-    return path
 
 
 def time_pipeline(recording: Recording, choice: Choice) -> dict[str, Any]:

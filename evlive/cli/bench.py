@@ -7,9 +7,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from evlive.cli.options import add_model_options
-from evlive.cli.running import printable
+from evlive.cli.options import add_model_options, model_request
+from evlive.cli.running import printable, tell
 from evlive.errors import EvliveError
+
+MODEL_OPTIONS = "model", "scale", "size", "backend", "sharpen"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -18,27 +20,59 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=Path,
         nargs="?",
         metavar="SOURCE",
-        help="an .aedat4 file; default: the simulated camera's scene",
+        help="a recording; default: the simulated camera's scene",
     )
     parser.add_argument("--camera", help="which camera of a stereo file")
+    parser.add_argument(
+        "--table",
+        nargs="*",
+        metavar="WORD",
+        help="time every feature through the API and the commands; or the rows with these words",
+    )
     parser.add_argument("--json", action="store_true")
     add_model_options(parser)
     parser.set_defaults(command=_bench)
 
 
 def _bench(options: argparse.Namespace) -> None:
+    with TemporaryDirectory() as scratch:
+        (_stages if options.table is None else _table)(options, Path(scratch))
+
+
+def _table(options: argparse.Namespace, scratch: Path) -> None:
+    from evlive.bench.table import Table
+    from evlive.engine.painters.loading import load_painter
+
+    request = model_request(options)
+    painter = load_painter(request, tell)
+    model = {name: getattr(request, name) for name in MODEL_OPTIONS}
+    rows = Table(scratch, model, options.source, options.camera).run(options.table)
+    if options.json:
+        report = {"model": painter.name, "backend": painter.backend, "rows": list(rows)}
+        print(json.dumps(report, indent=2))
+        return
+    title = f"{painter.name} on {painter.backend}"
+    print(printable(f"{title:40}{'ms':>9}{'yardsticks':>12}"))
+    for row in rows:
+        print(printable(f"{row['name']:40}{_figures(row)}"), flush=True)
+
+
+def _figures(row: dict[str, Any]) -> str:
+    if "failure" in row:
+        return row["failure"]
+    return f"{row['ms']:9.2f}{row.get('yardsticks', '-'):>12}  for each {row['unit']}"
+
+
+def _stages(options: argparse.Namespace, scratch: Path) -> None:
     from evlive.backends.choice import AUTO, BACKENDS, choose_backend
     from evlive.bench import runs
+    from evlive.bench.clips import Clip
     from evlive.models.catalogue import NETWORKS, find_model
     from evlive.recordings.recording import Recording
 
     results, unusable = [], {}
-    with (
-        TemporaryDirectory() as scratch,
-        Recording(
-            options.source or runs.write_chart(Path(scratch, "chart.aedat4")), options.camera
-        ) as recording,
-    ):
+    path = options.source or Clip(runs.FRAMES).write(scratch / "chart.aedat4")
+    with Recording(path, options.camera) as recording:
         if recording.frame_count < 2:
             raise EvliveError(f"{options.source} has one frame; timing needs two or more")
         for name in [options.model] if options.model else NETWORKS:

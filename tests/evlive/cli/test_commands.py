@@ -101,3 +101,13 @@ def test_the_viewer_fails_with_one_line(app, take, monkeypatch):
     for name in "QT_QPA_PLATFORM", "DISPLAY", "WAYLAND_DISPLAY":
         monkeypatch.delenv(name, raising=False)
     app(take).refused("no display", "export")
+
+
+def test_benchs_table_times_the_doors_that_are_asked_for(app, take):
+    words = "undistort", "two-way", "1 ms", "seek", "to .mkv", "info"
+    said = app("bench", take, "--json", "--model", "bicubic", "--table", *words).ok()
+    rows = {row["name"]: row for row in json.loads(said.out)["rows"]}
+    assert len(rows) == len(words)
+    assert "second direction" in rows.pop("file to array, --two-way")["failure"]
+    assert all(row.keys() == {"name", "unit", "ms", "yardsticks"} for row in rows.values())
+    app("bench", take, "--model", "bicubic", "--table", "nothing").refused("no row")

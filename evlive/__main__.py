@@ -1,0 +1,5 @@
+"""`python -m evlive`."""
+
+from evlive.cli.main import main
+
+raise SystemExit(main())
