@@ -207,19 +207,22 @@ def test_running_out_of_memory_is_one_line(quick, tmp_path, monkeypatch, failure
     assert not any(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize(
-    ("name", "grows"), [("a.mkv", "length"), ("a", "length"), ("a.mcap", "rate")]
-)
-def test_memory_grows_with_neither_length_nor_rate(quick, tmp_path, name, grows):
-    def peak(images):
-        source = still(tmp_path / f"{images}.aedat4", images if grows == "length" else 2)
-        options = ["--fps", 25 * images] if grows == "rate" else []
-        tracemalloc.start()
-        try:
-            quick(tmp_path / str(images) / name, "--scale", 2, *options, source=source).ok()
-            return tracemalloc.get_traced_memory()[1]
-        finally:
-            tracemalloc.stop()
+def peak_bytes(run, *arguments, **keywords):
+    tracemalloc.start()
+    try:
+        run(*arguments, "--scale", 2, "--overwrite", **keywords).ok()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
 
-    peak(2)  # imports count too
-    assert peak(600) < peak(300) + 400_000  # keeping even the input frames would take 900 kB
+
+def test_memory_does_not_grow_with_the_length(quick, tmp_path):
+    sources = [still(tmp_path / f"{frames}.aedat4", frames) for frames in (2, 300, 600)]
+    _, short, long = (peak_bytes(quick, tmp_path / "a.mkv", source=each) for each in sources)
+    assert long < short + 400_000  # keeping even the input frames would take 900 kB
+
+
+def test_memory_does_not_grow_with_the_rate(quick, tmp_path):
+    options = tmp_path / "a", "--duration", 0.08, "--fps"
+    _, low, high = (peak_bytes(quick, *options, fps) for fps in (50, 500, 4000))
+    assert high < low + 400_000  # keeping the images would take 1.7 MB
