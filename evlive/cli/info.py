@@ -31,7 +31,7 @@ def _info(options: argparse.Namespace) -> int:
         try:
             with open_reader(path) as reader:
                 summary = summarise(reader)
-            summaries.append(summary | {"timing": list(_timings(path, summary["cameras"]))})
+            summaries.append(summary | _as_played(path, summary["cameras"]))
         except (EvliveError, OSError) as error:
             tell(f"evlive: {one_line(error)}")
             continue
@@ -42,23 +42,29 @@ def _info(options: argparse.Namespace) -> int:
     return FAILED if len(summaries) < len(options.paths) else 0
 
 
-def _timings(path: Path, cameras: list[str]) -> Iterator[dict[str, Any]]:
+def _as_played(path: Path, cameras: list[str]) -> dict[str, Any]:
+    """Return what playing each camera would measure and assume."""
     from evlive.engine.timing.fit import fit_timing
     from evlive.engine.timing.timing import Timing
     from evlive.recordings.recording import Recording
     from evlive.sampled_timing import measure_timing
 
+    timings, notes = [], []
     for camera in cameras:
         # A camera that cannot be played, such as one without frames, has no timing.
         with suppress(EvliveError), Recording(path, camera) as recording:
             learner = measure_timing(recording, Timing())
             fit = fit_timing(learner.pairs) if learner.pairs else None
-            yield {
-                "camera": camera,
-                "correlation": fit and round(fit.correlation, 3),
-                "corrections": learner.timing.describe(),
-                **asdict(learner.timing),
-            }
+            notes += [each.text for each in recording.notices if each.kind == "note"]
+            timings.append(
+                {
+                    "camera": camera,
+                    "correlation": fit and round(fit.correlation, 3),
+                    "corrections": learner.timing.describe(),
+                    **asdict(learner.timing),
+                }
+            )
+    return {"timing": timings, "notes": list(dict.fromkeys(notes))}
 
 
 def _timing_line(timing: dict[str, Any]) -> str:
@@ -70,15 +76,22 @@ def _timing_line(timing: dict[str, Any]) -> str:
 
 
 def _lines(summary: dict[str, Any]) -> Iterator[str]:
-    yield "{path}: {duration_s:.2f} s, {megabytes:.1f} MB, {format}, {compression}".format(
-        **summary, megabytes=summary["bytes"] / 1e6
+    yield "{path}: {duration_s:.2f} s, {megabytes:.1f} MB, {format}, {packing}".format(
+        **summary,
+        megabytes=summary["bytes"] / 1e6,
+        packing=summary["compression"].replace("NONE", "uncompressed"),
     )
     for camera in summary["cameras"]:
         yield f"  camera {camera}"
         for stream in (each for each in summary["streams"] if each["camera"] == camera):
             yield f"    {stream['name']}: {', '.join(_facts(stream))}"
+        if lens := summary["lenses"].get(camera):
+            yield "    lens: focal length {:.1f}, centre {:.1f} {:.1f}, {}".format(
+                lens["focal"][0], *lens["centre"], lens["model"]
+            )
         for timing in (each for each in summary["timing"] if each["camera"] == camera):
             yield f"    timing: {_timing_line(timing)}"
+    yield from (f"  note: {line}" for line in summary["notes"])
     damage = summary["damage"]
     yield from (f"  damage: {line}" for line in damage[:SHOWN_DAMAGE])
     if len(damage) > SHOWN_DAMAGE:
@@ -88,6 +101,9 @@ def _lines(summary: dict[str, Any]) -> Iterator[str]:
 
 
 def _facts(stream: dict[str, Any]) -> Iterator[str]:
+    if stream["type"] not in ("events", "frames", "imu", "triggers"):
+        yield f"{stream['type']}, which evlive does not read"
+        return
     yield f"{stream['count']:,} {'IMU samples' if stream['type'] == 'imu' else stream['type']}"
     if "images" in stream or stream["size"]:
         yield from stream.get("images") or ["{}x{}".format(*stream["size"])]
@@ -95,6 +111,7 @@ def _facts(stream: dict[str, Any]) -> Iterator[str]:
         yield f"{stream['rate_hz']:,.1f} a second"
     if exposure := stream.get("exposure_us"):
         low, high = exposure["min"] / 1000, exposure["max"] / 1000
-        yield f"exposure {low:g} ms" if low == high else f"exposure {low:g} to {high:g} ms"
+        stated = f"{low:g} ms" if low == high else f"{low:g} to {high:g} ms"
+        yield f"exposure {stated if high else 'not stated'}"
     if "model" in stream:
         yield f"made by {stream['model']}"

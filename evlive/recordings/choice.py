@@ -110,6 +110,7 @@ def _without_frames(reader: Reader) -> str:
             held.append(f"{count:,} {'IMU samples' if stream.kind == IMUS else KINDS[stream.kind]}")
     damage = reader.contents.damage
     return (
-        f"{reader.path} has no frames{f', only {listed(held)}' if held else ''}"
+        f"{reader.path} ({reader.format}) has no frames"
+        f"{f', only {listed(held)}' if held else ''}"
         f"{f' ({damage[0]})' if damage else ''}; evlive needs APS frames, so record with them on"
     )

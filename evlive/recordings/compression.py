@@ -1,5 +1,8 @@
 """Packet compression, with a bound on what a packet may expand to."""
 
+import bz2
+from io import BytesIO
+
 import lz4.frame
 import zstandard
 
@@ -9,6 +12,8 @@ NAMES = "NONE", "LZ4", "LZ4_HIGH", "ZSTD", "ZSTD_HIGH"  # in the order of their 
 MAX_PACKET_BYTES = 256 << 20  # 16 million events
 _CHUNK = 4 << 20
 _MAGIC = {"LZ4": b"\x04\x22\x4d\x18", "ZSTD": b"\x28\xb5\x2f\xfd"}
+
+Buffer = bytes | memoryview
 
 
 def _family(compression: str) -> str:
@@ -29,9 +34,9 @@ def compress(data: bytes, compression: str) -> bytes:
     return data
 
 
-def decompress(data: bytes, compression: str, limit: int | None = None) -> bytes:
+def decompress(data: Buffer, compression: str, limit: int | None = None) -> Buffer:
     """Expand in chunks, since the size that a packet claims for itself cannot be trusted."""
-    chunks: list[bytes] = []
+    chunks: list[Buffer] = []
     limit = limit or MAX_PACKET_BYTES
     if compression == "NONE":
         _append(chunks, data, limit)
@@ -47,15 +52,19 @@ def decompress(data: bytes, compression: str, limit: int | None = None) -> bytes
                 rest, step = rest[used:], _CHUNK
                 _append(chunks, chunk, limit)
         else:
-            reader = zstandard.ZstdDecompressor().stream_reader(data)
+            reader = (
+                bz2.BZ2File(BytesIO(data))
+                if compression == "BZ2"
+                else zstandard.ZstdDecompressor().stream_reader(data)
+            )
             while chunk := reader.read(_CHUNK):
                 _append(chunks, chunk, limit)
-    except (RuntimeError, zstandard.ZstdError) as error:
+    except (RuntimeError, OSError, EOFError, zstandard.ZstdError) as error:
         raise DamageError("it does not decompress") from error
     return b"".join(chunks)
 
 
-def _append(chunks: list[bytes], chunk: bytes, limit: int) -> None:
+def _append(chunks: list[Buffer], chunk: Buffer, limit: int) -> None:
     chunks.append(chunk)
     if sum(map(len, chunks)) > limit:
         raise DamageError(f"it expands beyond the limit of {limit >> 20} MB")

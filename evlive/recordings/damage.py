@@ -13,11 +13,12 @@ class DamageError(ValueError):
 @contextmanager
 def checked(*more: type[Exception]) -> Iterator[None]:
     """Turn what parsing broken bytes raises into DamageError. `more` are a library's own errors."""
+    broken = struct.error, TypeError, LookupError, ValueError, OverflowError, *more
     try:
         yield
     except DamageError:
         raise
-    except (struct.error, TypeError, LookupError, ValueError, OverflowError, *more) as error:
+    except broken as error:
         raise DamageError("its structure is broken") from error
 
 

@@ -23,7 +23,7 @@ from evlive.recordings.reader import Contents, Stream
 
 Progress = Callable[[float], None]  # takes the share that is done; may raise to stop the work
 
-LAYOUT = 1  # raise it when a reader's table changes its meaning
+LAYOUT = 2  # raise it when a reader's table changes its meaning
 MIN_KEPT_BYTES = 4 << 20  # a smaller recording is read again as fast as its index
 MAX_KEPT_FILES = 1000
 BAR = "{desc}: {percentage:3.0f}%|{bar}| {remaining} left"
@@ -42,31 +42,30 @@ def remembered(
     kept = platformdirs.user_cache_path("evlive") / "indexes" / f"{key.hexdigest()[:32]}.npz"
     with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), kept.open("rb") as file:
         return dict(np.load(file))
-    with _shown(f"{files[0].name}: reading it once", progress) as shown:
-        found = find(shown)
-    if sum(each.st_size for _, each in states) >= MIN_KEPT_BYTES:
-        with suppress(OSError):  # without a cache, the next opening is only slower
-            _keep(kept, found)
+    if sum(each.st_size for _, each in states) < MIN_KEPT_BYTES:
+        return find(progress or (lambda _: None))
+    with shown(f"{files[0].name}: reading it once", progress) as advance:
+        found = find(advance)
+    with suppress(OSError):  # without a cache, the next opening is only slower
+        _keep(kept, found)
     return found
 
 
 def remembered_contents(
     files: Sequence[Path], scan: Callable[[Progress], Contents], progress: Progress | None
 ) -> Contents:
-    return _unpacked(remembered(files, "contents", lambda shown: _packed(scan(shown)), progress))
+    return _unpacked(remembered(files, "contents", lambda each: _packed(scan(each)), progress))
 
 
 @contextmanager
-def _shown(label: str, progress: Progress | None) -> Iterator[Progress]:
+def shown(label: str, progress: Progress | None) -> Iterator[Progress]:
     if progress:
         yield progress
         return
     # A log gets few lines, and a quick pass none.
     pace = 0.1 if sys.stderr and sys.stderr.isatty() else 10
     printable = "".join(filter(str.isprintable, label))
-    with tqdm(
-        desc=printable, total=1.0, bar_format=BAR, delay=1, leave=False, mininterval=0.1, miniters=0
-    ) as bar:
+    with tqdm(desc=printable, total=1.0, bar_format=BAR, delay=0.5, leave=False, miniters=0) as bar:
 
         def advance(share: float) -> None:
             if bar.update(min(share, 1.0) - bar.n):
@@ -90,6 +89,7 @@ def _packed(contents: Contents) -> dict[str, Array]:
         "lenses": {camera: asdict(lens) for camera, lens in contents.lenses.items()},
         "damage": contents.damage,
         "compression": contents.compression,
+        "notes": contents.notes,
     }
     return {"entries": contents.entries, "facts": np.array(json.dumps(facts).encode())}
 
@@ -102,6 +102,7 @@ def _unpacked(found: dict[str, Array]) -> Contents:
         list(facts["damage"]),
         {camera: Lens(**each) for camera, each in facts["lenses"].items()},
         facts["compression"],
+        list(facts["notes"]),
     )
 
 

@@ -1,8 +1,11 @@
 """What every format offers: its streams, a table of its packets, and any one of them."""
 
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -16,6 +19,7 @@ EVENTS, FRAMES, IMUS, TRIGGERS = "EVTS", "FRME", "IMUS", "TRIG"
 KINDS = {EVENTS: "events", FRAMES: "frames", IMUS: "imu", TRIGGERS: "triggers"}
 MODEL_KEY = "evliveModel"  # the note that marks a stream of super-resolved frames
 MAX_SENSOR_SIDE = 2048
+MAX_HEADER_BYTES = 4 << 20
 MAX_EXPOSURE_US = 60_000_000
 MAX_TIME_US = 1 << 60  # so that differences never overflow
 
@@ -48,6 +52,7 @@ class Stream:
     writer: str = "evlive"
     bits: int | None = None  # how many of a pixel's 16 are used, where the format says
     bayer: str | None = None  # the colour filter over raw frames, where the file says
+    layout: str = ""  # what its reader must remember to decode it
 
 
 @dataclass
@@ -57,6 +62,7 @@ class Contents:
     damage: list[str] = field(default_factory=list)
     lenses: dict[str, Lens] = field(default_factory=dict)  # by camera
     compression: str = "NONE"
+    notes: list[str] = field(default_factory=list)  # what the reader had to assume
 
 
 class Reader(ABC):
@@ -75,8 +81,15 @@ class Reader(ABC):
     def content(self, entry: np.void) -> Content:
         """Raises DamageError. A frame may have 16 bits, or be a raw mosaic."""
 
-    @abstractmethod
-    def close(self) -> None: ...
+    @cached_property
+    def resources(self) -> ExitStack:
+        """What is closed with the reader, or with its remains if opening it fails."""
+        resources = ExitStack()
+        weakref.finalize(self, resources.close)
+        return resources
+
+    def close(self) -> None:
+        self.resources.close()
 
     def joined_events(self, entries: Array) -> Array:
         """Read several small packets at once. Raises DamageError."""
@@ -106,6 +119,20 @@ def kind_of(content: Content) -> str:
 def records_of(content: Content) -> Array:
     assert not isinstance(content, Frame)
     return content.records if isinstance(content, Readings) else content
+
+
+def upside_down(content: Content, height: int) -> Content:
+    """Turn what counts y from the bottom of the sensor into what counts it from the top."""
+    if isinstance(content, Frame):
+        x, y = content.position
+        return replace(
+            content, image=content.image[::-1], position=(x, height - content.size[1] - y)
+        )
+    if isinstance(content, Readings):
+        return content
+    events = join_events([content])
+    events["y"] = height - 1 - events["y"].astype(np.int32)
+    return events
 
 
 def extent(content: Content) -> tuple[int, int, int]:

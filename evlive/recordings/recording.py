@@ -23,6 +23,7 @@ from evlive.source import Source, SourceInfo
 USUAL_INTERVAL_US = 40_000
 LEAD_US = 250_000  # events are given from this long before the first frame, for windows by count
 TRAIL_US = 10_000  # and up to this long after each exposure
+TOLD_DAMAGE = 10  # lines at the opening
 
 
 class Recording(Source):
@@ -73,7 +74,11 @@ class Recording(Source):
     def _opening_notices(self) -> list[Notice]:
         damage = [*self.reader.contents.damage, *self._film.damage]
         damage += [line for track in self._events for line in track.damage]
-        notes = list(self._film.notes)
+        if len(damage) > TOLD_DAMAGE:
+            damage[TOLD_DAMAGE:] = [
+                f"{len(damage) - TOLD_DAMAGE:,} more places are damaged; evlive info lists them"
+            ]
+        notes = [*self.reader.contents.notes, *self._film.notes]
         if not any(track.stretches for track in self._events):
             notes.append("there are no events, so only the frames are used")
         return [Notice("damage", line) for line in damage] + [Notice("note", n) for n in notes]

@@ -1,7 +1,13 @@
 """A file that several threads read at any place."""
 
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from threading import Lock
+from typing import Self
+
+SEARCH_BYTES = 1 << 20
+MAX_MATCH_BYTES = 32
 
 
 class SharedFile:
@@ -16,6 +22,19 @@ class SharedFile:
         with self._lock:
             self._file.seek(min(offset, self.length))
             return self._file.read(max(min(size, self.length - offset), 0))
+
+    def find(self, pattern: re.Pattern[bytes], start: int) -> Iterator[int]:
+        """Yield the places of a short pattern, from `start` on."""
+        for offset in range(start, self.length, SEARCH_BYTES):
+            for match in pattern.finditer(self.read(offset, SEARCH_BYTES + MAX_MATCH_BYTES)):
+                if match.start() < SEARCH_BYTES:
+                    yield offset + match.start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     def close(self) -> None:
         with self._lock:

@@ -18,8 +18,8 @@ class Flaws:
 
     def __init__(self, kind: str) -> None:
         noun = "events" if kind == EVENTS else f"{KINDS[kind]} readings"
-        why = "are off the sensor or have a wild time" if kind == EVENTS else "have a wild time"
-        self.lost = Tally(f"left out {{}} {noun} that {why}")
+        flaw = "time or place" if kind == EVENTS else "time"
+        self.lost = Tally(f"left out {{}} {noun} with a damaged {flaw}")
         self.moved = Tally(f"sorted {{}} {noun} that were out of order")
 
     def lines(self) -> list[str]:

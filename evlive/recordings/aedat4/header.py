@@ -14,11 +14,11 @@ from evlive.errors import EvliveError
 from evlive.recordings import compression
 from evlive.recordings.aedat4.tables import Root
 from evlive.recordings.damage import DamageError, checked
-from evlive.recordings.reader import Stream
+from evlive.recordings.reader import MAX_HEADER_BYTES, Stream
 
 MAGIC = b"#!AER-DAT4.0\r\n"
 NO_INDEX = -1
-MAX_HEADER_BYTES = 4 << 20
+JAER = "jAER"  # the writer that counts y from the bottom
 
 
 @dataclass(frozen=True)
@@ -30,14 +30,7 @@ class Header:
 
 def read_header(file: BinaryIO, path: Path) -> Header:
     """Leaves the file at its first packet."""
-    start = file.read(len(MAGIC))
-    if not start:
-        raise EvliveError(f"{path} is empty; nothing was recorded in it")
-    if start.startswith(MAGIC[:9]) and start[9:10] in (b"1", b"2", b"3"):
-        raise EvliveError(
-            f"{path} is AEDAT {start[9:10].decode()}; convert it to AEDAT 4 with DV first"
-        )
-    if start != MAGIC:
+    if file.read(len(MAGIC)) != MAGIC:
         raise EvliveError(f"{path} is not an AEDAT 4 recording")
     try:
         with checked():
@@ -89,9 +82,8 @@ def _parse_streams(text: bytes) -> Iterable[Stream]:
             outer.get("originalOutputName", ("", ""))[1],
             notes.pop("source", ("", ""))[1],
         )
-        yield Stream(
-            int(node.attrib["name"]), outer["typeIdentifier"][1], name, camera, size, notes
-        )
+        kind, writer = outer["typeIdentifier"][1], outer.get("originalModuleName", ("", ""))[1]
+        yield Stream(int(node.attrib["name"]), kind, name, camera, size, notes, writer)
 
 
 def _describe_streams(streams: Iterable[Stream], compression_name: str) -> bytes:
@@ -110,7 +102,7 @@ def _describe_streams(streams: Iterable[Stream], compression_name: str) -> bytes
     for stream in streams:
         outer = {
             "compression": compression_name,
-            "originalModuleName": "evlive",
+            "originalModuleName": stream.writer,
             "originalOutputName": stream.name,
             "typeDescription": stream.name,
             "typeIdentifier": stream.kind,

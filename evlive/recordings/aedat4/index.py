@@ -2,10 +2,12 @@
 
 import re
 import struct
+from contextlib import suppress
+from typing import Any, cast
 
 import numpy as np
 
-from evlive.packets import Array
+from evlive.packets import Array, Frame
 from evlive.recordings.aedat4 import packets
 from evlive.recordings.aedat4.header import Header
 from evlive.recordings.aedat4.tables import Root
@@ -30,7 +32,6 @@ STORED_ENTRY = np.dtype(
 )
 ROW = struct.Struct("<qiiqqq")  # the same, for building a table row by row
 SPOT_CHECKS = 5  # packets of each stream that must agree with a stored index
-SEARCH_BYTES = 1 << 20
 
 
 class Indexer:
@@ -38,6 +39,7 @@ class Indexer:
 
     def __init__(self, file: SharedFile, header: Header, start: int) -> None:
         self._read = file.read
+        self._find = file.find
         self._length = file.length
         self._header = header
         self._start = start
@@ -63,11 +65,15 @@ class Indexer:
     def _table_at(self, position: int) -> Array:
         if position < self._start or not 0 < self._length - position <= MAX_PACKET_BYTES:
             raise DamageError("there is no index")
+        data = self._read(position, self._length - position)
+        # jAER leaves its index uncompressed, and points it at the packets' headers.
+        packed = data.startswith(magic(self._header.compression))
         with checked():
-            buffer = decompress(
-                self._read(position, self._length - position), self._header.compression
-            )
-            return Root(buffer, IDENTIFIER).records(STORED_ENTRY)
+            buffer = decompress(data, self._header.compression) if packed else data
+            table = Root(buffer, IDENTIFIER).records(STORED_ENTRY)
+        if len(table) and table["offset"][0] == self._start:
+            table["offset"] += PACKET_HEADER.size
+        return table
 
     def stored(self) -> Contents:
         """Raises DamageError."""
@@ -95,9 +101,11 @@ class Indexer:
         return self._contents(entries)
 
     def _spot_check(self, entry: np.void) -> None:
-        offset, (stream, size), *claimed = entry.tolist()
+        offset, (stream, size), *claimed = cast(Any, entry.item())
         content = self._content(offset, stream, size)
-        if content is not None and tuple(claimed) != extent(content):
+        # Of a frame, some writers list the end of the exposure as the last time.
+        compared = 2 if isinstance(content, Frame) else 3
+        if content is not None and tuple(claimed[:compared]) != extent(content)[:compared]:
             raise DamageError("the index has other times than the packets")
 
     def scanned(self, progress: Progress) -> Contents:
@@ -152,14 +160,10 @@ class Indexer:
         if not mark:
             mark, lead = "|".join(KINDS).encode(), lead + 8
         pattern = re.compile(re.escape(mark) if lead == PACKET_HEADER.size else mark)
-        for start in range(position + lead, self._length, SEARCH_BYTES):
-            for match in pattern.finditer(self._read(start, SEARCH_BYTES + 3)):
-                candidate = start + match.start() - lead
-                if candidate + lead == self._header.index_position:
-                    return self._header.index_position
-                try:
-                    self._packet_at(candidate)
-                except DamageError:
-                    continue
-                return candidate
+        for found in self._find(pattern, position + lead):
+            if found == self._header.index_position:
+                return found
+            with suppress(DamageError):
+                self._packet_at(found - lead)
+                return found - lead
         return None

@@ -7,6 +7,7 @@ import numpy as np
 
 from evlive.packets import EVENT, EVENT_BLOCK, IMU, TRIGGER, Array, Frame, Readings
 from evlive.recordings.aedat4.tables import Root, pack_records, pack_vector
+from evlive.recordings.compression import Buffer
 from evlive.recordings.damage import DamageError, checked
 from evlive.recordings.reader import (
     EVENTS,
@@ -32,7 +33,7 @@ _DEPTHS: dict[int, np.dtype] = {
 }
 
 
-def decode(buffer: bytes, kind: str) -> Content:
+def decode(buffer: Buffer, kind: str) -> Content:
     """Events are not yet checked against the sensor, and a frame may have 16 bits."""
     with checked():
         root = Root(buffer, kind)
@@ -41,7 +42,7 @@ def decode(buffer: bytes, kind: str) -> Content:
         return root.vector(0, EVENT) if kind == EVENTS else Readings(root.records(RECORDS[kind]))
 
 
-def decode_events(buffers: Iterable[bytes]) -> Array:
+def decode_events(buffers: Iterable[Buffer]) -> Array:
     """Join many packets' events, of which not even the times are checked."""
     with checked():
         blocks = [Root(buffer, EVENTS).vector(0, EVENT_BLOCK) for buffer in buffers]

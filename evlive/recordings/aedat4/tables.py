@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from evlive.packets import Array
+from evlive.recordings.compression import Buffer
 from evlive.recordings.damage import DamageError
 
 _FIRST_SLOT = 4  # a vtable starts with its own size and its table's
@@ -19,7 +20,7 @@ _VECTOR_AT = 32  # where the elements of a packed vector start; a multiple of 8
 class Root:
     """A buffer's root table. Use it inside `checked`."""
 
-    def __init__(self, buffer: bytes, identifier: str, size_prefixed: bool = True) -> None:
+    def __init__(self, buffer: Buffer, identifier: str, size_prefixed: bool = True) -> None:
         start = 4 * size_prefixed
         if buffer[start + 4 : start + 8] != identifier.encode():
             raise DamageError(f"it is not of type {identifier}")

@@ -1,0 +1,250 @@
+"""AEDAT 2.0, as jAER writes it: a text header, then one record for each event or pixel read."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from evlive.packets import Array, Frame, Readings, Size, make_events
+from evlive.recordings.damage import DamageError, ended, skipped
+from evlive.recordings.first_pass import Progress, remembered_contents
+from evlive.recordings.reader import (
+    EVENTS,
+    FRAMES,
+    IMUS,
+    KINDS,
+    MAX_EXPOSURE_US,
+    MAX_HEADER_BYTES,
+    Content,
+    Contents,
+    Reader,
+    Stream,
+)
+from evlive.recordings.scanning import Ledger
+from evlive.recordings.shared_file import SharedFile
+from evlive.recordings.units import chip_size, imu_readings
+
+RECORD_BYTES = 8  # a big-endian address and time
+BLOCK_BYTES = RECORD_BYTES << 16
+MAX_FRAME_BYTES = 256 << 20  # from a frame's first read to its last, with the events between
+# Data may start with a "#" too, but has a zero byte among its first four.
+HEADER = re.compile(rb"(?:#[^\0-\x08\n]{3,}\n|#[^\0-\x08\n]*\n(?=#))*")
+END_OF_HEADER = re.compile(rb"^# ?End of ASCII Header\r?\n", re.IGNORECASE | re.MULTILINE)
+# Bits 31, 11 and 10 of an address say what it is.
+KIND_BITS, RESET_READ, SIGNAL_READ, IMU_WORD = 0x8000_0C00, 0x8000_0000, 0x8000_0400, 0x8000_0C00
+NOT_AN_EVENT = 0x8000_0400
+IMU_WORDS = 7  # three accelerations, the temperature, three rates
+STREAM_KINDS = EVENTS, FRAMES, IMUS  # by number
+
+
+@dataclass
+class _Sweep:
+    """One pass of reset reads, or of signal reads, over the pixels."""
+
+    start: int  # in bytes
+    end: int
+    count: int
+    first_us: int
+    last_us: int
+    first_address: int
+    last_address: int
+
+
+class Aedat2File(Reader):
+    """An entry's `detail` is a time near its own, by which the 32-bit times are unwrapped."""
+
+    format = "AEDAT 2.0"
+
+    def __init__(self, path: Path, progress: Progress | None = None) -> None:
+        self.path = path
+        self.files = [path]
+        self._file = self.resources.enter_context(SharedFile(path))
+        start = self._file.read(0, MAX_HEADER_BYTES)
+        header = HEADER.match(start)
+        assert header
+        self._start = (END_OF_HEADER.search(start, 0, header.end()) or header).end()
+        self._header = start[: self._start].decode("latin-1")
+        self.contents = remembered_contents(self.files, self._scan, progress)
+
+    def content(self, entry: np.void) -> Content:
+        offset, size, near_us = (int(entry[name]) for name in ("offset", "size", "detail"))
+        stream = self.contents.streams[int(entry["stream"])]
+        if stream.kind == IMUS:
+            return self._imu(*self._imu_words(offset, size, near_us))
+        addresses, times = self._records(offset, size)
+        width, height = stream.size or (0, 0)
+        if stream.kind == FRAMES:
+            image, position = _picture(addresses, (width, height))
+            exposure_us = int(entry["last_us"] - entry["first_us"])
+            return Frame(image, int(entry["first_us"]), exposure_us, position)
+        own = np.flatnonzero(addresses & NOT_AN_EVENT == 0)
+        addresses = addresses[own]
+        x, y = _pixels(addresses)
+        # jAER counts y from the bottom, and the x of events, but not of frames, from the right.
+        return make_events(
+            _unwrapped(times[own], near_us), width - 1 - x, height - 1 - y, addresses >> 11 & 1
+        )
+
+    def _records(self, offset: int, size: int) -> tuple[Array, Array]:
+        data = self._file.read(offset, size)
+        words = np.frombuffer(data, ">u4", len(data) // RECORD_BYTES * 2)
+        return words[::2].astype(np.uint32), words[1::2]
+
+    def _scan(self, progress: Progress) -> Contents:
+        ledger, length = Ledger(), self._file.length
+        end = length - (length - self._start) % RECORD_BYTES
+        sweeps: dict[int, list[_Sweep]] = {RESET_READ: [], SIGNAL_READ: []}
+        near_us = None
+        for offset in range(self._start, end, BLOCK_BYTES):
+            progress(offset / length)
+            span = offset, min(BLOCK_BYTES, end - offset)
+            addresses, times = self._records(*span)
+            sample = times[:: len(times) // 9 + 1]
+            sample = sample if near_us is None else _unwrapped(sample, near_us)
+            near_us = int(np.sort(sample)[len(sample) // 2])
+            times = _unwrapped(times, near_us)
+            if len(own := times[addresses & NOT_AN_EVENT == 0]):
+                ledger.add(0, span, (len(own), int(own[0]), int(own[-1])), near_us)
+            if len(own := self._imu_words(*span, near_us)[0]):
+                ledger.add(2, span, (len(own), int(own[0]), int(own[-1])), near_us)
+            for kind, found in sweeps.items():
+                rows = np.flatnonzero(addresses & KIND_BITS == kind)
+                _extend(found, offset + RECORD_BYTES * rows, addresses[rows], times[rows])
+        damage = _list_frames(sweeps[RESET_READ], sweeps[SIGNAL_READ], ledger)
+        if end < length:
+            damage.append(ended(end, length, "it was cut short"))
+        entries = ledger.entries()
+        streams = self._streams(sweeps[SIGNAL_READ])
+        filled = {number: streams[number] for number in np.unique(entries["stream"]).tolist()}
+        return Contents(filled, entries, damage)
+
+    def _streams(self, sweeps: list[_Sweep]) -> dict[int, Stream]:
+        chip = re.search(r"AEChip: *(?:\S*\.)?(\w+)", self._header)
+        camera = chip[1] if chip else "DAVIS"
+        corners = Counter((each.first_address >> 12, each.last_address >> 12) for each in sweeps)
+        size = chip_size(camera)
+        if not size and corners:
+            x, y = _pixels(np.array(corners.most_common(1)[0][0]) << 12)
+            size = int(x.max()) + 1, int(y.max()) + 1
+        size = size or (1024, 512)  # all that an address can say
+        return {
+            number: Stream(
+                number, kind, KINDS[kind], camera, None if kind == IMUS else size, bits=10
+            )
+            for number, kind in enumerate(STREAM_KINDS)
+        }
+
+    def _imu_words(self, offset: int, size: int, near_us: int) -> tuple[Array, Array]:
+        """Return the times and the seven values of the samples that start in a block."""
+        addresses, times = self._records(offset, size + 64 * RECORD_BYTES)
+        rows = np.flatnonzero(addresses & KIND_BITS == IMU_WORD)
+        codes = addresses[rows] >> 28 & 7
+        starts = np.flatnonzero((codes == 0) & (rows < size // RECORD_BYTES))
+        words = starts[starts + IMU_WORDS <= len(rows), None] + np.arange(IMU_WORDS)
+        whole = rows[words[(codes[words] == np.arange(IMU_WORDS)).all(1)]]
+        values = (addresses[whole] >> 12).astype(np.uint16).view(np.int16)
+        return _unwrapped(times[whole[:, 0]], near_us), values
+
+    def _imu(self, times_us: Array, values: Array) -> Readings:
+        full_g, full_rate = self._imu_ranges
+        shares = values / 32768
+        celsius = values[:, 3] / 340 + 35
+        return imu_readings(times_us, shares[:, :3] * full_g, shares[:, 4:] * full_rate, celsius)
+
+    @cached_property
+    def _imu_ranges(self) -> tuple[float, float]:
+        """The header's settings may be stale or absent, but gravity shows the range in g."""
+        entries = self.entries_of(self.contents.streams[STREAM_KINDS.index(IMUS)])
+        blocks = entries[:: len(entries) // 8 + 1][["offset", "size", "detail"]].tolist()
+        values = np.concatenate([self._imu_words(*block)[1] for block in blocks])
+        gravity = max(float(np.median(np.linalg.norm(values[:, :3], axis=1))), 1)
+        full_g = float(np.clip(2 ** round(np.log2(32768 / gravity)), 2, 16))
+        stated = re.search(r'ImuGyroScale" value="GyroFullScaleDegPerSec(\d{3,4})"', self._header)
+        # Unless it is stated, the writers pair 8 g with 1000 degrees a second, and 4 g with 500.
+        return full_g, float(stated[1]) if stated else 125 * full_g
+
+
+def _pixels(addresses: Array) -> tuple[Array, Array]:
+    return (addresses >> 12 & 0x3FF).astype(np.int16), (addresses >> 22 & 0x1FF).astype(np.int16)
+
+
+def _unwrapped(times: Array, near_us: int) -> Array:
+    steps = (times.astype(np.uint32) - np.uint32(near_us & 0xFFFF_FFFF)).view(np.int32)
+    return steps + np.int64(near_us)
+
+
+def _sweep_starts(addresses: Array) -> Array:
+    """Reads go along rows or columns, so only a new sweep jumps in both x and y."""
+    x, y = _pixels(addresses)
+    return np.flatnonzero((np.abs(np.diff(x)) > 2) & (np.abs(np.diff(y)) > 2)) + 1
+
+
+def _extend(sweeps: list[_Sweep], places: Array, addresses: Array, times: Array) -> None:
+    """Add one block's reads of one kind."""
+    if not len(places):
+        return
+    edges = [0, *_sweep_starts(addresses).tolist(), len(places)]
+    for first, stop in pairwise(edges):
+        last = stop - 1
+        new = _Sweep(
+            int(places[first]),
+            int(places[last]) + RECORD_BYTES,
+            stop - first,
+            int(times[first]),
+            int(times[last]),
+            int(addresses[first]),
+            int(addresses[last]),
+        )
+        old = sweeps[-1] if sweeps and not first else None
+        if old and not len(_sweep_starts(np.array([old.last_address, new.first_address]))):
+            old.end = new.end
+            old.count += new.count
+            old.last_us = new.last_us
+            old.last_address = new.last_address
+        elif new.count > 2 or stop == len(places):  # fewer are stray records
+            sweeps.append(new)
+
+
+def _list_frames(resets: list[_Sweep], signals: list[_Sweep], ledger: Ledger) -> list[str]:
+    """Pair each sweep of signal reads with the resets before it. Returns the damage."""
+    if not (resets and signals):
+        return []
+    counts = np.sort([each.count for each in signals])
+    usual = counts[counts.cumsum().searchsorted(counts.sum() / 2)]  # by the reads that it holds
+    owners = np.searchsorted([each.start for each in resets], [each.start for each in signals]) - 1
+    damage = []
+    for signal, owner in zip(signals, owners.tolist(), strict=True):
+        reset = resets[max(owner, 0)]
+        rolling_shutter = reset.end > signal.start
+        start_us = reset.first_us if rolling_shutter else reset.last_us
+        size = signal.end - reset.start
+        whole = all(abs(each.count - usual) <= usual // 100 for each in (reset, signal))
+        timely = 0 <= signal.first_us - start_us <= MAX_EXPOSURE_US
+        if whole and timely and 0 < size <= MAX_FRAME_BYTES:
+            ledger.add(1, (reset.start, size), (1, start_us, signal.first_us))
+        elif signal is not signals[0] and signal is not signals[-1]:  # a take starts anywhere
+            damage.append(skipped(f"byte {signal.start}", "its frame lacks some of its reads"))
+    return damage
+
+
+def _picture(addresses: Array, sensor: Size) -> tuple[Array, tuple[int, int]]:
+    """Return reset less signal, and where on the sensor that lies."""
+    levels = np.zeros((2, 512, 1024), np.int16)
+    for plane, kind in zip(levels, (RESET_READ, SIGNAL_READ), strict=True):
+        reads = addresses[addresses & KIND_BITS == kind]
+        # The tail of the frame before, or the head of the next, may lie between.
+        reads = max(np.split(reads, _sweep_starts(reads)), key=len)
+        plane.ravel()[reads >> 12 & 0x7FFFF] = reads & 0x3FF
+    x, y = _pixels(reads)
+    width, height = sensor
+    left, right, bottom, top = 0, width, 0, height
+    if 0 < len(reads) < 0.99 * width * height:
+        left, right, bottom, top = int(x.min()), int(x.max()) + 1, int(y.min()), int(y.max()) + 1
+    if right > width or top > height or not len(reads):
+        raise DamageError("its image does not fit on the sensor")
+    reset, signal = levels[:, bottom:top, left:right]
+    return np.maximum(reset - signal, 0).astype(np.uint16)[::-1], (left, height - top)

@@ -1,0 +1,116 @@
+"""dvs_msgs/EventArray and its look-alikes, decoded as arrays and never as objects."""
+
+import struct
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from rosbags.interfaces import Nodetype
+from rosbags.typesys import TypesysError, get_types_from_msg
+
+from evlive.packets import Array, Size, make_events
+from evlive.recordings.damage import DamageError, checked
+from evlive.recordings.ros.container import Channel
+
+# A layout lists the fields as name:code, first those between the header and the events.
+DVS_MSGS = "height:I width:I / x:H y:H sec:I nanosec:I polarity:B"
+_CODES = dict(zip(("bool", "byte", "char", "uint8", "int8"), "BBBBb", strict=True))
+_CODES |= {"uint16": "H", "int16": "h", "uint32": "I", "int32": "i", "uint64": "Q", "int64": "q"}
+_CODES |= {"float32": "f", "float64": "d"}
+_NAMES = {"p": "polarity", "pol": "polarity", "on": "polarity"}
+_CDR_START = 4  # alignment counts from after the four bytes that name the byte order
+
+
+def layout_of(channel: Channel) -> str | None:
+    """Return the layout of a type that is a header, some numbers and a list of events."""
+    try:
+        types: Any = get_types_from_msg(channel.definition, channel.type)
+        (_, header), *between, (_, (last_kind, (element, *_))) = types[channel.type][1]
+        if header[1] != "std_msgs/msg/Header" or last_kind != Nodetype.SEQUENCE:
+            return None
+        head, event = _fields(between), _fields(types[element[1]][1])
+    except (TypesysError, LookupError, ValueError, TypeError):
+        by_name = channel.type.endswith(("/EventArray", "/EventPacket"))
+        return DVS_MSGS if by_name and "MSG:" not in channel.definition else None
+    names = sorted(each.partition(":")[0] for each in event)
+    needed = {"x", "y", "sec", "polarity"} <= set(names) and len(set(names)) == len(names)
+    return " ".join([*head, "/", *event]) if needed else None
+
+
+def _fields(described: list[Any]) -> list[str]:
+    """Raises LookupError at a field that is no number or time."""
+    fields = []
+    for name, (kind, detail) in described:
+        if kind == Nodetype.NAME and detail == "builtin_interfaces/msg/Time":
+            fields += ["sec:I", "nanosec:I"]
+        else:
+            fields.append(f"{_NAMES.get(name, name)}:{_CODES[detail[0]]}")
+    return fields
+
+
+class _Plan(NamedTuple):
+    """CDR pads each field to its size, so the first event may lie otherwise than all later ones."""
+
+    head: struct.Struct  # ends with the number of events
+    head_names: list[str]
+    first: struct.Struct
+    later: struct.Struct
+    dtype: np.dtype  # of the later ones
+
+
+@cache
+def _plan(layout: str, order: str, phase: int | None) -> _Plan:
+    """`phase` is where the header ends, modulo 8, or None where nothing is padded."""
+    head, event = ([each.split(":") for each in part.split()] for part in layout.split("/"))
+    position, structs, offsets = phase or 0, [], list[int]()
+    for fields in [*head, ["count", "I"]], event, event:
+        text, start, offsets = order, position, []
+        for _, code in fields:
+            padding = 0 if phase is None else -position % struct.calcsize(code)
+            text += "x" * padding + code
+            offsets.append(position + padding - start)
+            position += padding + struct.calcsize(code)
+        structs.append(struct.Struct(text))
+    dtype = np.dtype(
+        {
+            "names": [name for name, _ in event],
+            "formats": [order + code for _, code in event],
+            "offsets": offsets,
+            "itemsize": structs[2].size,
+        }
+    )
+    return _Plan(structs[0], [name for name, _ in head], structs[1], structs[2], dtype)
+
+
+def _opened(data: memoryview, layout: str, cdr: bool) -> tuple[_Plan, tuple[int, ...], int]:
+    """Return a message's plan, the numbers before its events, and where those start."""
+    order = ">" if cdr and not data[1] & 1 else "<"
+    # Before the frame's name come 12 bytes: the byte order or a sequence number, and the stamp.
+    position = 16 + struct.unpack_from(order + "I", data, 12)[0]
+    plan = _plan(layout, order, (position - _CDR_START) % 8 if cdr else None)
+    return plan, plan.head.unpack_from(data, position), position + plan.head.size
+
+
+def stated_size(data: memoryview, layout: str, cdr: bool) -> Size | None:
+    with checked():
+        plan, numbers, _ = _opened(data, layout, cdr)
+        stated = dict(zip(plan.head_names, numbers, strict=False))
+        size = int(stated.get("width", 0)), int(stated.get("height", 0))
+    return size if all(size) else None
+
+
+def decode_arrays(messages: Sequence[memoryview], layout: str, cdr: bool) -> Array:
+    parts: list[bytes | memoryview] = []
+    with checked():
+        for data in messages:
+            plan, (*_, count), start = _opened(data, layout, cdr)
+            if count:
+                end = start + plan.first.size + (count - 1) * plan.later.size
+                if not 0 <= len(data) - end < 8:
+                    raise DamageError("its length does not match its number of events")
+                parts.append(plan.later.pack(*plan.first.unpack_from(data, start)))
+                parts.append(data[start + plan.first.size : end])
+        records = np.frombuffer(b"".join(parts), plan.dtype)
+    times = records["sec"] * np.int64(1_000_000) + (records["nanosec"] + np.uint32(500)) // 1000
+    return make_events(times, records["x"], records["y"], records["polarity"] > 0)

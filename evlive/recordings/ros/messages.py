@@ -1,0 +1,162 @@
+"""From the messages of a topic to frames, events, IMU samples, exposures and lenses."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Self
+
+import numpy as np
+from rosbags.serde import SerdeError
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from rosbags.typesys.store import Typestore
+
+from evlive.calibration_files.lens import EQUIDISTANT, RADIAL_TANGENTIAL, Lens
+from evlive.packets import Array, Frame, Readings, Size
+from evlive.recordings.compression import decompress, magic
+from evlive.recordings.damage import DamageError, checked
+from evlive.recordings.reader import EVENTS, FRAMES, IMUS
+from evlive.recordings.ros import event_arrays
+from evlive.recordings.ros.container import Channel, Message
+from evlive.recordings.ros.event_packets import DECODERS
+from evlive.recordings.units import as_image, decoded_image, from_nanoseconds, imu_readings_of_si
+
+EXPOSURES, LENSES = "exposures", "camera_info"  # kinds that end up in frames and in the contents
+IMAGE, COMPRESSED_IMAGE = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
+EVENT_PACKET = "event_camera_msgs/msg/EventPacket"
+EVENT_PACKET_FIELDS = """
+std_msgs/Header header
+uint32 height
+uint32 width
+uint64 seq
+uint64 time_base
+string encoding
+bool is_bigendian
+uint8[] events
+"""
+KIND_OF_TYPE = {
+    IMAGE: FRAMES,
+    COMPRESSED_IMAGE: FRAMES,
+    EVENT_PACKET: EVENTS,
+    "sensor_msgs/msg/Imu": IMUS,
+    "sensor_msgs/msg/CameraInfo": LENSES,
+}
+ENCODING = re.compile(
+    r"(?P<colours>mono|rgba?|bgra?|bayer_(?P<bayer>rggb|bggr|grbg|gbrg))(?P<bits>8|16)"
+    r"|(?P<plain_bits>8|16)uc(?P<channels>[134])"
+)
+
+
+class ForeignError(DamageError):
+    """A message that is sound, but in an encoding that no DAVIS uses. The text is its name."""
+
+
+@cache
+def _types(cdr: bool) -> Typestore:
+    store = get_typestore(Stores.ROS2_HUMBLE if cdr else Stores.ROS1_NOETIC)
+    store.register(get_types_from_msg(EVENT_PACKET_FIELDS, EVENT_PACKET))
+    return store
+
+
+@dataclass(frozen=True)
+class Codec:
+    """How one topic's messages are read. All its methods raise DamageError."""
+
+    kind: str
+    cdr: bool
+    type: str  # a type that rosbags knows, or the layout of an array of events
+
+    @classmethod
+    def of(cls, channel: Channel) -> Self | None:
+        if channel.serialisation not in ("ros1", "cdr"):
+            return None
+        cdr = channel.serialisation == "cdr"
+        name = EVENT_PACKET if channel.type == "event_array_msgs/msg/EventArray" else channel.type
+        if name in KIND_OF_TYPE:
+            return cls(KIND_OF_TYPE[name], cdr, name)
+        if name == "std_msgs/msg/Int32":
+            return cls(EXPOSURES, cdr, name) if "exposure" in channel.topic.lower() else None
+        layout = event_arrays.layout_of(channel)
+        return cls(EVENTS, cdr, layout) if layout else None
+
+    def _data(self, message: Message) -> memoryview:
+        """ROS 2 may compress each message by itself. No CDR message starts like one of those."""
+        packed = self.cdr and message.data[:4] == magic("ZSTD")
+        return memoryview(decompress(message.data, "ZSTD") if packed else message.data)
+
+    def _parsed(self, message: Message) -> Any:
+        types = _types(self.cdr)
+        with checked(SerdeError, AssertionError):
+            parse = types.deserialize_cdr if self.cdr else types.deserialize_ros1
+            return parse(self._data(message), self.type)
+
+    def sensor_size(self, message: Message) -> Size | None:
+        if self.type != EVENT_PACKET:
+            return event_arrays.stated_size(self._data(message), self.type, self.cdr)
+        packet = self._parsed(message)
+        return (packet.width, packet.height) if packet.width and packet.height else None
+
+    def records(self, messages: Sequence[Message]) -> Array | Readings:
+        if self.kind == IMUS:
+            return self._imu([self._parsed(each) for each in messages])
+        if self.type != EVENT_PACKET:
+            return event_arrays.decode_arrays(list(map(self._data, messages)), self.type, self.cdr)
+        packets = [self._parsed(each) for each in messages]
+        if not (decode := DECODERS.get(packets[0].encoding)):
+            raise ForeignError(f"events encoded as {packets[0].encoding[:20]}")
+        return decode([(from_nanoseconds(each.time_base), each.events) for each in packets])
+
+    @staticmethod
+    def _imu(samples: list[Any]) -> Readings:
+        vectors = [(each.linear_acceleration, each.angular_velocity) for each in samples]
+        values = np.array([[(each.x, each.y, each.z) for each in pair] for pair in vectors])
+        return imu_readings_of_si(list(map(_stamp_us, samples)), values[:, 0], values[:, 1])
+
+    def frame(self, message: Message) -> tuple[Frame, str | None]:
+        """Return the image as it is stamped, and the colour filter that its encoding names."""
+        image = self._parsed(message)
+        if self.type == COMPRESSED_IMAGE:
+            if "depth" in image.format.lower():
+                raise ForeignError("depth images")
+            return Frame(decoded_image(image.data), _stamp_us(image)), None
+        if not (encoding := ENCODING.fullmatch(image.encoding.lower())):
+            raise ForeignError(f"images encoded as {image.encoding[:20]}")
+        colours = encoding["colours"] or ""
+        channels = int(
+            encoding["channels"] or (len(colours) if colours[:3] in ("rgb", "bgr") else 1)
+        )
+        depth = int(encoding["bits"] or encoding["plain_bits"]) // 8
+        with checked():
+            rows = image.data.reshape(image.height, -1)[:, : image.width * channels * depth]
+            pixels = rows.view(f"{'>' if image.is_bigendian else '<'}u{depth}")
+            pixels = pixels.reshape(image.height, image.width, channels)
+        return Frame(as_image(pixels, colours.startswith("rgb")), _stamp_us(image)), encoding[
+            "bayer"
+        ]
+
+    def exposure_us(self, message: Message) -> int:
+        return int(self._parsed(message).data)
+
+    def lens(self, message: Message, name: str) -> Lens | None:
+        """A camera that was never calibrated sends zeros."""
+        info = self._parsed(message)
+        matrix, distortion = (info.k, info.d) if self.cdr else (info.K, info.D)
+        fx, _, cx, _, fy, cy, *_ = matrix.tolist()
+        fisheye = info.distortion_model in ("equidistant", "fisheye")
+        coefficients = tuple(distortion.tolist()) or (0.0,) * 4
+        try:
+            return Lens(
+                name,
+                (info.width, info.height),
+                (fx, fy),
+                (cx, cy),
+                EQUIDISTANT if fisheye else RADIAL_TANGENTIAL,
+                coefficients[:4] if fisheye else coefficients,
+            )
+        except ValueError:
+            return None
+
+
+def _stamp_us(message: Any) -> int:
+    stamp = message.header.stamp
+    return stamp.sec * 1_000_000 + from_nanoseconds(stamp.nanosec)

@@ -1,0 +1,91 @@
+"""What a first pass learns about each topic, and which camera the topics belong to."""
+
+import re
+from array import array
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from evlive.calibration_files.lens import Lens
+from evlive.packets import Array, Size
+from evlive.recordings.reader import EVENTS, FRAMES, IMUS, MAX_EXPOSURE_US
+from evlive.recordings.ros.messages import EXPOSURES, LENSES, Codec
+
+
+@dataclass
+class Topic:
+    number: int
+    name: str
+    type: str
+    codec: Codec | None
+    camera: str = ""
+    foreign: str = ""  # the encoding, where it is none of a DAVIS
+    looks: Counter[tuple[Size | None, str | None]] = field(default_factory=Counter)  # size, Bayer
+    received_ns: "array[float]" = field(default_factory=lambda: array("d"))
+    exposures_us: "array[int]" = field(default_factory=lambda: array("q"))
+    lens: Lens | None = None
+
+    @property
+    def kind(self) -> str:
+        usable = self.looks or not self.foreign
+        return self.codec.kind if self.codec and usable else self.foreign or self.type
+
+    @property
+    def look(self) -> tuple[Size | None, str | None]:
+        return self.looks.most_common(1)[0][0] if self.looks else (None, None)
+
+    @property
+    def size(self) -> Size | None:
+        return self.lens.size if self.lens else self.look[0]
+
+    @property
+    def namespace(self) -> str:
+        return self.name.removesuffix("/compressed").rpartition("/")[0]
+
+
+def name_cameras(topics: list[Topic]) -> None:
+    """Each topic of events is a camera, and gets the nearest topics of each other kind."""
+    for topic in topics:
+        topic.camera = topic.namespace or topic.name
+    sensors = [each for each in topics if each.kind == EVENTS]
+    namespaces = Counter(each.namespace for each in sensors)
+    for sensor in sensors:
+        # Filtered events beside a camera's own are of the same camera.
+        if namespaces[sensor.namespace] > 1 and not any(
+            each.name == f"{sensor.namespace}/events" for each in sensors
+        ):
+            sensor.camera = sensor.name
+    for kind in FRAMES, IMUS, LENSES, EXPOSURES:
+        own = [each for each in topics if each.kind == kind]
+        for sensor in sensors:
+            suitors = [each for each in own if _is_nearest(sensor, each, sensors)]
+            if not any(each.camera == sensor.camera for each in suitors):
+                best = max((_nearness(sensor, each) for each in suitors), default=None)
+                for topic in (each for each in suitors if _nearness(sensor, each) == best):
+                    topic.camera = sensor.camera
+
+
+def _is_nearest(sensor: Topic, topic: Topic, sensors: list[Topic]) -> bool:
+    if "render" in topic.name or (sensor.size and topic.size and sensor.size != topic.size):
+        return False
+    others = (each for each in sensors if each.camera != sensor.camera)
+    return all(_nearness(each, topic) < _nearness(sensor, topic) for each in others)
+
+
+def _nearness(one: Topic, other: Topic) -> tuple[int, bool]:
+    """Words in common count first, and numbers are words: /events0 goes with /cam0/image."""
+    words = [set(re.findall(r"[a-z]+|\d+", each.name.lower())) for each in (one, other)]
+    return len(words[0] & words[1]), one.namespace == other.namespace
+
+
+def exposures_of(frames: Topic, exposures: Topic) -> Array:
+    """The driver sends an exposure, without a stamp, right after each image."""
+    values = np.array(exposures.exposures_us)
+    values[(values < 0) | (values > MAX_EXPOSURE_US)] = 0
+    sent, wanted = np.array(exposures.received_ns), np.array(frames.received_ns)
+    interval = np.median(np.diff(wanted)) if len(wanted) > 1 else np.inf
+    if len(sent) == len(wanted) and np.median(np.abs(sent - wanted)) < 0.9 * interval:
+        return values
+    order = np.argsort(sent, kind="stable")
+    return values[order][np.searchsorted((sent[order][1:] + sent[order][:-1]) / 2, wanted)]
