@@ -35,7 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     _add_finetune(
         commands.add_parser("finetune", help="adapt a model to your camera, from plain recordings")
     )
-    add_evaluate(commands.add_parser("evaluate", help="score a model and bicubic against a truth"))
+    add_evaluate(commands.add_parser("evaluate", help="measure models and other methods"))
     _add_simulate(
         commands.add_parser("simulate", help="film a photo or video to an .aedat4 with its truth")
     )
@@ -164,7 +164,9 @@ def _finetune(options: argparse.Namespace) -> None:
 
 
 def _add_simulate(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", type=Path, metavar="IN", help="a photo or a video")
+    parser.add_argument(
+        "source", type=Path, metavar="IN", help="a photo, a video or a folder of frames"
+    )
     parser.add_argument(
         "-o",
         "--output",

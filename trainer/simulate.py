@@ -21,7 +21,7 @@ from evlive.simulator.filming import Scene, Shutter, film
 from evlive.simulator.footage import FootageScene
 from evlive.simulator.layers import Layer, LayeredScene
 from evlive.simulator.sensor import Sensor, SensorProfile
-from trainer.data.library import RUN_FRAMES, VIDEOS, Footage, open_video, read_picture
+from trainer.data.library import RUN_FRAMES, VIDEOS, Footage, open_video, pictures_in, read_picture
 
 PHOTO_FRAMES = 50
 SWEEP_RADIUS = 24  # sensor pixels
@@ -87,10 +87,12 @@ def simulate(source: Path, output: Path, take: Take) -> Path:
 
 def _scene(source: Path, take: Take) -> tuple[Scene, int]:
     width, height = (side * take.scale for side in take.size)
-    if not source.is_file():
-        raise EvliveError(f"{source} is not a file; name a photo or a video")
-    if source.suffix.lower() in VIDEOS:
-        frames = _Decoded(open_video(source), (width, height))
+    pictures = tuple(pictures_in(source)) if source.is_dir() else ()
+    if len(pictures) < 2 and not source.is_file():
+        raise EvliveError(f"{source} is not a file; name a photo, a video or a folder of frames")
+    if pictures or source.suffix.lower() in VIDEOS:
+        footage = Footage(pictures, len(pictures)) if pictures else open_video(source)
+        frames = _Decoded(footage, (width, height))
         return FootageScene(frames, take.scale), min(take.frames or len(frames), len(frames))
     margin = 2 * SWEEP_RADIUS * take.scale
 

@@ -114,6 +114,15 @@ def as_sequence(pictures: Sequence[Path]) -> Footage | None:
     return Footage(tuple(ordered), len(ordered))
 
 
+def pictures_in(folder: Path) -> list[Path]:
+    """Return them in the order of their numbers, so that 2.png comes before 10.png."""
+    files = [each for each in folder.iterdir() if not each.name.startswith(".")]
+    return sorted(
+        (each for each in files if each.suffix.lower() in PICTURES),
+        key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name),
+    )
+
+
 def read_picture(path: Path, colour: bool) -> Array:
     data = np.fromfile(path, np.uint8)
     mode = cv2.IMREAD_COLOR if colour else cv2.IMREAD_GRAYSCALE
