@@ -21,7 +21,7 @@ from evlive.images import enlarged
 from evlive.packets import Array, Frame, Packet
 from evlive.recordings.recording import Recording
 from trainer.data.library import read_picture
-from trainer.evaluate import find_clips
+from trainer.evaluation.clips import find_subjects
 from trainer.metrics import psnr
 from trainer.simulate import truth_folder
 
@@ -62,7 +62,8 @@ def score(path: Path, painter: Painter, with_events: bool) -> tuple[float, float
 
 if __name__ == "__main__":
     model = load_painter(ModelRequest(sys.argv[1], SCALE))
-    for clip in find_clips([Path(each) for each in sys.argv[2:]]):
+    subjects = find_subjects([Path(each) for each in sys.argv[2:]])
+    for clip in (each.path for each in subjects if each.truths):
         for label, given in ("with events", True), ("without", False):
             print(
                 "{} {}: {:+.2f} dB, correlation {:.2f}".format(

@@ -83,7 +83,6 @@ def test_a_simulated_photo_is_evaluated_beside_bicubic(trainer, data, tmp_path):
         f"{scores['bicubic']['psnr']:.2f}" in table
         and cv2.imread(str(tmp_path / "scores/crops.png")).std() > 5
     )
-    trainer("evaluate", data, "--no-lpips").refused("truth")
 
 
 def test_a_video_is_simulated_with_a_measured_sensor(trainer, tmp_path):

@@ -1,10 +1,19 @@
 """The options of `evlive-train evaluate`."""
 
 import argparse
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from evlive.cli.options import add_model_options, model_request
+from evlive.cli import options as shared
 from evlive.cli.running import count, tell
+
+if TYPE_CHECKING:
+    from evlive.recordings.recording import Recording
+    from trainer.evaluation.clips import Subject
+    from trainer.evaluation.methods import Method
 
 
 def add_evaluate(parser: argparse.ArgumentParser) -> None:
@@ -13,7 +22,7 @@ def add_evaluate(parser: argparse.ArgumentParser) -> None:
         type=Path,
         nargs="+",
         metavar="PATH",
-        help="recordings with a truth, or folders of them",
+        help="recordings, with or without a truth, or folders of them",
     )
     parser.add_argument(
         "-o",
@@ -22,6 +31,14 @@ def add_evaluate(parser: argparse.ArgumentParser) -> None:
         default=Path("runs/evaluation"),
         metavar="FOLDER",
         help="gets scores.json and crops.png",
+    )
+    parser.add_argument(
+        "--model",
+        dest="methods",
+        action="append",
+        metavar="METHOD",
+        help="evtexture++ (default), efsr-net, edi, a model's folder, or a folder of another "
+        "method's PNGs; may be repeated. Bicubic is always measured",
     )
     parser.add_argument(
         "--no-lpips", action="store_true", help="needs neither torch nor a download"
@@ -34,20 +51,78 @@ def add_evaluate(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="give every Nth frame only, as a busy viewer does",
     )
-    add_model_options(parser)
-    parser.set_defaults(command=_evaluate)
+    parser.add_argument("--frames", type=count, metavar="N", help="only the first N of each")
+    parser.add_argument("--two-way", action="store_true", help="as for export")
+    parser.add_argument("--camera", help="which camera of stereo files")
+    shared.add_model_options(parser, with_model=False)
+    shared.add_recording_options(parser, with_exposure=True)
+    parser.set_defaults(command=_evaluate, model=None)
 
 
 def _evaluate(options: argparse.Namespace) -> None:
-    from evlive.engine.painters.loading import load_painter
-    from trainer.evaluate import Trial, evaluate, find_clips, pretrained_lpips
+    from evlive.files import OutputFolder
+    from evlive.files.png import png_bytes
+    from evlive.recordings.recording import Recording
+    from trainer.evaluation.clips import find_subjects
+    from trainer.evaluation.summary import CROPS, SCORES, Summary, earlier_files
+    from trainer.evaluation.trial import Trial
 
-    clips, painter = find_clips(options.clips), load_painter(model_request(options), tell)
-    trial = Trial(
-        painter,
-        None if options.no_lpips else pretrained_lpips(),
-        not options.without_events,
-        options.every,
+    subjects = find_subjects(options.clips)
+    opener = partial(Recording, camera=options.camera, bits=options.bits, bayer=options.bayer)
+    with OutputFolder(options.output, overwrite=True, earlier=earlier_files) as output:
+        scores, crops = output.part(SCORES), output.part(CROPS)
+        methods, scale = _methods(options, subjects, opener)
+        timing = replace(shared.timing(options), withheld=options.without_events)
+        trial = Trial(
+            methods, scale, opener, timing, not options.no_lpips, options.every, options.frames
+        )
+        summary = Summary(methods)
+        for outcome in trial.run(subjects, tell):
+            summary.add(outcome)
+        print(summary.table())
+        scores.write_text(summary.to_json(), "utf-8")
+        crops.write_bytes(png_bytes(summary.crops()))
+    tell(f"{SCORES} and {CROPS} are in {output.path}")
+
+
+def _methods(
+    options: argparse.Namespace,
+    subjects: Sequence["Subject"],
+    open_recording: Callable[[Path], "Recording"],
+) -> tuple[list["Method"], int]:
+    """Return them in the order typed, with bicubic, and the scale that they share."""
+    from evlive.engine.painters.bicubic import BicubicPainter
+    from evlive.engine.painters.loading import load_painter
+    from evlive.models.catalogue import BASELINES, BICUBIC, DEFAULT_MODEL, DEFAULT_SCALE
+    from trainer.evaluation.methods import (
+        BUILT_IN,
+        PictureFolder,
+        RunModel,
+        holds_pictures,
+        short_names,
     )
-    print(evaluate(clips, trial, options.output, tell))
-    tell(f"scores.json and crops.png are in {options.output}")
+
+    names = short_names([*(options.methods or [DEFAULT_MODEL]), BICUBIC])
+    request = shared.model_request(options)
+    scale = options.scale
+    methods: dict[str, Method] = {}
+    # A folder brings its own scale, which the models that are named then follow.
+    for typed in sorted(names, key=lambda each: each in BUILT_IN):
+        if typed == BICUBIC:
+            scale = scale or DEFAULT_SCALE
+            methods[typed] = RunModel(BICUBIC, BicubicPainter(scale))
+        elif holds_pictures(typed):
+            folder = PictureFolder(names[typed], Path(typed), scale or 0, len(subjects) == 1)
+            if not scale:
+                with open_recording(subjects[0].path) as recording:
+                    folder = folder.with_own_scale(subjects[0], recording)
+            scale = folder.scale
+            methods[typed] = folder
+        else:
+            own = replace(request, model=typed, scale=scale)
+            if typed in BASELINES:
+                own = replace(own, sharpen=None, two_way=False)
+            painter = load_painter(own, tell)
+            scale = painter.scale
+            methods[typed] = RunModel(names[typed], painter)
+    return [methods[typed] for typed in names], scale

@@ -1,0 +1,112 @@
+import json
+import shutil
+
+import cv2
+import numpy as np
+import pytest
+
+from evlive.models.catalogue import SHIPPED
+from tests.support.files import bicubic, filmed, pngs, read, sweep, truth_of, write
+from trainer import metrics
+
+SCENE = sweep(3)
+FRAMES = 11  # so that pictures numbered without zeros sort wrongly as text
+
+
+@pytest.fixture(scope="module")
+def clips(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("clips")
+    for name in "one", "two":
+        save(folder / "set" / name / "truth", [truth_of(SCENE, k) for k in range(FRAMES)])
+        write(folder / "set" / name / "recording.aedat4", filmed(SCENE, FRAMES, 25_000))
+    return folder
+
+
+@pytest.fixture
+def evaluate(trainer, tmp_path):
+    return lambda *words: trainer("evaluate", *words, "--no-lpips", "-o", tmp_path / "scores")
+
+
+def save(folder, images):
+    folder.mkdir(parents=True)
+    for index, image in enumerate(images):
+        cv2.imwrite(str(folder / f"frame {index}.png"), image)
+    return folder
+
+
+def scores_in(tmp_path):
+    return json.loads((tmp_path / "scores/scores.json").read_text())
+
+
+def enlarged_frames(clip, scale=4):
+    return [bicubic(frame.image, scale) for frame in read(clip / "recording.aedat4")[0]]
+
+
+def test_several_models_get_a_row_each_and_a_mean(evaluate, clips, tmp_path):
+    folder = SHIPPED / "efsr-live-x4"
+    methods = "--model", "edi", "--model", folder, "--model", "edi"
+    table = evaluate(clips, *methods, "--frames", 3, "--sharpen", 0.1).ok().out
+    scores = scores_in(tmp_path)
+    assert list(scores["methods"]) == ["edi", "efsr-live-x4", "bicubic"]
+    mean = scores["means"]["set"]
+    assert mean["efsr-live-x4"]["gain"] > mean["edi"]["gain"] > mean["bicubic"]["gain"] == 0
+    assert "set (mean)" in table and f"{mean['edi']['gain']:+.2f}" in table
+    assert scores["clips"]["set/one"]["model"] == scores["clips"]["set/one"]["edi"]
+
+
+def test_another_methods_pictures_are_scored_in_order_and_set_the_scale(evaluate, clips, tmp_path):
+    for name, place in ("one", "set/one"), ("two", "two"):
+        save(tmp_path / "truth" / place, enlarged_frames(clips / "set" / name, 2))
+    evaluate(clips, "--model", tmp_path / "truth", "--every", 5).ok()
+    for rows in scores_in(tmp_path)["clips"].values():
+        assert rows["model"] == rows["bicubic"] != rows["truth"]
+
+
+def test_pictures_that_do_not_fit_are_refused(evaluate, clips, tmp_path):
+    one = clips / "set/one"
+    short = save(tmp_path / "short", enlarged_frames(one)[1:])
+    whole = save(tmp_path / "whole", enlarged_frames(one))
+    evaluate(one, "--model", short).refused("has 10 pictures, but set/one has 11 frames")
+    evaluate(one, "--model", whole, "--scale", 2).refused("is 256x192, but x2")
+    evaluate(clips, "--model", whole).refused("no pictures of set/one")
+    evaluate(tmp_path / "missing").refused("does not exist")
+    assert not (tmp_path / "scores").exists()
+
+
+def test_a_plain_recording_is_measured_against_bicubic(evaluate, clips, tmp_path):
+    shutil.copy(clips / "set/one/recording.aedat4", tmp_path / "desk.aedat4")
+    table = evaluate(tmp_path / "desk.aedat4", "--frames", 4).ok().out
+    rows = scores_in(tmp_path)["clips"]["desk"]
+    assert rows["evtexture++"]["edges"] > 1.2 and rows["evtexture++"]["matches"] > 8
+    assert rows["bicubic"]["edges"] == rows["bicubic"]["grain"] == 1
+    assert "psnr" not in table and pngs(tmp_path / "scores")[0].std() > 5
+
+
+def test_only_an_earlier_evaluation_is_replaced(evaluate, clips, tmp_path):
+    words = clips / "set/one", "--model", "bicubic", "--frames", 1
+    evaluate(*words).ok()
+    evaluate(*words).ok()
+    (tmp_path / "scores/scores.json").write_text("[1]")
+    evaluate(*words).refused("in the way")
+    assert scores_in(tmp_path) == [1]
+
+
+def test_a_folder_of_frames_becomes_a_clip(trainer, clips, tmp_path):
+    words = "-o", tmp_path / "clip", "--sensor", "64x48", "--frames", 3
+    trainer("simulate", clips / "set/one/truth", *words).ok()
+    assert np.array_equal(pngs(tmp_path / "clip/truth")[2], truth_of(SCENE, 2))
+
+
+def test_measures_without_a_truth_tell_better_from_worse():
+    sharp, later = (truth_of(sweep(size=(96, 96)), k) for k in (0, 1))
+    soft = cv2.GaussianBlur(sharp, (0, 0), 3)
+    noise = np.random.default_rng(0).normal(0, 30, sharp.shape)
+    assert metrics.grain(soft + noise, soft, 4) > 3
+    assert metrics.edges(sharp, soft, 4) > 1.5
+    unrelated = truth_of(sweep(size=(96, 96), seed=1), 0)
+    assert metrics.matches((sharp, later), soft, 4) > 5 * metrics.matches(
+        (sharp, unrelated), soft, 4
+    )
+    blank = np.zeros_like(sharp)
+    assert metrics.grain(blank, blank, 4) == metrics.edges(blank, blank, 4) == 1
+    assert metrics.matches((blank, blank), blank, 4) == 0

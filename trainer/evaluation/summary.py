@@ -1,0 +1,122 @@
+"""The table, scores.json and crops.png."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+
+from evlive.figures.crop import most_detailed
+from evlive.figures.labels import TITLES
+from evlive.figures.strip import PAPER, Panel, strip
+from evlive.models.catalogue import BICUBIC
+from evlive.packets import Array
+from trainer.evaluation.methods import Method
+from trainer.evaluation.scoring import Figures
+from trainer.evaluation.trial import TRUTH, Outcome
+
+SCORES = "scores.json"
+CROPS = "crops.png"
+FORMATS = {
+    "psnr": ".2f",
+    "gain": "+.2f",
+    "ssim": ".4f",
+    "lpips": ".4f",
+    "tof": ".4f",
+    "tcc": ".4f",
+    "grain": ".2f",
+    "edges": ".2f",
+    "matches": ".0f",
+    "texture": ".3f",
+}
+COLUMN = 9
+
+Rows = dict[str, Figures]  # by method
+
+
+class Summary:
+    def __init__(self, methods: Sequence[Method]) -> None:
+        self._methods = methods
+        self._clips: dict[str, Rows] = {}
+        self._groups: defaultdict[str, list[Rows]] = defaultdict(list)
+        self._strips: list[Array] = []
+
+    def add(self, outcome: Outcome) -> None:
+        rows = {name: dict(score.figures) for name, score in outcome.scores.items()}
+        for row in rows.values():
+            if "psnr" in row:
+                row["gain"] = round(row["psnr"] - rows[BICUBIC]["psnr"], 5)
+        subject = outcome.subject
+        self._clips[subject.name] = rows
+        self._groups[(subject.group or "all") if subject.truths else "no truth"].append(rows)
+        self._strips.append(_strip_of(outcome))
+
+    def table(self) -> str:
+        means = {f"{group} (mean)": rows for group, rows in self._means(least=2).items()}
+        blocks = self._clips | means
+        every_row = [row for rows in blocks.values() for row in rows.items()]
+        keys = [key for key in FORMATS if any(key in figures for _, figures in every_row)]
+        clip_width = max(map(len, blocks)) + 2
+        method_width = max(len(method) for method, _ in every_row)
+        lines = [" " * (clip_width + method_width) + "".join(key.rjust(COLUMN) for key in keys)]
+        for clip, rows in blocks.items():
+            for index, (method, figures) in enumerate(rows.items()):
+                cells = (format(figures[k], FORMATS[k]) if k in figures else "" for k in keys)
+                head = ("" if index else clip).ljust(clip_width) + method.ljust(method_width)
+                lines.append(head + "".join(cell.rjust(COLUMN) for cell in cells))
+        return "\n".join(line.rstrip() for line in lines)
+
+    def to_json(self) -> str:
+        """The first method also stands under "model", so that a script need not know its name."""
+        first = self._methods[0]
+        document = {
+            "model": first.identity,
+            "methods": {each.name: each.identity for each in self._methods},
+            "clips": {
+                name: {"model": rows[first.name]} | rows for name, rows in self._clips.items()
+            },
+            "means": self._means(least=1),
+        }
+        return json.dumps(document, indent=2) + "\n"
+
+    def crops(self) -> Array:
+        width = max(each.shape[1] for each in self._strips)
+        margins = (((0, 0), (0, width - each.shape[1])) for each in self._strips)
+        pairs = zip(self._strips, margins, strict=True)
+        return np.vstack([np.pad(each, margin, constant_values=PAPER) for each, margin in pairs])
+
+    def _means(self, least: int) -> dict[str, Rows]:
+        return {name: _mean(each) for name, each in self._groups.items() if len(each) >= least}
+
+
+def earlier_files(folder: Path) -> Iterator[Path]:
+    """What an earlier evaluation wrote there."""
+    with suppress(OSError, ValueError):
+        document = json.loads((folder / SCORES).read_bytes())
+        if isinstance(document, dict) and {"model", "clips"} <= document.keys():
+            yield from (folder / name for name in (SCORES, CROPS) if (folder / name).exists())
+
+
+def _mean(clips: list[Rows]) -> Rows:
+    """Each clip counts once, however long. A figure that one of them lacks is left out."""
+    return {
+        method: {
+            key: round(fmean(clip[method][key] for clip in clips), 5)
+            for key in figures
+            if all(key in clip[method] for clip in clips)
+        }
+        for method, figures in clips[0].items()
+    }
+
+
+def _strip_of(outcome: Outcome) -> Array:
+    samples = {name: score.sample for name, score in outcome.scores.items()}
+    plain = samples.pop(BICUBIC)
+    crop = most_detailed(samples.get(TRUTH, plain), outcome.frame_size)
+    titles = TITLES | {TRUTH: "Truth"}
+    captioned = [(f"{outcome.subject.name}: {titles[BICUBIC]}", plain)]
+    captioned += [(titles.get(name, name), each) for name, each in samples.items()]
+    return strip([Panel(caption, crop.of(each, outcome.frame_size)) for caption, each in captioned])
