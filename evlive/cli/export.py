@@ -228,10 +228,10 @@ def _job(
 
 
 def _layout(recording: "Recording", numbers: range, options: argparse.Namespace) -> "Layout":
-    from evlive.export.layout import Layout
+    from evlive.export.layout import Layout, Plain
     from evlive.figures.labels import RAW, title_of
 
-    left = options.left or (RAW if options.layout == SIDE_BY_SIDE else None)
+    left: Plain | None = options.left or (RAW if options.layout == SIDE_BY_SIDE else None)
     labels = options.label
     if options.labels and not labels:
         result = title_of(shared.model_request(options).model, options.no_events)

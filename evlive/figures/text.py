@@ -24,7 +24,7 @@ MAX_CHARACTERS = 200
 def lettering(text: str, size: int) -> Array:
     """Return how much ink each pixel has, from 0 to 255. `size` is the font's, in pixels."""
     line = _one_line(text)
-    ink = np.zeros((round(LINE_HEIGHT * size), 3 * size * (len(line) + 1)), np.uint8)
+    ink: Array = np.zeros((round(LINE_HEIGHT * size), 3 * size * (len(line) + 1)), np.uint8)
     pen = size, round(BASELINE * size)
     for font, words in groupby(_words(line), _font_for):
         (x, _), ink = cv2.putText(

@@ -115,7 +115,7 @@ class Video(Sink):
         self._stream = stream
 
     def _picture(self, image: Array) -> Any:
-        make = self._av.VideoFrame.from_ndarray
+        make: Any = self._av.VideoFrame.from_ndarray
         if self._lossless:
             return make(image, "gray" if image.ndim == 2 else "bgr24")
         if image.ndim == 3:  # FFmpeg's own conversion rounds down, which tints grey green
