@@ -87,8 +87,10 @@ class Job(ABC):
         return EvliveError(f"every frame of {self.recording.info.label} in that range is damaged")
 
     def _converted(self, options: EngineOptions, report: Report = quiet) -> Originals:
-        settled = settled_timing(self.recording, options.known_timing, report)
+        settled = settled_timing(self.recording, options.known_timing)
         timing = lasting_corrections(options.known_timing, settled)
+        if corrections := timing.describe():
+            report(f"put right in the copy: {', '.join(corrections)}")
         return ConvertedPackets(self.recording, self.numbers, timing, report)
 
     @abstractmethod

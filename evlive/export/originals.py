@@ -82,7 +82,7 @@ class ConvertedPackets(Originals):
 
 def lasting_corrections(stated: Timing, settled: Timing) -> Timing:
     """What is worth writing into a copy. Exposure and offset are estimates unless stated."""
-    return replace(stated, inverted=settled.inverted, flip=settled.flip)
+    return replace(stated, inverted=settled.inverted, flip=settled.flip, withheld=False)
 
 
 def _entries_of_range(recording: Recording, numbers: range) -> Array:

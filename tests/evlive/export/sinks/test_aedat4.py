@@ -4,7 +4,10 @@ import numpy as np
 
 import evlive
 from evlive.recordings.aedat4.reader import AedatFile
+from tests.support import formats
 from tests.support.files import (
+    SIZE,
+    events_in,
     filmed,
     read,
     shared,
@@ -81,3 +84,25 @@ def test_a_plain_copy_needs_no_options_to_give_the_same_pictures(export, take, t
         source=source,
     ).ok()
     assert read(tmp_path / "b.aedat4")[1].tolist() == read(take)[1].tolist()
+
+
+@pytest.mark.parametrize("options", [["--plain"], ["--model", "bicubic"]])
+@pytest.mark.parametrize("name", ["aedat2", "aedat3", "bag", "db3", "mvsec", "evreal", "text"])
+def test_any_format_converts_to_a_file_that_dv_and_evlive_open(export, tmp_path, name, options):
+    packets = formats.take()
+    source = formats.WRITERS[name](tmp_path / "take", packets, SIZE)
+    export(tmp_path / "a.aedat4", *options, source=source).ok()
+    has = name not in formats.WITHOUT_EXPOSURE, name not in formats.WITHOUT_IMU
+    formats.assert_is(formats.everything(tmp_path / "a.aedat4"), packets, *has)
+    theirs = dv.io.MonoCameraRecording(str(tmp_path / "a.aedat4"))
+    assert ("super_resolved" in theirs.getStreamNames()) == ("--plain" not in options)
+    assert len(list(iter(theirs.getNextFrame, None))) == 6
+    start_us, end_us = theirs.getTimeRange()
+    assert len(theirs.getEventsTimeRange(start_us, end_us + 1)) == len(events_in(packets))
+
+
+def test_a_file_inside_an_input_folder_is_never_replaced(export, tmp_path):
+    folder = formats.WRITERS["text"](tmp_path / "take", formats.take(), SIZE)
+    (tmp_path / "a.aedat4").hardlink_to(folder / "events.txt")
+    for output in folder, tmp_path / "a.aedat4":
+        export(output, "--overwrite", source=folder).refused("is an input")
