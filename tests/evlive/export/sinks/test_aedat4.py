@@ -1,6 +1,7 @@
 import aedat
 import dv_processing as dv
 import numpy as np
+import pytest
 
 import evlive
 from evlive.recordings.aedat4.reader import AedatFile
