@@ -29,7 +29,15 @@ ARCHITECTURES = {
         {"published": "evtexture:EvTexture", "compact": "compact_evtexture:CompactEvTexture"},
         {
             "live": {},
-            "base": {"inner_channels": 48, "fusion_blocks": 5},
+            "base": {
+                "channels": 64,
+                "inner_channels": 48,
+                "fusion_blocks": 6,
+                "aligner": True,
+                "aligner_widths": (16, 24),
+                "blur_check": True,
+                "oversampled": True,
+            },
             "large": {
                 "channels": 128,
                 "inner_channels": 128,
@@ -39,6 +47,7 @@ ARCHITECTURES = {
                 "state_channels": 64,
                 "unet_widths": (32, 64),
                 "memory_scale": 4,
+                "blur_check": True,
                 "aligner": True,
             },
         },
@@ -49,7 +58,7 @@ ARCHITECTURES = {
         {"published": "efsr:EfsrNet", "compact": "compact_efsr:CompactEfsrNet"},
         {
             "live": {},
-            "base": {"channels": 64, "groups": 2, "unet_widths": (32, 64, 64)},
+            "base": {"joint_blocks": 5},
             "large": {
                 "channels": 96,
                 "projected_channels": 128,

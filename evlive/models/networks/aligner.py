@@ -9,7 +9,6 @@ from evlive.models.networks.compact import DETAIL_GAIN, FOLD, SMEAR_GAIN, with_d
 from evlive.models.networks.geometry import warp_folded
 from evlive.models.networks.network import Named
 
-WIDTHS = 32, 48, 64
 DAMPING = (1 / 255) ** 2
 OUTLIER = 0.05  # an error of this share of white counts half
 MAX_STEP_PIXELS = 1.5
@@ -21,12 +20,10 @@ class Aligner(nn.Module):
     """Two Lucas-Kanade steps are offered, for a near and a far window. A U-Net that also sees the
     events weighs them, and adds a step of its own."""
 
-    multiple = FOLD * 2 ** (len(WIDTHS) - 1)
-
-    def __init__(self, bins: int, memory_scale: int) -> None:
+    def __init__(self, bins: int, memory_scale: int, widths: tuple[int, ...]) -> None:
         super().__init__()
         self._memory_scale = memory_scale
-        self.unet = blocks.UNet(FOLD**2 * (3 + bins) + 8, 4, WIDTHS)
+        self.unet = blocks.UNet(FOLD**2 * (3 + bins) + 8, 4, widths)
         blocks.silenced(self.unet.head)
 
     def forward(self, inputs: Named, memory: Tensor) -> Tensor:

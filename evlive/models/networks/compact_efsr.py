@@ -33,6 +33,7 @@ class CompactEfsrShape(CompactShape):
     channels: int = 32
     projected_channels: int = 64
     groups: int = 1
+    joint_blocks: int = 0  # residual blocks that refine both sides' features together
 
 
 class ResidualFeedback(FeedbackBlock):
@@ -63,6 +64,7 @@ class CompactEfsrNet(Network):
         self.bicubic = FoldedBicubic(scale, FOLD, 1, averaged_from=shape.drawn_scale(scale))
         self.event_side = self._side(2 + EXPOSURE_BINS)
         self.frame_side = self._side(2)
+        self.joint = blocks.residuals(shape.joint_blocks, 2 * shape.channels)
         self.mix = nn.Parameter(torch.full((2,), 0.5))
 
     def _side(self, planes: int) -> SubNetwork:
@@ -92,6 +94,8 @@ class CompactEfsrNet(Network):
         events, frames = self.event_side, self.frame_side
         low_e = events.feb(torch.cat([with_detail(from_events), exposure], dim=1), sharpen)
         mixed_e, mixed_a = exchanged(events, frames, low_e, frames.feb(frame_planes, sharpen))
+        if self.shape.joint_blocks:
+            mixed_e, mixed_a = self.joint(torch.cat([mixed_e, mixed_a], dim=1)).chunk(2, dim=1)
         # Equations 9 to 11. All is linear here, so the two images are mixed before they are large.
         base = self.bicubic(self.mix[0] * from_events + self.mix[1] * frame)
         detail = events.reb(self.mix[0] * mixed_e) + frames.reb(self.mix[1] * mixed_a)

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from evlive.models.networks import blocks
 from evlive.models.networks.aligner import Aligner
+from evlive.models.networks.blur_check import BlurCheck
 from evlive.models.networks.branches import MotionBranch, TextureBranch
 from evlive.models.networks.compact import (
     DETAIL_GAIN,
@@ -23,6 +24,7 @@ from evlive.models.networks.compact import (
 )
 from evlive.models.networks.geometry import (
     FoldedBicubic,
+    FoldedDoubling,
     folded_resize_kernel,
     sensor_view_kernel,
     warp_folded,
@@ -49,7 +51,12 @@ class CompactEvTextureShape(CompactShape):
     unet_widths: tuple[int, ...] = (16,)
     flow: Literal["fast", "fine"] = "fast"
     aligner: bool = False
+    aligner_widths: tuple[int, ...] = (32, 48, 64)
+    blur_check: bool = False
     memory_scale: int = 2
+    # Cubic warping wears the finest detail down at every frame. It spares a memory that is stored
+    # at twice its scale.
+    oversampled: bool = False
     # Training leaves the memory's loop gain near 1, and just above 1 stripes grow in long pans.
     # Keeping only this share of the detail in use, but all of it in training, is the margin.
     memory_kept: float = 0.97
@@ -65,7 +72,7 @@ class CompactEvTexture(Network):
         self.unfold = scale * FOLD
         multiple = STATE_FOLD * 2 ** (len(shape.unet_widths) - 1)
         self.recipe = EventRecipe(
-            multiple=max(multiple, Aligner.multiple) if shape.aligner else multiple,
+            multiple=max(multiple, FOLD * 2 ** (len(shape.aligner_widths) - 1) * shape.aligner),
             voxel_bins=shape.bins,
             exposure_bins=True,
             flow=shape.flow,
@@ -74,7 +81,7 @@ class CompactEvTexture(Network):
         )
         self.state = {
             "features": StateSpec(shape.state_channels, 1 / STATE_FOLD),
-            "memory": StateSpec(1, shape.memory_scale, "frame"),
+            "memory": StateSpec(1, shape.memory_scale * (1 + shape.oversampled), "frame"),
         }
         self._memory_block = shape.memory_scale * FOLD
         self._build_trunk()
@@ -98,7 +105,13 @@ class CompactEvTexture(Network):
 
     def _build_memory(self) -> None:
         shape, subpixels = self.shape, self._memory_block**2
-        self.aligner = Aligner(shape.bins, shape.memory_scale) if shape.aligner else None
+        self.aligner = None
+        if shape.aligner:
+            self.aligner = Aligner(shape.bins, shape.memory_scale, shape.aligner_widths)
+        self.blur_check = (
+            BlurCheck(shape.channels, shape.memory_scale) if shape.blur_check else None
+        )
+        self.doubled = FoldedDoubling(self._memory_block) if shape.oversampled else None
         self.memory_bicubic = FoldedBicubic(shape.memory_scale, FOLD, 1, faithful=True)
         self.sensor_view = blocks.starting_as(sensor_view_kernel(shape.memory_scale, FOLD))
         self.trust_unseen = blocks.silenced(blocks.conv(shape.channels, subpixels, 1), bias=1)
@@ -117,19 +130,30 @@ class CompactEvTexture(Network):
         flow = inputs["flow"] if self.aligner is None else self.aligner(inputs, state["memory"])
         flow = flow / FOLD
         plain = self.memory_bicubic(frame)
-        remembered = DETAIL_GAIN * (warp_folded(state["memory"], flow, self._memory_block) - plain)
-        trunk = self._trunk(inputs, remembered, state["features"], flow)
+        warped = warp_folded(state["memory"], flow, self._memory_block)
+        remembered = DETAIL_GAIN * (warped - plain)
+        trunk = self._entry(inputs, remembered)
+        if self.blur_check is not None:
+            trunk = trunk + self.blur_check(inputs, warped)
+        trunk = self._trunk(trunk, inputs, state["features"], flow)
         detail = self._detail(trunk, remembered)
         features = self.next_state(F.avg_pool2d(trunk, 2)).tanh().float()
         share = 1.0 if self.training else self.shape.memory_kept
-        memory = F.pixel_shuffle(plain + detail * (share / DETAIL_GAIN), self._memory_block)
+        memory = self._stored(plain + detail * (share / DETAIL_GAIN))
         image = self.bicubic(frame) + (self.enlarge(detail) + self.finish(trunk)) / DETAIL_GAIN
         return image, {"features": features, "memory": memory}
 
-    def _trunk(self, inputs: Named, remembered: Tensor, features: Tensor, flow: Tensor) -> Tensor:
+    def _stored(self, memory: Tensor) -> Tensor:
+        if self.doubled is None:
+            return F.pixel_shuffle(memory, self._memory_block)
+        return F.pixel_shuffle(self.doubled(memory), 2 * self._memory_block)
+
+    def _entry(self, inputs: Named, remembered: Tensor) -> Tensor:
         measured = torch.cat([with_detail(inputs["frame"]), EVENT_GAIN * inputs["exposure"]], dim=1)
         recalled = torch.cat([remembered, SMEAR_GAIN * inputs["smear"]], dim=1)
-        trunk = self.stem(measured, inputs.get("sharpen")) + self.memory_entry(recalled)
+        return self.stem(measured, inputs.get("sharpen")) + self.memory_entry(recalled)
+
+    def _trunk(self, trunk: Tensor, inputs: Named, features: Tensor, flow: Tensor) -> Tensor:
         trunk = self.context(trunk)
         context = F.relu(self.to_state(trunk))
         motion = self.motion(features, F.avg_pool2d(flow, 2) / 2, inputs["voxels"])

@@ -62,6 +62,26 @@ class FoldedBicubic(nn.Module):
             return F.conv2d(padded, self.kernel, stride=self.fold, groups=self.colours)
 
 
+class FoldedDoubling(nn.Module):
+    """(N, block^2, H, W) -> (N, (2 block)^2, H, W): a folded image enlarged by Lanczos's filter."""
+
+    kernel: Tensor
+
+    def __init__(self, block: int) -> None:
+        super().__init__()
+        centres = (torch.arange(2 * block) + 0.5) / 2 - 0.5
+        offsets = centres[:, None] - torch.arange(-block, 2 * block)
+        reach = block + 0.5  # all that the neighbouring blocks hold
+        taps = offsets.sinc() * (offsets / reach).sinc() * (offsets.abs() < reach)
+        taps = (taps / taps.sum(1, keepdim=True)).view(2 * block, 3, block)
+        kernel = torch.einsum("ayi,bxj->abijyx", taps, taps).reshape(-1, block**2, 3, 3)
+        self.register_buffer("kernel", kernel.contiguous(), persistent=False)
+
+    def forward(self, image: Tensor) -> Tensor:
+        with torch.autocast(image.device.type, enabled=False):
+            return F.conv2d(F.pad(image.float(), (1, 1, 1, 1), mode="replicate"), self.kernel)
+
+
 def sensor_view_kernel(scale: int, fold: int) -> Tensor:
     """The 3x3 kernel that keeps, of a folded image, the part that the sensor's pixels measure."""
     sensor_pixel = torch.arange(scale * fold) // scale
