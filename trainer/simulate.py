@@ -1,7 +1,6 @@
 """Films a photo or a video with the simulated sensor, and keeps the truth."""
 
 import math
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -11,18 +10,29 @@ from typing import Any
 
 import cv2
 import numpy as np
-from tqdm import tqdm
+from tqdm import trange
 
 from evlive.errors import EvliveError
-from evlive.export.sinks import write_png
-from evlive.packets import Array, Frame, Size
+from evlive.files.outputs import OutputFile
+from evlive.files.png import png_bytes
+from evlive.packets import Array, Size
 from evlive.recordings.aedat4.writer import AedatWriter, camera_streams
+from evlive.recordings.formats import SUFFIXES
 from evlive.simulator.filming import Scene, Shutter, film
 from evlive.simulator.footage import FootageScene
 from evlive.simulator.layers import Layer, LayeredScene
 from evlive.simulator.sensor import Sensor, SensorProfile
-from trainer.data.library import RUN_FRAMES, VIDEOS, Footage, open_video, pictures_in, read_picture
+from trainer.data.library import (
+    PICTURES,
+    RUN_FRAMES,
+    VIDEOS,
+    Footage,
+    open_video,
+    pictures_in,
+    read_picture,
+)
 
+OTHER_SUFFIXES = {*SUFFIXES, *VIDEOS, *PICTURES} - {".aedat4"}  # these never name a folder
 PHOTO_FRAMES = 50
 SWEEP_RADIUS = 24  # sensor pixels
 
@@ -49,40 +59,24 @@ def simulate(source: Path, output: Path, take: Take) -> Path:
 
     Returns the recording.
     """
+    if output.suffix.lower() in OTHER_SUFFIXES and not output.is_dir():
+        raise EvliveError(f"simulate writes .aedat4 or a folder, not {output.suffix}")
     path = output if output.suffix == ".aedat4" else output / "recording.aedat4"
-    truths, partial = truth_folder(path), path.with_suffix(".partial")
+    truths = truth_folder(path)
     for each in path, truths:
         if each.exists():
             raise EvliveError(f"{each} exists; choose another output")
     scene, frames = _scene(source, take)
     sensor = Sensor(take.profile, take.size, np.random.default_rng(take.seed))
-    truths.mkdir(parents=True)
-    try:
-        with AedatWriter(
-            partial, camera_streams("evlive_simulated", take.size), overwrite=True
-        ) as writer:
-            packets = islice(film(scene, sensor, take.shutter), 2 * frames)
-            for index, packet in enumerate(
-                tqdm(
-                    packets,
-                    total=2 * frames,
-                    unit_scale=0.5,
-                    unit="frame",
-                    leave=False,
-                    disable=None,
-                )
-            ):
+    packets = film(scene, sensor, take.shutter)
+    streams = camera_streams("evlive_simulated", take.size)
+    with OutputFile(path) as recording, AedatWriter(recording.partial, streams) as writer:
+        for index in trange(frames, unit="frame", leave=False, disable=None):
+            for packet in islice(packets, 2):  # a frame, and its events
                 writer.write(packet)
-                if isinstance(packet, Frame):
-                    write_png(
-                        truths / f"{index // 2:06}.png",
-                        np.rint(255 * scene.truth(index // 2).clip(0, 1)).astype(np.uint8),
-                    )
-    except BaseException:
-        shutil.rmtree(truths)
-        partial.unlink(missing_ok=True)
-        raise
-    return partial.rename(path)
+            truth = np.rint(255 * scene.truth(index).clip(0, 1)).astype(np.uint8)
+            recording.part(f"{truths.name}/{index:06}.png").write_bytes(png_bytes(truth))
+    return path
 
 
 def _scene(source: Path, take: Take) -> tuple[Scene, int]:
@@ -117,7 +111,8 @@ class _Decoded(Sequence[Array]):
     """A video's frames, decoded a run at a time, so that its length does not matter."""
 
     def __init__(self, footage: Footage, size: Size) -> None:
-        self._footage, self._size = footage, size
+        self._footage = footage
+        self._size = size
         self._run = lru_cache(maxsize=2)(
             lambda index: footage.run(index * RUN_FRAMES, RUN_FRAMES, colour=False)
         )
