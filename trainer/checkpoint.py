@@ -4,16 +4,16 @@ import json
 from pathlib import Path
 from typing import Any
 
-from safetensors import safe_open
-from safetensors.torch import save_file
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
 from torch import Tensor
 
+from evlive.errors import EvliveError
+from evlive.files.outputs import OutputFile
 
-def save_checkpoint(path: Path, state: dict[str, Any]) -> None:
-    """`state` nests dicts, lists, numbers, strings and tensors.
 
-    A kill leaves the old file whole.
-    """
+def save_checkpoint(path: Path, state: dict[str, Any], overwrite: bool) -> None:
+    """`state` nests dicts, lists, numbers, strings and tensors."""
     tensors: dict[str, Tensor] = {}
 
     def pack(value: Any) -> Any:
@@ -25,22 +25,25 @@ def save_checkpoint(path: Path, state: dict[str, Any]) -> None:
         return [pack(item) for item in value] if isinstance(value, list | tuple) else value
 
     layout = json.dumps(pack(state))
-    partial = path.with_suffix(".partial")
-    save_file(tensors, partial, {"layout": layout})
-    partial.replace(path)
+    with OutputFile(path, overwrite) as output:
+        output.partial.write_bytes(save(tensors, {"layout": layout}))
 
 
 def load_checkpoint(path: Path) -> dict[str, Any]:
-    with safe_open(path, "pt") as file:
+    def unpack(value: Any) -> Any:
+        if isinstance(value, list):
+            return [unpack(item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        if "tensor" in value:
+            return file.get_tensor(value["tensor"]).clone()
+        return {key: unpack(item) for key, item in value["pairs"]}
 
-        def unpack(value: Any) -> Any:
-            if isinstance(value, list):
-                return [unpack(item) for item in value]
-            if not isinstance(value, dict):
-                return value
-            if "tensor" in value:
-                return file.get_tensor(value["tensor"]).clone()
-            return {key: unpack(item) for key, item in value["pairs"]}
-
-        state: dict[str, Any] = unpack(json.loads(file.metadata()["layout"]))
-        return state
+    try:
+        with safe_open(path, "pt") as file:
+            state: dict[str, Any] = unpack(json.loads(file.metadata()["layout"]))
+    except (SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise EvliveError(
+            f"{path} is damaged, or is not from evlive-train; move it, or choose another output"
+        ) from error
+    return state

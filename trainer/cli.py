@@ -6,25 +6,25 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from evlive.cli.options import add_model_options
+from evlive.cli.options import add_model_options, add_recording_options, timing
 from evlive.cli.running import Parser, count, not_negative, positive, resolution, run, tell
-from evlive.errors import import_extra
+from evlive.errors import EvliveError, import_extra
 from trainer.evaluation.command import add_evaluate
 from trainer.recipe import load_recipe, recipe_names
 
-DEFAULT_DATA = Path("../shared/training")
+if TYPE_CHECKING:
+    from evlive.engine.timing.timing import Timing
+    from trainer.loop import RunOptions
+
 # What `all` trains, in an order that lets each start from an earlier one, and its share of the
 # time.
 EVERYTHING = {
-    "evtexture-live-x4": 3,
-    "evtexture-live-x2": 1,
-    "efsr-live-x4": 1.5,
-    "efsr-live-x2": 0.5,
+    "evtexture-live-x4": 2,
+    "efsr-live-x4": 1,
     "evtexture-base-x4": 5,
-    "evtexture-base-x2": 1.5,
-    "efsr-base-x4": 2.5,
-    "efsr-base-x2": 1,
+    "efsr-base-x4": 2,
 }
 
 
@@ -62,9 +62,12 @@ def _add_run_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _workers(options: argparse.Namespace) -> int:
+def _run_options(options: argparse.Namespace, minutes: float | None) -> "RunOptions":
+    from trainer.loop import RunOptions
+
     cores = (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-    return max(min(cores - 2, 16) if options.workers is None else options.workers, 0)
+    workers = min(cores - 2, 16) if options.workers is None else options.workers
+    return RunOptions(minutes, max(workers, 0))
 
 
 def _measured(options: argparse.Namespace) -> dict[str, float] | None:
@@ -99,36 +102,38 @@ def _add_train(parser: argparse.ArgumentParser) -> None:
 def _train(options: argparse.Namespace) -> None:
     shares = EVERYTHING if options.recipes == ["all"] else dict.fromkeys(options.recipes, 1.0)
     recipes = {name: load_recipe(name) for name in shares}
+    if not options.data:
+        raise EvliveError("training needs photos or videos; name their folder with --data")
     import_extra("torch", "train")
-    from trainer.loop import RunOptions
     from trainer.team import Team
     from trainer.train import train
 
-    team, data = Team(), options.data or [DEFAULT_DATA]
+    team = Team()
+    measured = _measured(options)
     for name, recipe in recipes.items():
         minutes = options.minutes and options.minutes * shares[name] / sum(shares.values())
         steps = options.steps or recipe.steps
-        # Folder names only: a card is published, and paths are private.
-        words = ["evlive-train", "train", Path(name).name, "--steps", str(steps)]
-        words += [word for folder in data for word in ("--data", folder.resolve().name)]
-        words += ["--minutes", f"{minutes:g}"] if minutes else []
-        folder, run_options = (
-            options.output / Path(name).stem,
-            RunOptions(minutes, _workers(options)),
-        )
         model = train(
             replace(recipe, steps=steps),
-            data,
-            folder,
-            run_options,
+            options.data,
+            options.output / Path(name).stem,
+            _run_options(options, minutes),
             team,
-            shlex.join(words),
-            _measured(options),
+            _command(name, steps, options.data, minutes),
+            measured,
         )
         if model:
             _announce(model.folder)
         team.gather(None)  # the next recipe may start from this model
     team.disband()
+
+
+def _command(name: str, steps: int, data: Sequence[Path], minutes: float | None) -> str:
+    """For the model's card, with names only: a card is published, and paths are private."""
+    words = ["evlive-train", "train", Path(name).name, "--steps", str(steps)]
+    words += [word for folder in data for word in ("--data", folder.resolve().name)]
+    words += ["--minutes", f"{minutes:g}"] if minutes else []
+    return shlex.join(words)
 
 
 def _announce(folder: Path) -> None:
@@ -142,25 +147,40 @@ def _add_finetune(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--camera", help="which camera of stereo files")
     add_model_options(parser, with_backend=False)
+    add_recording_options(parser, with_exposure=True)
     _add_run_options(parser)
     parser.set_defaults(command=_finetune)
 
 
 def _finetune(options: argparse.Namespace) -> None:
+    if options.sharpen is not None:
+        options.parser.error("finetuning serves every --sharpen; give it when you use the model")
     import_extra("torch", "train")
     from evlive.models.catalogue import DEFAULT_MODEL, find_model
+    from trainer.data.passages import RealInput
     from trainer.finetune import DEFAULT_STEPS, Material, finetune
-    from trainer.loop import RunOptions
     from trainer.team import Team
 
-    model, team = find_model(options.model or DEFAULT_MODEL, options.scale, options.size), Team()
-    material = Material(options.recordings, options.camera, options.data or (), _measured(options))
-    run_options = RunOptions(options.minutes, _workers(options))
-    if result := finetune(
-        model, material, options.output, options.steps or DEFAULT_STEPS, run_options, team, tell
-    ):
+    model = find_model(options.model or DEFAULT_MODEL, options.scale, options.size)
+    inputs = [
+        RealInput(path, options.camera, options.bits, options.bayer) for path in options.recordings
+    ]
+    material = Material(inputs, _known_timing(options), options.data or (), _measured(options))
+    steps = options.steps or DEFAULT_STEPS
+    run_options = _run_options(options, options.minutes)
+    team = Team()
+    if result := finetune(model, material, options.output, steps, run_options, team, tell):
         _announce(result.folder)
     team.disband()
+
+
+def _known_timing(options: argparse.Namespace) -> "Timing":
+    from evlive.calibration_files.sensor import read_sensor
+    from evlive.calibration_files.use import Calibration
+    from evlive.engine.engine import EngineOptions
+
+    sensor = options.calibration and read_sensor(options.calibration)
+    return EngineOptions(Calibration(sensor=sensor), timing(options)).known_timing
 
 
 def _add_simulate(parser: argparse.ArgumentParser) -> None:

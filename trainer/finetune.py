@@ -1,52 +1,66 @@
 """Adapts a model to a camera from plain recordings, and keeps the result only if it is better."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from functools import cache
 from pathlib import Path
-from typing import Any
 
+import numpy as np
 import torch
 from numpy.random import Generator
 
-from evlive.errors import EvliveError, Report
+from evlive.engine.timing.timing import Timing
+from evlive.errors import EvliveError, Report, quiet
 from evlive.models.card import Model
 from evlive.models.networks.building import load_network
-from evlive.recordings.recording import Recording
+from evlive.models.recipe import FLOW_STRIDE
+from evlive.playback import labelled, settled_timing
 from evlive.typed import parse
-from trainer.data.clips import Clip, ClipMaker, SensorClips
+from trainer.data.clips import USABLE, Clip, ClipMaker
 from trainer.data.library import Library
-from trainer.data.reduced import KIND, ReducedClips, reduced_size
-from trainer.loop import Run, RunOptions
+from trainer.data.passages import MAX_BLUR_PIXELS, Passage, RealInput, survey
+from trainer.data.reduced import KIND, ReducedClips
+from trainer.data.simulated import SimulatedClips
+from trainer.loop import MODEL, Run, RunOptions, claimed
 from trainer.packaging import write_model
 from trainer.recipe import DataRecipe, ModelRecipe, OptimiserRecipe, Recipe
 from trainer.team import Team
-from trainer.train import MODEL, validation_clips
+from trainer.train import validation_clips
 from trainer.validation import validate
 
-HELD_BACK_SHARE, MIN_FRAMES = 0.2, 10
-DEFAULT_STEPS, LEARNING_RATE = 1500, 3e-4
+HELD_BACK = 5  # the last of this many parts of each recording
+MIN_FRAMES = 10
+MIN_SHARP_SHARE = 0.1  # of a passage, or it is left out
+DEFAULT_STEPS = 1500
+LEARNING_RATE = 3e-4
+CROP = 32
 DATA = DataRecipe(
     clip_side=64, clip_frames=12, pool_clips=120, clips_per_step=0.1, validation_clips=10
 )
+CHECKS = {KIND: "the held-back part", "fast": "simulated blur"}
+
+
+@dataclass(frozen=True)
+class Material:
+    recordings: Sequence[RealInput]
+    timing: Timing  # what is known of it; the rest is measured in each recording
+    pictures: Sequence[Path] = ()  # for the simulated clips, which are drawn where there are none
+    measured: dict[str, float] | None = None
 
 
 @dataclass(frozen=True)
 class Mixture:
-    """Real frames are blurred themselves, so alone they would teach the network to keep blur."""
+    """What is sharp in a recording holds no blur to undo, so half of the clips are simulated."""
 
     real: ClipMaker
     simulated: ClipMaker
 
     def __call__(self, rng: Generator) -> Clip:
-        return (self.real if rng.random() < 0.5 else self.simulated)(rng)
-
-
-@dataclass(frozen=True)
-class Material:
-    recordings: Sequence[Path]
-    camera: str | None = None
-    pictures: Sequence[Path] = ()  # for the simulated clips, which are drawn where there are none
-    measured: dict[str, float] | None = None
+        if rng.random() < 0.5:
+            return self.real(rng)
+        clip = self.simulated(rng)
+        everywhere = np.ones_like(clip.planes["frame"][..., ::FLOW_STRIDE, ::FLOW_STRIDE])
+        return replace(clip, planes=clip.planes | {USABLE: everywhere})
 
 
 def finetune(
@@ -58,87 +72,122 @@ def finetune(
     team: Team,
     report: Report,
 ) -> Model | None:
-    card, network = model.card, load_network(model)
+    """Return the model, in the leading process."""
+    card = model.card
     if card.size == "paper":
         raise EvliveError(
             f"{model.name} expects its paper's ideal input; finetune a live or base model"
         )
     if model.folder.resolve() == (folder / MODEL).resolve():
         raise EvliveError(f"the result would replace {model.folder}; choose another output")
-    described = parse(
-        ModelRecipe,
-        {
-            "architecture": card.architecture,
-            "size": card.size,
-            "scale": card.scale,
-            "start_from": model.identity,
-        },
-    )
-    recipe = Recipe(
-        described,
-        DATA,
+    with claimed(folder, team):
+        side = _clip_side(material, model)
+        passages = _sharp_passages(material, side * card.scale, report if team.leads else quiet)
+        recipe = _recipe(model, steps, side)
+        libraries = [Library((), ())] * 2
+        if material.pictures:
+            libraries = [*Library.scan(material.pictures).split()]
+        real = [ReducedClips(each, card.recipe, card.scale, side) for each in passages]
+        simulated = [
+            SimulatedClips(each, recipe.data, card.recipe, card.scale, material.measured)
+            for each in libraries
+        ]
+
+        @cache
+        def held_back() -> list[Clip]:
+            blurred = replace(simulated[1], only="fast")
+            return [*validation_clips(real[1], recipe), *validation_clips(blurred, recipe)]
+
+        data = [_fingerprint(passages[0]), libraries[0].contents(), material.measured]
+        torch.manual_seed(recipe.seed)
+        clips = Mixture(real[0], simulated[0])
+        run = Run(load_network(model), recipe, clips, folder, options, team, data)
+        network = run.train(held_back)
+        if not team.leads:
+            return None
+        original = load_network(model)
+        training = {
+            "command": "evlive-train finetune",
+            "data": f"{len(material.recordings)} recordings",
+            "validation_gain_db": run.progress.best,
+            "started_from": {"model": model.identity, **card.training},
+        }
+        if not _is_better(validate(original, held_back()), run.progress.best, report):
+            network, training = original, card.training
+        return write_model(network, recipe.model, card.shape, training, folder / MODEL)
+
+
+def _recipe(model: Model, steps: int, side: int) -> Recipe:
+    card = model.card
+    described = {"architecture": card.architecture, "size": card.size, "scale": card.scale}
+    return Recipe(
+        parse(ModelRecipe, described | {"start_from": model.identity}),
+        replace(DATA, clip_side=side),
         OptimiserRecipe(learning_rate=LEARNING_RATE),
         steps=steps,
         batch=16,
-        crop=32,
+        crop=CROP,
         frames=4 if card.state else 1,
     )
-    torch.manual_seed(recipe.seed)
-    real = [
-        ReducedClips(parts, material.camera, card.recipe, card.scale, DATA.clip_frames)
-        for parts in _split(material, model, recipe.crop)
-    ]
-    libraries = (
-        Library.scan(material.pictures).split() if material.pictures else [Library((), ())] * 2
-    )
-    simulated = [
-        SensorClips(each, DATA, card.recipe, card.scale, material.measured) for each in libraries
-    ]
-    held_back = [
-        *validation_clips(real[1], recipe),
-        *validation_clips(replace(simulated[1], only="fast"), recipe),
-    ]
-    before = validate(network, held_back)
-    takes = [(path.name, path.stat().st_size) for path in material.recordings]
-    data = [takes, material.camera, libraries[0].contents(), material.measured]
-    run = Run(network, recipe, Mixture(real[0], simulated[0]), folder, options, team, data)
-    adapted = run.train(held_back)
-    if not team.leads:
-        return None
-    after = validate(adapted, held_back)
-    parts = {KIND: "the held-back part", "fast": "simulated blur"}
-    for kind, name in parts.items():
-        report(f"{name}: {before[kind]:+.2f} dB over bicubic before, {after[kind]:+.2f} after")
-    if worse := [name for kind, name in parts.items() if not after[kind] >= before[kind]]:
-        report(f"{' and '.join(worse)} got worse, so the old weights are kept")
-        return write_model(
-            load_network(model), described, card.shape, card.training, folder / MODEL
-        )
-    training: dict[str, Any] = {
-        "command": "evlive-train finetune",
-        "data": f"{len(material.recordings)} recordings",
-        "validation_gain_db": after,
-        "started_from": {"model": model.identity, **card.training},
-    }
-    return write_model(adapted, described, card.shape, training, folder / MODEL)
 
 
-def _split(material: Material, model: Model, crop: int) -> tuple[list[tuple[Path, range]], ...]:
-    """The end of each recording is held back."""
-    training, held_back = [], []
-    for path in material.recordings:
-        with Recording(path, material.camera) as recording:
-            count, size = len(recording.frames), recording.first_frame_size
+def _clip_side(material: Material, model: Model) -> int:
+    """The largest that all recordings' reduced frames allow."""
+    side, card = DATA.clip_side, model.card
+    for source in material.recordings:
+        with source.open() as recording:
+            count, size = recording.frame_count, recording.first_frame_size
         if count < MIN_FRAMES:
             raise EvliveError(
-                f"{path} has {count} frames, and finetuning needs {MIN_FRAMES}; "
-                "a minute of motion is good"
+                f"{source.path} has {count} frames, and finetuning needs {MIN_FRAMES}; "
+                "a minute of slow motion is good"
             )
-        if min(reduced_size(size, model.card.recipe, model.card.scale)) < crop:
+        side = min(side, min(size) // card.scale // card.recipe.multiple * card.recipe.multiple)
+        if side < CROP:
             raise EvliveError(
-                f"the frames of {path} are too small to be reduced {model.card.scale} times"
+                f"the frames of {source.path} are too small to be reduced {card.scale} times"
             )
-        edge = count - round(count * HELD_BACK_SHARE)
-        training.append((path, range(edge)))
-        held_back.append((path, range(edge, count)))
+    return side
+
+
+def _sharp_passages(
+    material: Material, min_side: int, report: Report
+) -> tuple[list[Passage], list[Passage]]:
+    """Return those for training, and those held back."""
+    training, held_back = [], []
+    for source in material.recordings:
+        with source.open() as recording:
+            tell = labelled(report, recording)
+            for notice in recording.notices:
+                tell(notice.text)
+            timing = settled_timing(recording, material.timing, tell)
+            length = min(DATA.clip_frames, recording.frame_count // HELD_BACK)
+            passages = survey(source, recording, timing, length, min_side)
+        sharp = [each for each in passages if each.sharp_share >= MIN_SHARP_SHARE]
+        share = sum(each.sharp_share for each in sharp) / max(len(passages), 1)
+        tell(f"{share:.0%} of it is sharp enough to be a truth, and only that is used")
+        edge = len(sharp) - max(len(sharp) // HELD_BACK, len(sharp) > 1)
+        training += sharp[:edge]
+        held_back += sharp[edge:]
+    if not held_back:
+        raise EvliveError(
+            f"too little is sharp: the scene must move under {MAX_BLUR_PIXELS:g} pixel during an "
+            "exposure; film with a shorter one, or give --exposure if the file states none"
+        )
     return training, held_back
+
+
+def _fingerprint(passages: Sequence[Passage]) -> list[object]:
+    """What a resumed run must find again, wherever the files have moved."""
+    return [
+        [asdict(each.source) | {"path": each.source.path.name}, repr(each.timing), each.sharp_share]
+        for each in passages
+    ]
+
+
+def _is_better(before: dict[str, float], after: dict[str, float], report: Report) -> bool:
+    for kind, name in CHECKS.items():
+        report(f"{name}: {before[kind]:+.2f} dB over bicubic before, {after[kind]:+.2f} after")
+    if worse := [name for kind, name in CHECKS.items() if not after[kind] >= before[kind]]:
+        report(f"{' and '.join(worse)} got worse, so the old weights are kept")
+    return not worse

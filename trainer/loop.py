@@ -4,7 +4,8 @@ import hashlib
 import importlib.util
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,18 +13,24 @@ from typing import Any
 from tqdm import tqdm
 
 from evlive.errors import EvliveError
+from evlive.files.signals import uninterrupted
+from evlive.files.stage import locked
+from evlive.models.card import CARD, WEIGHTS
 from evlive.models.networks.network import Network
 from trainer.checkpoint import load_checkpoint, save_checkpoint
-from trainer.data.batches import Batches, Lane
+from trainer.data.batches import Batches
 from trainer.data.clips import Clip, ClipMaker
+from trainer.data.lanes import Lane
 from trainer.learner import Learner
 from trainer.recipe import Recipe
 from trainer.team import Team
 from trainer.validation import validate
 
-CHECKPOINT = "checkpoint.safetensors"
-VALIDATIONS = 8  # in a run
+CHECKPOINT, MODEL = "checkpoint.safetensors", "model"  # inside a run's folder
+VALIDATIONS = 5  # in a run
 CHECKPOINT_SECONDS = 60
+LOG_STEPS = 10  # reading the loss makes the host wait for a GPU
+BAR = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
 
 
 @dataclass(frozen=True)
@@ -38,13 +45,31 @@ class RunOptions:
 class Progress:
     step: int = 0
     seconds: float = 0.0
+    validated_step: int = 0
     validations: int = 0
     best: dict[str, float] = field(default_factory=dict)
     best_weights: dict[str, Any] = field(default_factory=dict)
 
 
+@contextmanager
+def claimed(folder: Path, team: Team) -> Iterator[None]:
+    """Keep other runs out of a folder, and refuse one whose model this run did not make."""
+    with ExitStack() as stack:
+        if team.leads:
+            if folder.exists() and not folder.is_dir():
+                raise EvliveError(f"{folder} is a file, not a folder; choose another output")
+            stack.enter_context(locked(folder))
+            model = folder / MODEL
+            taken = model.is_file() or any((model / name).exists() for name in (CARD, WEIGHTS))
+            if taken and not (folder / CHECKPOINT).exists():
+                raise EvliveError(
+                    f"{model} is not from this run; move it, or choose another output"
+                )
+        yield
+
+
 class Run:
-    """Trains in a folder, and goes on from the checkpoint that it finds there."""
+    """Trains in a claimed folder, and goes on from the checkpoint that it finds there."""
 
     def __init__(
         self,
@@ -58,96 +83,123 @@ class Run:
     ) -> None:
         """`data` tells, as JSON, what the clips are made from."""
         self._data = hashlib.sha256(json.dumps(data).encode()).hexdigest()
-        self._recipe, self._folder, self._options, self._team = recipe, folder, options, team
+        self._recipe = recipe
+        self._folder = folder
+        self._options = options
+        self._team = team
         self._learner = Learner(network, recipe, team)
-        self._batches = Batches(make, recipe, team.rank, options.workers)
+        self._batches = Batches(make, recipe, team.device, team.rank, options.workers)
         self.progress = Progress()
-        folder.mkdir(parents=True, exist_ok=True)
         # Only the leader writes, and other machines need not see its disk.
-        found = team.leads and (folder / CHECKPOINT).exists()
-        if saved := team.gather(load_checkpoint(folder / CHECKPOINT) if found else None)[0]:
+        self._has_checkpoint = team.leads and (folder / CHECKPOINT).exists()
+        found = load_checkpoint(folder / CHECKPOINT) if self._has_checkpoint else None
+        if saved := team.gather(found)[0]:
             self._resume(saved)
 
-    def train(self, validation: Sequence[Clip]) -> Network:
+    def train(self, held_back: Callable[[], Sequence[Clip]]) -> Network:
         """Return the averaged network that validated best."""
-        progress, team = self.progress, self._team
-        board = self._tensorboard()
-        saved_at, share = time.monotonic(), self._share()
-        layout = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
-        with tqdm(
-            total=1, initial=share, bar_format=layout, disable=None if team.leads else True
-        ) as bar:
-            while share < 1:
-                began = time.monotonic()
-                loss = self._learner.learn(self._batches.at(progress.step), progress.step, share)
-                progress.step += 1
-                progress.seconds += time.monotonic() - began
-                due = time.monotonic() - saved_at >= CHECKPOINT_SECONDS
-                progress.seconds, due = team.gather((progress.seconds, due))[0]
-                share = self._share()
-                scalars = {"loss": loss}
-                if int(share * VALIDATIONS) > progress.validations or share == 1:
-                    scalars |= self._validate(validation, share)
-                if due or share == 1:
+        hidden = None if self._team.leads else True
+        with (
+            tqdm(total=1, initial=self._share(), bar_format=BAR, disable=hidden) as self._bar,
+            self._tensorboard() as self._log,
+        ):
+            try:
+                while self._share() < 1 or self._is_validation_due():
+                    self._learn_until_validation()
+                    self._validate(held_back)
+            except KeyboardInterrupt as stop:
+                stop.add_note(f"{self.progress.step} steps are saved, and the same command resumes")
+                raise
+        if self._team.leads:
+            self._learner.average.load_state_dict(self.progress.best_weights)
+        return self._learner.average
+
+    def _learn_until_validation(self) -> None:
+        """A signal stops all processes after the same step, and that step is saved."""
+        progress = self.progress
+        saved_at = time.monotonic()
+        with uninterrupted() as signals:
+            stopping = False
+            while not (stopping or self._is_validation_due()):
+                self._step()
+                overdue = time.monotonic() - saved_at >= CHECKPOINT_SECONDS
+                views = self._team.gather((progress.seconds, overdue, bool(signals)))
+                progress.seconds, overdue, _ = views[0]
+                stopping = any(signalled for *_, signalled in views)
+                if overdue or stopping or self._is_validation_due():
                     self._save()
                     saved_at = time.monotonic()
-                for name, value in scalars.items() if board else ():
-                    board.add_scalar(name, value, progress.step)
-                bar.set_postfix_str(f"step {progress.step}, loss {loss:.3f}", refresh=False)
-                bar.update(share - bar.n)
-        if board:
-            board.close()
-        if team.leads:
-            self._learner.average.load_state_dict(progress.best_weights)
-        return self._learner.average
+        if stopping:
+            raise KeyboardInterrupt
+
+    def _step(self) -> None:
+        progress, began = self.progress, time.monotonic()
+        self._learner.learn(self._batches.at(progress.step), progress.step, self._share())
+        progress.step += 1
+        if progress.step % LOG_STEPS == 1:
+            loss = self._learner.loss.item()
+            self._log("loss", loss)
+            self._bar.set_postfix_str(f"step {progress.step}, loss {loss:.3f}", refresh=False)
+        progress.seconds += time.monotonic() - began
+        self._bar.update(self._share() - self._bar.n)
 
     def _share(self) -> float:
         minutes = self._options.minutes
         by_time = self.progress.seconds / (60 * minutes) if minutes else 0
         return min(max(self.progress.step / self._recipe.steps, by_time), 1)
 
-    def _validate(self, clips: Sequence[Clip], share: float) -> dict[str, float]:
-        progress, average = self.progress, self._learner.average
-        progress.validations = int(share * VALIDATIONS)
-        if not self._team.leads:
-            return {}
-        gains = validate(average, clips)
-        tqdm.write(f"step {progress.step}: dB over bicubic {json.dumps(gains)}")
-        if not progress.best or gains["mean"] > progress.best["mean"]:
-            progress.best = gains
-            progress.best_weights = {
-                name: each.cpu().clone() for name, each in average.state_dict().items()
-            }
-        return {f"gain/{kind}": gain for kind, gain in gains.items()}
+    def _is_validation_due(self) -> bool:
+        progress, share = self.progress, self._share()
+        has_learned = progress.step > progress.validated_step
+        return has_learned and (share == 1 or int(share * VALIDATIONS) > progress.validations)
 
-    def _tensorboard(self) -> Any:
+    def _validate(self, held_back: Callable[[], Sequence[Clip]]) -> None:
+        progress, average = self.progress, self._learner.average
+        if self._team.leads:
+            gains = validate(average, held_back())
+            tqdm.write(f"step {progress.step}: dB over bicubic {json.dumps(gains)}")
+            for kind, gain in gains.items():
+                self._log(f"gain/{kind}", gain)
+            if not progress.best or gains["mean"] > progress.best["mean"]:
+                progress.best = gains
+                progress.best_weights = {
+                    name: each.cpu().clone() for name, each in average.state_dict().items()
+                }
+        progress.validated_step = progress.step
+        progress.validations = int(self._share() * VALIDATIONS)
+        self._save()
+
+    @contextmanager
+    def _tensorboard(self) -> Iterator[Callable[[str, float], None]]:
         if not (self._team.leads and importlib.util.find_spec("tensorboard")):
-            return None
+            yield lambda name, value: None
+            return
         from torch.utils.tensorboard import SummaryWriter
 
-        return SummaryWriter(str(self._folder / "logs"), purge_step=self.progress.step + 1)
+        with SummaryWriter(str(self._folder / "logs"), purge_step=self.progress.step + 1) as board:
+            yield lambda name, value: board.add_scalar(name, value, self.progress.step)
 
     def _settings(self) -> str:
         """What a resumed run must share with its start. It may be given more steps."""
         others = {"steps": None, "processes": self._team.size, "data": self._data}
-        return json.dumps(asdict(self._recipe) | others)
+        weights = {"weights": list(self._learner.network.state_dict())}
+        return json.dumps(asdict(self._recipe) | others | weights)
 
     def _save(self) -> None:
         lanes = [[asdict(lane) for lane in turn] for turn in self._batches.lanes]
-        members = self._team.gather({"lanes": lanes, "carried": self._learner.carried})
+        carried = {name: each.cpu() for name, each in self._learner.carried.items()}
+        members = self._team.gather({"lanes": lanes, "carried": carried})
         if self._team.leads:
-            state = {
-                "settings": self._settings(),
-                "progress": vars(self.progress),
-                "members": members,
-            }
-            save_checkpoint(self._folder / CHECKPOINT, state | self._learner.state_dict())
+            state = {"settings": self._settings(), "progress": vars(self.progress)}
+            state |= {"members": members, **self._learner.state_dict()}
+            save_checkpoint(self._folder / CHECKPOINT, state, overwrite=self._has_checkpoint)
+            self._has_checkpoint = True
 
     def _resume(self, saved: dict[str, Any]) -> None:
-        if saved["settings"] != self._settings():
+        if saved.get("settings") != self._settings():
             raise EvliveError(
-                f"{self._folder} holds a run with another recipe, data or number of processes; "
-                "use those again, or choose another folder"
+                f"{self._folder} holds a run with another recipe, data, number of processes or "
+                "version of evlive; use those again, or choose another folder"
             )
         own = saved["members"][self._team.rank]
         self.progress = Progress(**saved["progress"])

@@ -1,7 +1,7 @@
 """A training recipe: everything that decides what a run produces."""
 
 import tomllib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,9 +17,8 @@ class ModelRecipe:
     size: Literal["live", "base", "large", "paper"]
     scale: Literal[2, 4, 8]
     shape: dict[str, Any] = field(default_factory=dict)  # changes to the size
-    start_from: str = (
-        ""  # a model's folder or a recipe's name; its weights are taken where they fit
-    )
+    # A model's folder or a recipe's name; its weights are taken where they fit.
+    start_from: str = ""
     spynet: str = ""  # safetensors files
     backbone: str = ""
 
@@ -30,22 +29,22 @@ class DataRecipe:
     # with events made at the high or at the low resolution.
     degradation: Literal["sensor", "bicubic-fine-events", "bicubic"] = "sensor"
     clip_side: int = 96  # sensor pixels
-    clip_frames: int = 20
+    clip_frames: int = 24
     footage_share: float = 0.1  # of clips, where there are both photos and videos
     clipped_share: float = 0.0  # of clips whose frames lose their shadows or highlights
     pool_clips: int = 300  # batches are cut from the newest clips
     clips_per_step: float = 0.08
-    validation_clips: int = 60
+    validation_clips: int = 48
 
 
 @dataclass(frozen=True)
 class OptimiserRecipe:
     name: Literal["soap", "adam"] = "soap"
-    learning_rate: float = 2e-3
-    betas: tuple[float, float] = (0.85, 0.99)
-    weight_decay: float = 0.01
+    learning_rate: float = 1.5e-3
+    betas: tuple[float, float] = (0.9, 0.99)
+    weight_decay: float = 0.02
     schedule: Literal["linear", "cosine", "step"] = "linear"
-    warmup_steps: int = 30
+    warmup_steps: int = 60
     spynet_learning_rate: float = 2.5e-5
     spynet_frozen_steps: int = 0
     averaging: float = 0.995  # decay of the moving average of the weights
@@ -58,7 +57,7 @@ class Recipe:
     optimiser: OptimiserRecipe = OptimiserRecipe()
     loss: Literal["log-mse", "charbonnier", "l1+lpips"] = "log-mse"
     steps: int = 100_000
-    batch: int = 10  # for each process
+    batch: int = 12  # for each process
     crop: int = 48
     frames: int = 4  # that the gradient runs through; state is carried further
     mixed_precision: bool = True
@@ -76,6 +75,8 @@ class Recipe:
         )
         if min(counts) < 1:
             raise ValueError("steps, batch, crop, frames and the numbers of clips must be positive")
+        if not all(0 < beta < 1 for beta in self.optimiser.betas) or data.clips_per_step < 0:
+            raise ValueError("betas must be between 0 and 1, and clips_per_step not negative")
         if self.crop > data.clip_side or self.frames > data.clip_frames:
             raise ValueError("crop and frames must fit in data.clip_side and data.clip_frames")
 
@@ -85,13 +86,15 @@ def recipe_names() -> list[str]:
 
 
 def load_recipe(name_or_path: str) -> Recipe:
-    path = (
-        RECIPES / f"{name_or_path}.toml" if name_or_path in recipe_names() else Path(name_or_path)
-    )
+    """A x4 model also draws x2. A x2 name that has no file adapts that model to x2 alone."""
+    names = recipe_names()
+    whole = name_or_path.removesuffix("-x2") + "-x4"
+    if name_or_path not in names and name_or_path.endswith("-x2") and whole in names:
+        recipe = load_recipe(whole)
+        return replace(recipe, model=replace(recipe.model, scale=2, start_from=whole))
+    path = RECIPES / f"{name_or_path}.toml" if name_or_path in names else Path(name_or_path)
     if not path.is_file():
-        raise EvliveError(
-            f"no recipe {name_or_path}; give a file or one of {', '.join(recipe_names())}"
-        )
+        raise EvliveError(f"no recipe {name_or_path}; give a file or one of {', '.join(names)}")
     try:
         return parse(Recipe, tomllib.loads(path.read_text("utf-8-sig")))
     except ValueError as error:

@@ -1,79 +1,108 @@
 """SOAP (Vyas et al., 2024): Adam in the eigenbasis of each layer's gradient covariance.
 
-For networks this small it costs little more a step than Adam, and needs far fewer steps.
+For networks this small it costs little more a step than Adam, and needs far fewer steps. Layers of
+one shape are stacked, and `step` reads no number on the host, so that a GPU can replay it.
 """
 
+import math
+from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any
 
 import torch
 from torch import Tensor
 
-REFRESH_STEPS = 25
-MAX_SIDE = 1200  # a larger side of a weight matrix keeps its own axes
+from trainer.recipe import OptimiserRecipe
+
+EARLY_REFRESHES = 2, 10, 25
+REFRESH_STEPS = 50
+EPSILON = 1e-8
+MAX_UPDATE = 2.0  # just after a refresh, the second moments can lag behind the new axes
 
 
-class Soap(torch.optim.Optimizer):
-    def __init__(
-        self,
-        groups: Iterable[dict[str, Any]],
-        lr: float,
-        betas: tuple[float, float],
-        weight_decay: float,
-    ) -> None:
-        super().__init__(groups, {"lr": lr, "betas": betas, "weight_decay": weight_decay})
+class Soap:
+    """With the name "adam" in its recipe, the axes stay as they are, which is AdamW.
+
+    The weights of convolutions must be channels-last. Set `rate` before each step.
+    """
+
+    def __init__(self, weights: Iterable[Tensor], recipe: OptimiserRecipe, device: torch.device):
+        self.rate = torch.zeros((), device=device)
+        self._count = torch.zeros((), device=device)
+        self._recipe = recipe
+        by_shape = defaultdict(list)
+        for weight in weights:
+            by_shape[_matrix(weight).shape].append(weight)
+        self._stacks = [_Stack(members, recipe) for members in by_shape.values()]
 
     @torch.no_grad()
-    def step(self) -> None:  # type: ignore[override]
-        for group in self.param_groups:
-            for weight in group["params"]:
-                if weight.grad is not None:
-                    update = self._direction(weight, *group["betas"])
-                    weight.mul_(1 - group["lr"] * group["weight_decay"])
-                    weight.sub_(update.view(weight.shape), alpha=group["lr"])
+    def step(self) -> None:
+        self._count += 1
+        first, second = (-(self._count * math.log(beta)).expm1() for beta in self._recipe.betas)
+        for stack in self._stacks:
+            stack.step(self.rate, first, second)
 
-    def _direction(self, weight: Tensor, momentum: float, memory: float) -> Tensor:
-        assert weight.grad is not None
-        gradient, state = weight.grad.reshape(len(weight), -1), self.state[weight]
-        sides = [axis for axis in (0, 1) if weight.ndim > 1 and gradient.shape[axis] <= MAX_SIDE]
-        if not state:
-            state |= {
-                "count": 0,
-                "mean": torch.zeros_like(gradient),
-                "square": torch.zeros_like(gradient),
-            }
-            for axis in sides:
-                state[f"basis{axis}"] = torch.eye(gradient.shape[axis], device=weight.device)
-                state[f"covariance{axis}"] = torch.zeros_like(state[f"basis{axis}"])
-        state["count"] += 1
-        count = state["count"]
+    @torch.no_grad()
+    def refresh_if_due(self, steps_done: int) -> None:
+        if steps_done in EARLY_REFRESHES or steps_done % REFRESH_STEPS == 0:
+            for stack in self._stacks:
+                stack.refresh()
 
-        def rotate(matrix: Tensor, back: bool = False) -> Tensor:
-            for axis in sides:
-                basis = state[f"basis{axis}"].T if back else state[f"basis{axis}"]
-                matrix = matrix @ basis if axis else basis.T @ matrix
-            return matrix
-
-        state["mean"].lerp_(gradient, 1 - momentum)
-        state["square"].lerp_(rotate(gradient).square(), 1 - memory)
-        spread = (state["square"] / (1 - memory**count)).sqrt_().add_(1e-8)
-        # Just after a refresh the spread can lag behind the new axes.
-        scaled = (rotate(state["mean"]) / (1 - momentum**count) / spread).clamp_(-2, 2)
-        direction = rotate(scaled, back=True)
-        for axis in sides:
-            rows = gradient.T if axis else gradient
-            state[f"covariance{axis}"].addmm_(rows, rows.T, beta=memory, alpha=1 - memory)
-            if count % REFRESH_STEPS == 2:
-                _refresh(state, axis)
-        return direction
+    def tensors(self) -> list[Tensor]:
+        """All of its state, to be saved, or filled in place."""
+        return [self._count, *(each for stack in self._stacks for each in stack.tensors())]
 
 
-def _refresh(state: dict[str, Any], axis: int) -> None:
-    """Take one step of subspace iteration, and carry the second moments over to the new axes."""
-    covariance, old = state[f"covariance{axis}"], state[f"basis{axis}"]
-    covariance = covariance / (covariance.diagonal().mean() + 1e-30)
-    turned = covariance @ old + 1e-5 * old
-    new = torch.linalg.qr(turned[:, (old * turned).sum(0).argsort(descending=True)]).Q
-    overlap = (old.T @ new).square()
-    state["square"] = state["square"] @ overlap if axis else overlap.T @ state["square"]
-    state[f"basis{axis}"] = new.contiguous()  # as a checkpoint restores it, so sums round alike
+class _Stack:
+    """Weights of one shape, as (count, outputs, inputs)."""
+
+    def __init__(self, weights: list[Tensor], recipe: OptimiserRecipe) -> None:
+        self._weights = weights
+        self._recipe = recipe
+        shape = _matrix(weights[0]).shape
+        self._mean = weights[0].new_zeros(len(weights), *shape)
+        self._square = torch.zeros_like(self._mean)
+        self._is_matrix = shape[1] > 1
+        sides = shape if self._is_matrix and recipe.name == "soap" else ()
+        self._axes = [torch.eye(side).repeat(len(weights), 1, 1).to(self._mean) for side in sides]
+        self._covariances = [torch.zeros_like(each) for each in self._axes]
+
+    def tensors(self) -> list[Tensor]:
+        return [self._mean, self._square, *self._axes, *self._covariances]
+
+    def step(self, rate: Tensor, first_correction: Tensor, second_correction: Tensor) -> None:
+        momentum, memory = self._recipe.betas
+        gradient = torch.stack([_matrix(each.grad) for each in self._weights])  # type: ignore[arg-type]
+        self._mean.lerp_(gradient, 1 - momentum)
+        self._square.lerp_(self._turned(gradient).square(), 1 - memory)
+        spread = (self._square / second_correction).sqrt_().add_(EPSILON)
+        update = self._turned(self._mean) / first_correction / spread
+        if self._axes:
+            left, right = self._axes
+            update = left @ update.clamp_(-MAX_UPDATE, MAX_UPDATE) @ right.mT
+            for covariance, rows in zip(self._covariances, (gradient, gradient.mT), strict=True):
+                covariance.baddbmm_(rows, rows.mT, beta=memory, alpha=1 - memory)
+        values = [_matrix(each) for each in self._weights]
+        if self._is_matrix:
+            update += self._recipe.weight_decay * torch.stack(values)
+        torch._foreach_sub_(values, list((rate * update).unbind()))
+
+    def refresh(self) -> None:
+        """Take one step of subspace iteration, and carry the second moments to the new axes."""
+        for side, (old, covariance) in enumerate(zip(self._axes, self._covariances, strict=True)):
+            size = covariance.diagonal(dim1=1, dim2=2).mean(1)[:, None, None] + 1e-30
+            # In double precision, since a GPU's fast fp32 products would lose the small directions.
+            turned = ((covariance / size).double() @ old.double() + 1e-5 * old).float()
+            order = (old * turned).sum(1, keepdim=True).argsort(dim=2, descending=True)
+            new = torch.linalg.qr(turned.gather(2, order.expand_as(turned))).Q
+            overlap = (old.mT @ new).square()
+            self._square.copy_(self._square @ overlap if side else overlap.mT @ self._square)
+            old.copy_(new)
+
+    def _turned(self, matrices: Tensor) -> Tensor:
+        return self._axes[0].mT @ matrices @ self._axes[1] if self._axes else matrices
+
+
+def _matrix(weight: Tensor) -> Tensor:
+    """A view, so that changing it changes the weight."""
+    rows = weight.permute(0, 2, 3, 1) if weight.ndim == 4 else weight
+    return rows.view(len(weight), -1)

@@ -1,7 +1,6 @@
 """The processes that train together under torchrun; a team of one otherwise."""
 
 import os
-from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -18,17 +17,14 @@ class Team:
         if torch.cuda.is_available():
             self.device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
             torch.cuda.set_device(self.device)
+            torch.backends.cudnn.benchmark = True  # every step has the same sizes
         if self.size > 1 and not dist.is_initialized():
             dist.init_process_group("nccl" if self.device.type == "cuda" else "gloo")
 
-    def average(self, tensors: Sequence[Tensor]) -> None:
+    def average(self, values: Tensor) -> None:
+        """Works in place."""
         if self.size > 1:
-            flat = torch.cat([each.flatten() for each in tensors]) / self.size
-            dist.all_reduce(flat)
-            for each, part in zip(
-                tensors, torch.split(flat, [t.numel() for t in tensors]), strict=True
-            ):
-                each.copy_(part.view(each.shape))
+            dist.all_reduce(values.div_(self.size))
 
     def gather(self, value: Any) -> list[Any]:
         """Return every member's value, the leader's first."""

@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import cache, partial
 from pathlib import Path
 
 import torch
@@ -12,17 +13,16 @@ from evlive.models.card import Model
 from evlive.models.catalogue import SHIPPED
 from evlive.models.networks.building import build_network, shape_of
 from evlive.models.networks.network import Network
-from trainer.data.batches import NumberedClips
-from trainer.data.clips import Clip, ClipMaker, SensorClips
+from trainer.data.clips import Clip, ClipMaker, NumberedClips
 from trainer.data.library import Library
 from trainer.data.published import PublishedClips
-from trainer.loop import Run, RunOptions
+from trainer.data.simulated import SimulatedClips
+from trainer.loop import MODEL, Run, RunOptions, claimed
 from trainer.packaging import write_model
 from trainer.recipe import Recipe
 from trainer.team import Team
 from trainer.transfer import inherit, load_part
 
-MODEL = "model"  # inside a run's folder
 VALIDATION_SEED = (999,)
 
 
@@ -49,27 +49,29 @@ def train(
     for_training, held_back = (
         clip_maker(part, recipe, network, measured) for part in library.split()
     )
-    run = Run(network, recipe, for_training, folder, options, team, [library.contents(), measured])
-    network = run.train(validation_clips(held_back, recipe) if team.leads else [])
-    if not team.leads:
-        return None
-    training = {
-        "command": command,
-        "data": f"{len(library.photos)} photos and {len(library.footage)} videos",
-        "credits": _credits(data),
-        "steps": run.progress.step,
-        "validation_gain_db": run.progress.best,
-        "recipe": asdict(recipe),
-        "started_from": ancestor and {"model": ancestor.identity, **ancestor.card.training},
-    }
-    return write_model(network, model, shape, training, folder / MODEL)
+    with claimed(folder, team):
+        contents = [library.contents(), measured]
+        run = Run(network, recipe, for_training, folder, options, team, contents)
+        network = run.train(cache(partial(validation_clips, held_back, recipe)))
+        if not team.leads:
+            return None
+        training = {
+            "command": command,
+            "data": f"{len(library.photos)} photos and {len(library.footage)} videos",
+            "credits": _credits(data),
+            "steps": run.progress.step,
+            "validation_gain_db": run.progress.best,
+            "recipe": asdict(recipe),
+            "started_from": ancestor and {"model": ancestor.identity, **ancestor.card.training},
+        }
+        return write_model(network, model, shape, training, folder / MODEL)
 
 
 def clip_maker(
     library: Library, recipe: Recipe, network: Network, measured: dict[str, float] | None = None
 ) -> ClipMaker:
     if recipe.data.degradation == "sensor":
-        return SensorClips(library, recipe.data, network.recipe, network.scale, measured)
+        return SimulatedClips(library, recipe.data, network.recipe, network.scale, measured)
     return PublishedClips(library, recipe.data, network.recipe, network.scale)
 
 

@@ -2,41 +2,51 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from evlive.models.networks.network import Network
-from trainer.data.clips import LOOPING, Clip
+from trainer.data.clips import TRUTH, USABLE, Clip
 
 BORDER = 8
-REPEATS = 5  # of a clip that loops, so that a slow drift shows
+REPEATS = 3  # of a clip that loops, so that a slow drift shows
+ROUNDING = (1 / 255) ** 2 / 12  # the squared error that 8 bits add
 
 
-@torch.no_grad()
 def validate(network: Network, clips: Sequence[Clip]) -> dict[str, float]:
     """Return the mean gain in dB for each kind of clip, and over all under "mean"."""
-    device = next(network.parameters()).device
     gains = defaultdict(list)
     for clip in clips:
-        length = len(clip) * (REPEATS if clip.kind in LOOPING and network.state else 1)
-        order = [clip.index_at(position) for position in range(length)]
-        tensors = {
-            name: torch.from_numpy(each[order]).to(device).float()
-            for name, each in (clip.tensors | {"truth": clip.truth}).items()
-        }
-        truth = tensors.pop("truth")
-        steps = [{name: each[t : t + 1] for name, each in tensors.items()} for t in range(length)]
-        plain = F.interpolate(tensors["frame"], scale_factor=network.scale, mode="bicubic")
-        gain = _psnr(network.run_clip(steps)[0][0], truth) - _psnr(plain, truth)
-        gains[clip.kind].append(gain)
+        gain = _gain(network, clip)
+        gains[clip.outline.kind].append(gain)
         gains["mean"].append(gain)
     return {kind: round(sum(each) / len(each), 3) for kind, each in sorted(gains.items())}
 
 
-def _psnr(images: Tensor, truth: Tensor) -> float:
-    height, width = truth.shape[2:]
-    error = (images[..., :height, :width].clamp(0, 1) - truth)[..., BORDER:-BORDER, BORDER:-BORDER]
-    rounding = (1 / 255) ** 2 / 12  # what 8 bits would add
-    return float(-10 * (error.square().mean(dim=(1, 2, 3)) + rounding).log10().mean())
+@torch.no_grad()
+def _gain(network: Network, clip: Clip) -> float:
+    device, outline = next(network.parameters()).device, clip.outline
+    length = len(outline) * (REPEATS if outline.loops and network.state else 1)
+    order = [outline.index_at(position) for position in range(length)]
+    planes = {
+        name: torch.from_numpy(each[order]).to(device).float() for name, each in clip.planes.items()
+    }
+    planes["sharpen"] = torch.full((length, 1, 1, 1), outline.sharpen, device=device)
+    frames = [{name: each[t : t + 1] for name, each in planes.items()} for t in range(length)]
+    starts = [t for t, index in enumerate(order) if outline.restarts[index]]
+    images = [network.run_clip(frames[a:b])[0][0] for a, b in pairwise([*starts, length])]
+    plain = F.interpolate(planes["frame"], scale_factor=network.scale, mode="bicubic")
+    truth = planes[TRUTH]
+    usable = F.interpolate(planes.get(USABLE, torch.ones_like(truth)), truth.shape[2:])
+    return _psnr(torch.cat(images), truth, usable) - _psnr(plain, truth, usable)
+
+
+def _psnr(images: Tensor, truth: Tensor, usable: Tensor) -> float:
+    """The mean over frames, each weighed by how much of it is usable."""
+    inside = ..., slice(BORDER, -BORDER), slice(BORDER, -BORDER)
+    shares = usable[inside].mean((1, 2, 3)) + 1e-9
+    errors = ((images.clamp(0, 1) - truth).square() * usable)[inside].mean((1, 2, 3)) / shares
+    return float(-10 * (errors + ROUNDING).log10() @ shares / shares.sum())

@@ -9,14 +9,15 @@ STOPS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "
 
 
 @contextmanager
-def uninterrupted() -> Iterator[None]:
+def uninterrupted() -> Iterator[list[int]]:
+    """Yields the signals that have come so far, for long work that can stop in its own way."""
     if threading.current_thread() is not threading.main_thread():  # no other is ever interrupted
-        yield
+        yield []
         return
     caught: list[int] = []
     handlers = {stop: signal.signal(stop, lambda sent, _: caught.append(sent)) for stop in STOPS}
     try:
-        yield
+        yield caught
     finally:
         for stop, handler in handlers.items():
             signal.signal(stop, handler)

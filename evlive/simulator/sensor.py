@@ -30,6 +30,7 @@ class SensorProfile:
     shot_noise: float = 0.0  # grey levels at full scale
     pattern_noise: float = 0.0  # grey levels, fixed to the chip
     column_noise: float = 0.0  # the same, of whole columns
+    odd_columns: float = 0.0  # grey levels by which every second column is brighter
     row_noise: float = 0.0  # grey levels, of whole rows, anew in each frame
     warm_pixels: float = 0.0  # grey levels by which one pixel in 500 is off
     gain_spread: float = 0.0  # relative, from pixel to pixel
@@ -57,6 +58,7 @@ class Sensor:
         pattern += 0.4 * rng.standard_normal(size[0], np.float32)  # each column has an amplifier
         self._pattern = profile.pattern_noise * pattern + 255 * profile.black_level
         self._pattern += self._noise(profile.column_noise, size[0])
+        self._pattern += profile.odd_columns * (np.arange(size[0]) % 2 - 0.5)
         if profile.warm_pixels:
             warm = rng.random(size[::-1]) < WARM_SHARE
             self._pattern += warm * self._noise(profile.warm_pixels, size[1], size[0])

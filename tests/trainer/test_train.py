@@ -1,13 +1,16 @@
 import json
 import os
+import signal
+from itertools import product
 
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
 import evlive
+from evlive.files.stage import locked
 from evlive.models.card import Model
-from evlive.models.catalogue import NETWORKS, SCALES, SIZES, find_model, folder_name
+from evlive.models.catalogue import NETWORKS, SCALES, SIZES, find_model, shipped_models
 from evlive.models.networks.building import load_network, shape_of
 from tests.support.commands import finish, python
 from tests.support.files import filmed
@@ -27,6 +30,9 @@ frames = 2
 architecture = "evtexture++"
 size = "live"
 scale = 2
+[optimiser]
+learning_rate = 2e-3
+warmup_steps = 10
 [data]
 clip_side = 36
 clip_frames = 6
@@ -47,17 +53,15 @@ def weights(runs):
 
 
 def test_every_model_that_can_be_asked_for_has_a_valid_recipe():
-    wanted = {
-        folder_name(name, size, scale) for name in NETWORKS for size in SIZES for scale in SCALES
-    }
-    assert wanted <= set(recipe_names())
-    assert set(EVERYTHING) == {name for name in wanted if "paper" not in name}
+    for name, size, scale in product(NETWORKS, SIZES, SCALES):
+        model = load_recipe(f"{NETWORKS[name].prefix}-{size}-x{scale}").model
+        assert (model.architecture, model.size, model.scale) == (name, size, scale)
+    assert set(EVERYTHING) == {model.folder.name for model in shipped_models()}
+    order = list(EVERYTHING)
     for name in recipe_names():
         model = load_recipe(name).model
         assert shape_of(model.architecture, model.size, model.shape)
-        assert not model.start_from or list(EVERYTHING).index(model.start_from) < list(
-            EVERYTHING
-        ).index(name)
+        assert not model.start_from or order.index(model.start_from) < order.index(name)
 
 
 def test_training_gives_a_model_that_beats_bicubic_with_logs(trainer, recipe, data, take, tmp_path):
@@ -69,28 +73,56 @@ def test_training_gives_a_model_that_beats_bicubic_with_logs(trainer, recipe, da
     assert list((tmp_path / "small/logs").iterdir())
 
 
-def test_a_killed_run_resumes_exactly_and_workers_change_nothing(
+def test_a_stopped_run_keeps_its_steps_and_resumes_exactly_whoever_films(
     trainer, recipe, data, tmp_path, monkeypatch
 ):
     words = "train", recipe, "--data", data, "--steps", 30
     trainer(*words, "-o", tmp_path / "whole", "--workers", 1).ok()
     learn = Learner.learn
 
-    def dying(self, batch, step, progress):
-        if step == 17:
-            raise KeyboardInterrupt
+    def signalled(self, batch, step, progress):
+        if step == 15:
+            signal.raise_signal(signal.SIGTERM)
         return learn(self, batch, step, progress)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Learner, "learn", dying)
-        patch.setattr("trainer.loop.CHECKPOINT_SECONDS", 0)
-        assert trainer(*words, "-o", tmp_path / "broken", "--workers", 0).status == 130
-    trainer(*words, "-o", tmp_path / "broken", "--workers", 0).ok()
+        patch.setattr(Learner, "learn", signalled)
+        stopped = trainer(*words, "-o", tmp_path / "broken", "--workers", 0)
+        stopped.refused("16 steps are saved", status=130)
+        trainer(*words, "-o", tmp_path / "broken", "--workers", 0).ok()
     whole, resumed = weights(tmp_path / "whole"), weights(tmp_path / "broken")
     assert all(torch.equal(whole[name], resumed[name]) for name in whole)
     trainer(*words, "--data", data / "000", "-o", tmp_path / "broken").refused("data")
     recipe.write_text(SMALL.replace("batch = 2", "batch = 3"))
     trainer(*words, "-o", tmp_path / "broken").refused("another recipe")
+
+
+def test_a_run_replaces_its_own_model_and_nobody_elses(trainer, recipe, data, tmp_path):
+    words = "train", recipe, "--data", data, "-o", tmp_path, "--steps"
+    model = tmp_path / "small/model"
+    model.mkdir(parents=True)
+    (model / "notes.txt").write_text("mine")
+    (model / "card.json").write_text("mine")
+    trainer(*words, 1).refused("not from this run")
+    assert (model / "card.json").read_text() == "mine"
+    (model / "card.json").unlink()
+    for steps in 1, 2:
+        trainer(*words, steps).ok()
+        assert Model.open(model).card.training["steps"] == steps
+    assert (model / "notes.txt").read_text() == "mine"
+
+
+def test_a_busy_folder_a_foreign_checkpoint_and_no_data_are_refused(
+    trainer, recipe, data, tmp_path
+):
+    words = "train", recipe, "-o", tmp_path
+    trainer(*words).refused("--data")
+    with locked(tmp_path / "small"):
+        trainer(*words, "--data", data).refused("another run")
+    (tmp_path / "small").mkdir()
+    save_file({"weight": torch.ones(1)}, tmp_path / "small/checkpoint.safetensors")
+    trainer(*words, "--data", data).refused("not from evlive-train")
+    assert list(load_file(tmp_path / "small/checkpoint.safetensors")) == ["weight"]
 
 
 def test_two_processes_train_one_model_on_a_bare_server_within_a_budget(recipe, data, tmp_path):
@@ -156,22 +188,23 @@ def test_the_published_recipes_train_with_their_own_degradation(trainer, data, t
         trained = load_file(tmp_path / name / "model/weights.safetensors")
         prefix = "backbone." * ("plugin" in name)
         assert all(
-            torch.equal(trained[f"{prefix}spynet.{key}"], each)
+            torch.equal(trained[f"{prefix}spynet.{key}"], each.half())
             for key, each in spynet.state_dict().items()
         )
 
 
-def test_a_larger_size_and_another_scale_start_where_their_source_is():
-    source = find_model("evtexture++", 4, "live")
+@pytest.mark.parametrize(
+    ("name", "changes"),
+    [("evtexture++", {"aligner": False, "oversampled": False}), ("efsr-net", {})],
+)
+def test_a_larger_size_starts_where_its_source_is(name, changes):
+    source = find_model(name, 4, "live")
     clip = as_clip(encoded(filmed(frames=3), source.card.recipe))
     expected = load_network(source).run_clip(clip)[0][0]
-    larger, halved = network("evtexture++", "base", 4)[0], network("evtexture++", "live", 2)[0]
+    kept = {key: source.card.shape[key] for key in {"memory_kept"} & source.card.shape.keys()}
+    larger = network(name, "base", 4, changes | kept)[0]
     inherit(larger.eval(), source)
-    inherit(halved.eval(), source)
     assert torch.allclose(larger.run_clip(clip)[0][0], expected, atol=1e-4)
-    assert (
-        halved.run_clip(clip)[0][0] - torch.nn.functional.avg_pool2d(expected, 2)
-    ).abs().mean() < 0.005
 
 
 @pytest.mark.parametrize(

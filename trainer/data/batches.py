@@ -1,180 +1,126 @@
-"""Batches cut from a pool of clips that workers keep renewing.
+"""Batches, cut from the pool on its device.
 
-Each row of a batch follows one crop of one clip over several steps, so that the network meets old
-state. Several such batches take turns, since consecutive steps on the same crops learn much less.
-Everything is a function of the seed and the step, which makes a resumed run exact.
+Eight sets of lanes take turns, since consecutive steps on the same crops learn much less. Each set
+is mirrored and transposed in its own way. Everything is a function of the seed and the step, which
+makes a resumed run exact.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from itertools import count
-from typing import Any
+from dataclasses import dataclass
+from functools import cache
 
-import cv2
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
-from torch.utils.data import DataLoader, Dataset
 
 from evlive.models.networks.network import Named
 from evlive.models.recipe import FLOW_STRIDE
-from evlive.packets import Array
-from trainer.data.clips import LOOPING, Clip, ClipMaker
+from trainer.data.clips import TRUTH, ClipMaker, NumberedClips
+from trainer.data.lanes import Cut, Lane
+from trainer.data.pool import Pool
 from trainer.recipe import Recipe
 
 VECTORS = "flow", "smear"
-TURNS = 12
-MAX_REPEATS = 6  # of a clip that loops, which gives state a long life
-
-
-@dataclass(frozen=True)
-class Lane:
-    """Where one row of the batch is."""
-
-    clip: int
-    position: int
-    stop: int
-    x: int
-    y: int
-    orientation: int  # bits: mirror, flip, transpose
+TURNS = 8
+MIRROR, FLIP, TRANSPOSE = 1, 2, 4  # the bits of a turn
+RESTART = "restart"
 
 
 @dataclass(frozen=True)
 class Batch:
-    inputs: list[Named]
-    truth: Tensor  # (N, T, C, H, W)
+    """`planes` are each (T, N, C, H, W): the clips' own, `sharpen` and RESTART.
+
+    The truth stays folded, as the compact networks draw it.
+    """
+
+    planes: Named
     turn: int
-    fresh: Tensor  # which rows start a new clip
-
-
-class NumberedClips(Dataset[Clip]):
-    def __init__(self, make: ClipMaker, seed: tuple[int, ...]) -> None:
-        self._make, self._seed = make, seed
-
-    def __getitem__(self, number: int) -> Clip:
-        cv2.setNumThreads(0)
-        return self._make(np.random.default_rng([*self._seed, number]))
 
 
 class Batches:
-    def __init__(self, make: ClipMaker, recipe: Recipe, rank: int, workers: int) -> None:
-        self._recipe, self._workers, self._seed = recipe, workers, (recipe.seed, rank)
-        self._clips = NumberedClips(make, self._seed)
-        self._pool: dict[int, Clip] = {}
-        self._supply: Iterator[Clip] | None = None
-        self._next_number = 0
+    def __init__(
+        self, make: ClipMaker, recipe: Recipe, device: torch.device, rank: int, workers: int
+    ) -> None:
+        self._recipe = recipe
+        self._seed = recipe.seed, rank
+        self._pool = Pool(NumberedClips(make, self._seed), recipe.data, device, workers)
         self.lanes: list[list[Lane]] = [[] for _ in range(TURNS)]
 
     def at(self, step: int) -> Batch:
-        numbers, turn = self._renew(step), step % TURNS
+        recipe, turn = self._recipe, step % TURNS
+        numbers = self._numbers(step)
         rng = np.random.default_rng([*self._seed, step, 1])
-        old: list[Lane | None] = [*self.lanes[turn]] or [None] * self._recipe.batch
-        lanes = [
-            lane
-            if lane and lane.position + self._recipe.frames <= lane.stop
-            else self._new_lane(rng, numbers)
-            for lane in old
-        ]
-        rows, self.lanes[turn] = map(list, zip(*map(self._cut, lanes), strict=True))
-        stacked = {
-            name: torch.from_numpy(np.stack([row[name] for row in rows])).float()
-            for name in rows[0]
-        }
-        truth = stacked.pop("truth")
-        inputs = [
-            {name: each[:, t] for name, each in stacked.items()} for t in range(truth.shape[1])
-        ]
-        return Batch(
-            inputs,
-            truth,
-            turn,
-            torch.tensor([new is not was for new, was in zip(lanes, old, strict=True)]),
-        )
+        lanes = self.lanes[turn] or [None] * recipe.batch
+        self.lanes[turn] = []
+        rows, sharpen = [], []
+        for old in lanes:
+            lane = old if old and self._goes_on(old, numbers) else self._new_lane(rng, numbers)
+            outline = self._pool.outline(lane.clip, numbers.start)
+            cuts, after = lane.advanced(outline, recipe.frames, recipe.crop)
+            self.lanes[turn].append(after)
+            rows.append([(self._pool.slot(lane.clip), *cut) for cut in cuts])
+            sharpen.append([outline.sharpen] * recipe.frames)
+        planes = self._cut(self._on_device(rows).long(), turn)
+        return Batch(planes | {"sharpen": self._on_device(sharpen)[..., None, None, None]}, turn)
 
-    def _renew(self, step: int) -> range:
+    def _numbers(self, step: int) -> range:
+        """The clips in the pool. It starts small, so that the first step comes soon."""
         data = self._recipe.data
-        stop = min(data.pool_clips, 2 * self._recipe.batch + step) + int(step * data.clips_per_step)
-        numbers = range(max(stop - data.pool_clips, 0), stop)
-        if self._supply is None:
-            self._next_number = numbers.start
-            sampler = count(numbers.start)
-            loader = DataLoader(
-                self._clips, None, sampler=sampler, num_workers=self._workers, collate_fn=_same
-            )
-            self._supply = iter(loader)
-        for number in range(self._next_number, stop):
-            self._pool[number] = next(self._supply)
-        self._next_number = stop
-        wanted = {*numbers, *(lane.clip for lanes in self.lanes for lane in lanes)}
-        self._pool = {number: self._pool.get(number) or self._clips[number] for number in wanted}
-        return numbers
+        stop = min(data.pool_clips, self._recipe.batch + step) + int(step * data.clips_per_step)
+        return range(max(stop - data.pool_clips, 0), stop)
+
+    def _goes_on(self, lane: Lane, numbers: range) -> bool:
+        return lane.clip in numbers and lane.position + self._recipe.frames <= lane.stop
 
     def _new_lane(self, rng: np.random.Generator, numbers: range) -> Lane:
         number = numbers[rng.integers(len(numbers))]
-        clip, frames = self._pool[number], self._recipe.frames
-        # Starting anywhere keeps the rows out of step with each other.
-        first = int(rng.integers(len(clip) // 2 + 1)) if rng.random() < 0.4 else 0
-        first = min(first, max(len(clip) - frames, 0))
-        repeats = int(rng.integers(1, MAX_REPEATS + 1)) if clip.kind in LOOPING else 1
-        stop = len(clip) * repeats
-        if "flow" not in clip.tensors:  # these networks carry no state from step to step
-            first = int(rng.integers(max(len(clip) - frames, 0) + 1))
-            stop = first + frames
-        room = np.array(clip.tensors["frame"].shape[:1:-1]) - self._recipe.crop
-        # Of two places, the busier: flat sky teaches little.
-        places = FLOW_STRIDE * rng.integers(room // FLOW_STRIDE + 1, size=(2, 2))
-        x, y = max(places.tolist(), key=lambda place: self._texture(clip, first, *place))
-        return Lane(number, first, stop, x, y, int(rng.integers(8)))
+        outline = self._pool.outline(number, numbers.start)
+        carries = "flow" in self._pool.tables
+        return Lane.random(rng, number, outline, self._recipe.frames, self._recipe.crop, carries)
 
-    def _texture(self, clip: Clip, index: int, x: int, y: int) -> float:
-        crop = clip.tensors["frame"][index, 0, y : y + self._recipe.crop, x : x + self._recipe.crop]
-        return float(np.square(np.diff(crop.astype(np.float32))).mean())
+    def _on_device(self, rows: object) -> Tensor:
+        """(N, T, ...) numbers -> (T, N, ...), without waiting for a GPU to finish its step."""
+        values = torch.from_numpy(np.array(rows, np.float32).swapaxes(0, 1).copy())
+        if self._pool.device.type == "cuda":
+            values = values.pin_memory()
+        return values.to(self._pool.device, non_blocking=True)
 
-    def _cut(self, lane: Lane) -> tuple[dict[str, Array], Lane]:
-        clip, side = self._pool[lane.clip], self._recipe.crop
-        arrays = clip.tensors | {"truth": clip.truth}
-        height, width = arrays["frame"].shape[2:]
-        place, steps = np.array([lane.x, lane.y]), []
-
-        def crop(array: Array) -> Array:
-            left, top, extent = (each * array.shape[-1] // width for each in (*place, side))
-            return array[:, top : top + extent, left : left + extent]
-
-        for position in range(lane.position, lane.position + self._recipe.frames):
-            index = clip.index_at(position)
-            moved = np.zeros(2, int)
-            if "flow" in arrays:
-                # The crop follows the scene, or fast motion would carry all memory out of it.
-                drift = (
-                    crop(arrays["flow"][index]).mean(axis=(1, 2), dtype=np.float32) / FLOW_STRIDE
-                )
-                target = place - FLOW_STRIDE * np.trunc(drift).astype(int)
-                moved = target.clip(0, [width - side, height - side]) - place
-                place += moved
-            step = {name: crop(array[index]) for name, array in arrays.items()}
-            if "flow" in step:
-                step["flow"] = step["flow"] + moved[:, None, None].astype(np.float16)
-            steps.append(step)
-        row = {
-            name: _oriented(
-                np.stack([step[name] for step in steps]), lane.orientation, name in VECTORS
-            )
-            for name in arrays
-        }
-        x, y = place.tolist()
-        return row, replace(lane, position=lane.position + self._recipe.frames, x=x, y=y)
+    def _cut(self, rows: Tensor, turn: int) -> Named:
+        pool = self._pool
+        slot, *columns = rows[..., None, None].unbind(2)
+        cut = dict(zip(Cut._fields, columns, strict=True))
+        across = torch.arange(self._recipe.crop // FLOW_STRIDE, device=pool.device)
+        picture = slot * self._recipe.data.clip_frames + cut["frame"]
+        line = picture * pool.cells + cut["y"] + across[:, None]
+        cells = _oriented(line * pool.cells + cut["x"] + across, turn)
+        restart = cut["restart"][..., None].float()
+        planes = {RESTART: restart}
+        for name, table in pool.tables.items():
+            block = pool.blocks[name]
+            values = table.flatten(0, -2).index_select(0, cells.flatten()).float()
+            values = values.unflatten(0, cells.shape)
+            if name == "flow":
+                values += FLOW_STRIDE * torch.stack([cut["moved_x"], cut["moved_y"]], dim=-1)
+            if name in VECTORS:
+                values *= 1 - restart
+            reorder = _reordering(values.shape[-1], block, name in VECTORS, turn, pool.device)
+            folded = (values @ reorder).movedim(-1, 2)
+            planes[name] = folded if name == TRUTH else F.pixel_shuffle(folded, block)
+        return planes
 
 
-def _same(clip: Any) -> Any:
-    return clip
+def _oriented(planes: Tensor, turn: int) -> Tensor:
+    planes = planes.flip([axis for bit, axis in ((MIRROR, -1), (FLIP, -2)) if turn & bit])
+    return planes.mT if turn & TRANSPOSE else planes
 
 
-def _oriented(array: Array, orientation: int, is_vector: bool) -> Array:
-    for component, axis in enumerate((3, 2)):
-        if orientation >> component & 1:
-            array = np.flip(array, axis)
-            if is_vector:
-                array[:, component] *= -1
-    if orientation & 4:
-        array = array.swapaxes(2, 3)[:, :: -1 if is_vector else 1]
-    return np.ascontiguousarray(array)
+@cache
+def _reordering(
+    channels: int, block: int, is_vector: bool, turn: int, device: torch.device
+) -> Tensor:
+    """The matrix that does to a cell's channels what `_oriented` does to the cells."""
+    matrix = torch.eye(channels)
+    if is_vector:
+        matrix *= torch.tensor([-1 if turn & bit else 1 for bit in (MIRROR, FLIP)])
+        return (matrix.flip(1) if turn & TRANSPOSE else matrix).to(device)
+    return _oriented(matrix.unflatten(1, (-1, block, block)), turn).flatten(1).to(device)

@@ -1,7 +1,7 @@
 """Clips with the papers' own degradation: sharp, noiseless bicubic frames and ideal events."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import cv2
@@ -17,7 +17,7 @@ from evlive.packets import Array
 from evlive.simulator.filming import Shutter, film
 from evlive.simulator.footage import FootageScene
 from evlive.simulator.sensor import Sensor, SensorProfile
-from trainer.data.clips import Clip, encode_clip, stack_small
+from trainer.data.clips import FOOTAGE, TRUTH, Clip, encode_clip, stack_small
 from trainer.data.library import Library
 from trainer.data.scenes import there_and_back
 from trainer.recipe import DataRecipe
@@ -63,20 +63,19 @@ class PublishedClips:
         packets = islice(
             film(FootageScene(greys, 1), sensor, Shutter(exposure_us=0)), 2 * len(greys)
         )
-        tensors = encode_clip(packets, greys, self.recipe, 1, "footage").tensors
-        del tensors["frame"]
+        clip = encode_clip(packets, greys, self.recipe, len(greys[0]), FOOTAGE)
+        events = {name: clip.planes[name] for name in clip.planes if name not in ("frame", TRUTH)}
         if fine:
-            tensors = {
+            events = {
                 name: stack_small(list(reduce_bicubic(each, self.scale)))
-                for name, each in tensors.items()
+                for name, each in events.items()
             }
-        return Clip(tensors | {"frame": frames}, stack_small(list(truth)), "footage")
+        pictures = {"frame": stack_small(list(frames)), TRUTH: stack_small(list(truth))}
+        return Clip(events | pictures, replace(clip.outline, side=self.data.clip_side))
 
     def _pictures(self, rng: Generator) -> list[Array]:
-        footage, length = (
-            self.library.footage[rng.integers(len(self.library.footage))],
-            self.data.clip_frames,
-        )
+        footage = self.library.footage[rng.integers(len(self.library.footage))]
+        length = self.data.clip_frames
         first = int(rng.integers(max(footage.length - length, 0) + 1))
         run = footage.run(first, length, colour=self.recipe.colours == 3)
         extent = self.data.clip_side * self.scale

@@ -1,0 +1,67 @@
+"""Each row of a batch follows one crop of one clip over several steps, and so meets old state."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from evlive.models.recipe import FLOW_STRIDE
+from trainer.data.clips import Outline
+
+# How often a clip that loops is played. The rare long life shows a network its own drift.
+REPEATS = {1: 0.5, 2: 0.3, 4: 0.16, 12: 0.04}
+LATE_START_SHARE = 0.25  # these keep the rows out of step with each other
+
+
+class Cut(NamedTuple):
+    """One frame of one row. Places count cells of FLOW_STRIDE pixels."""
+
+    frame: int
+    x: int
+    y: int
+    moved_x: int  # since the frame before
+    moved_y: int
+    restart: bool
+
+
+@dataclass(frozen=True)
+class Lane:
+    clip: int
+    start: int
+    position: int
+    stop: int
+    x: int
+    y: int
+
+    @classmethod
+    def random(
+        cls, rng: Generator, clip: int, outline: Outline, frames: int, crop: int, carries: bool
+    ) -> "Lane":
+        """`carries` says that the network takes its state from one step to the next."""
+        late = not carries or rng.random() < LATE_START_SHARE
+        start = int(rng.integers(max(len(outline) - frames, 0) + 1)) if late else 0
+        repeats = int(rng.choice(list(REPEATS), p=list(REPEATS.values()))) if outline.loops else 1
+        stop = len(outline) * repeats if carries else start + frames
+        x, y = rng.integers(_room(outline, crop) + 1, size=2).tolist()
+        return cls(clip, start, start, stop, x, y)
+
+    def advanced(self, outline: Outline, frames: int, crop: int) -> tuple[list[Cut], "Lane"]:
+        """Return the next frames, and the lane after them."""
+        cuts = []
+        place = np.array([self.x, self.y])
+        for position in range(self.position, self.position + frames):
+            index = outline.index_at(position)
+            # The crop follows the scene, or fast motion would carry all memory out of it.
+            target = place - (outline.drift[index] / FLOW_STRIDE).astype(int)
+            moved = target.clip(0, _room(outline, crop)) - place
+            place += moved
+            repeated = position > index and not outline.loops
+            restart = position == self.start or outline.restarts[index] or repeated
+            cuts.append(Cut(index, place[0], place[1], moved[0], moved[1], restart))
+        x, y = place.tolist()
+        return cuts, replace(self, position=self.position + frames, x=x, y=y)
+
+
+def _room(outline: Outline, crop: int) -> int:
+    return (outline.side - crop) // FLOW_STRIDE

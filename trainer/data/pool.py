@@ -1,0 +1,88 @@
+"""The newest clips, kept on the device that trains.
+
+All planes are folded to the flow's resolution, with their channels last. A crop of any plane is
+then the same rows of a table, and mirroring it reorders the rows and the channels.
+"""
+
+import os
+from collections.abc import Iterator
+from itertools import count
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.utils.data import DataLoader
+
+from evlive.errors import EvliveError
+from evlive.models.recipe import FLOW_STRIDE
+from trainer.data.clips import Clip, NumberedClips, Outline
+from trainer.recipe import DataRecipe
+
+
+class Pool:
+    """A ring, in which clip `number` takes the place of `number - data.pool_clips`."""
+
+    def __init__(
+        self, clips: NumberedClips, data: DataRecipe, device: torch.device, workers: int
+    ) -> None:
+        self.cells = data.clip_side // FLOW_STRIDE  # along a side of a folded plane
+        self.tables: dict[str, Tensor] = {}  # each (clips, frames, cells, cells, channels)
+        self.blocks: dict[str, int] = {}  # how far each plane is folded
+        self.device = device
+        self._clips = clips
+        self._data = data
+        self._workers = workers
+        self._held: dict[int, tuple[int, Outline]] = {}  # by slot: a clip's number and outline
+        self._supply: Iterator[tuple[int, Clip]] | None = None
+
+    def outline(self, number: int, oldest: int) -> Outline:
+        """Have this clip in the pool. None before `oldest` will be asked for again."""
+        slot = self.slot(number)
+        while self._held.get(slot, (None,))[0] != number:
+            self._store(*(self._next(oldest) if self._workers else (number, self._clips[number])))
+        return self._held[slot][1]
+
+    def slot(self, number: int) -> int:
+        return number % self._data.pool_clips
+
+    def _next(self, oldest: int) -> tuple[int, Clip]:
+        if self._supply is None:
+            loader = DataLoader(
+                self._clips,
+                batch_size=None,
+                sampler=count(oldest),
+                num_workers=self._workers,
+                collate_fn=_unchanged,
+                worker_init_fn=_leave_process_group,
+            )
+            self._supply = enumerate(loader, oldest)
+        return next(self._supply)
+
+    def _store(self, number: int, clip: Clip) -> None:
+        slot = self.slot(number)
+        for name, planes in clip.planes.items():
+            block = self.blocks.setdefault(name, planes.shape[-1] // self.cells)
+            folded = F.pixel_unshuffle(torch.from_numpy(planes).to(self.device), block)
+            if name not in self.tables:
+                self.tables[name] = self._empty_table(folded.shape[1])
+            self.tables[name][slot, : len(planes)] = folded.permute(0, 2, 3, 1)
+        self._held[slot] = number, clip.outline
+
+    def _empty_table(self, channels: int) -> Tensor:
+        shape = self._data.pool_clips, self._data.clip_frames, self.cells, self.cells, channels
+        try:
+            return torch.empty(shape, dtype=torch.float16, device=self.device)
+        except RuntimeError as error:
+            raise EvliveError(
+                f"{self._data.pool_clips} clips do not fit in the {self.device.type} memory; "
+                "lower data.pool_clips in the recipe"
+            ) from error
+
+
+def _leave_process_group(_: int) -> None:
+    """A signal to the group must leave the workers alive until the trainer has saved its step."""
+    os.setpgrp()
+
+
+def _unchanged(clip: Clip) -> Clip:
+    return clip

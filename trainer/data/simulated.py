@@ -1,0 +1,115 @@
+"""Clips that a random camera films of a random scene."""
+
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from evlive.models.recipe import EventRecipe
+from evlive.packets import Array, Frame
+from evlive.simulator.filming import Scene, film
+from evlive.simulator.lighting import FlickeringScene
+from evlive.simulator.optics import Optics
+from evlive.simulator.sensor import Sensor, SensorProfile
+from trainer.data import cameras, motions, scenes
+from trainer.data.chance import log_uniform
+from trainer.data.clips import FOOTAGE, LOOPING, Clip, encode_clip
+from trainer.data.library import Library
+from trainer.data.mishaps import Mishaps
+from trainer.recipe import DataRecipe
+
+# Wild blur is beyond repair, but a network that has never met any draws speckle and grids on it.
+KINDS = {"still": 0.07, "sway": 0.11, "slow": 0.36, "fast": 0.4, "wild": 0.06}
+# In sensor pixels a frame.
+SPEEDS = {"sway": (0.2, 2.5), "slow": (0.15, 2.5), "fast": (2.5, 11.0), "wild": (11.0, 36.0)}
+SWAY_GRAIN_SHARE = 0.35  # of the pictures in swaying scenes
+SHARPEN_SHARES = 0.45, 0.25, 0.3  # of clips with none, with all, and with a part of it
+# Scenes are at least this much finer than the sensor. Drawn at x2, they would be softer, and alias
+# less, than what a camera with such coarse pixels sees.
+MIN_SCENE_SCALE = 4
+
+
+@dataclass(frozen=True)
+class SimulatedClips:
+    library: Library
+    data: DataRecipe
+    recipe: EventRecipe
+    scale: int
+    measured: dict[str, float] | None = None  # a calibrated sensor's numbers
+    only: str = ""  # one of KINDS, instead of a mix
+
+    def __call__(self, rng: Generator) -> Clip:
+        side = self.data.clip_side
+        kind = self._kind(rng)
+        sharpen = (
+            float(rng.choice([0, 1, rng.uniform(0.2, 0.8)], p=SHARPEN_SHARES)) * self.recipe.sharpen
+        )
+        scene = self._scene(rng, kind, cameras.random_optics(rng, sharpen))
+        camera = cameras.random_camera(rng, kind in ("fast", "wild"), side)
+        if camera.lamp and kind not in (FOOTAGE, *LOOPING):
+            scene = FlickeringScene(scene, camera.lamp, camera.shutter)
+        sensor = Sensor(self._near_measured(rng, camera.profile), (side, side), rng)
+        filmed = list(islice(film(scene, sensor, camera.shutter), 2 * self.data.clip_frames))
+        packets, truths = self._delivered(
+            rng, filmed, scene, sensor.profile.black_level, Mishaps.random(rng, camera.rough)
+        )
+        return encode_clip(packets, truths, self.recipe, side, kind, sharpen)
+
+    def _kind(self, rng: Generator) -> str:
+        if self.only:
+            return self.only
+        footage_share = self.data.footage_share if self.library.photos else 1
+        if self.library.footage and rng.random() < footage_share:
+            return FOOTAGE
+        return str(rng.choice(list(KINDS), p=list(KINDS.values())))
+
+    def _scene(self, rng: Generator, kind: str, optics: Optics) -> Scene:
+        stage = rng, self.library, self.data.clip_side, max(self.scale, MIN_SCENE_SCALE)
+        if kind == FOOTAGE:
+            return scenes.footage_scene(*stage, max(self.data.clip_frames, 2), optics)
+        speed = log_uniform(rng, *SPEEDS[kind]) if kind in SPEEDS else 0.0
+        if kind != "sway":
+            return scenes.layered_scene(*stage, speed, optics=optics)
+        period = max(self.data.clip_frames - 1, 1)
+        move = motions.swaying(rng, period)
+        return scenes.layered_scene(*stage, speed, move, SWAY_GRAIN_SHARE, optics, period)
+
+    def _near_measured(self, rng: Generator, profile: SensorProfile) -> SensorProfile:
+        # A camera's numbers move with light and temperature, so even measured ones vary.
+        near = {key: value * rng.uniform(0.8, 1.25) for key, value in (self.measured or {}).items()}
+        return replace(profile, **near)  # type: ignore[arg-type]
+
+    def _delivered(
+        self,
+        rng: Generator,
+        filmed: list[Frame | Array],
+        scene: Scene,
+        black_level: float,
+        mishaps: Mishaps,
+    ) -> tuple[list[Frame | Array], list[Array]]:
+        """Return the packets that reach the engine, and the truth of each frame among them."""
+        packets: list[Frame | Array] = []
+        truths: list[Array] = []
+        darkest, brightest = self._limits(rng, scene)
+        truth_size = (self.data.clip_side * self.scale,) * 2
+        for index, (frame, events) in enumerate(zip(filmed[::2], filmed[1::2], strict=True)):
+            assert isinstance(frame, Frame) and isinstance(events, np.ndarray)
+            if index in (0, self.data.clip_frames - 1) or rng.random() < mishaps.frames_kept:
+                gain = np.float32(1 + mishaps.hunting * rng.standard_normal())
+                image = np.rint(frame.image * gain).clip(darkest, min(brightest, mishaps.ceiling))
+                packets.append(mishaps.stamped(frame, image.astype(np.uint8)))
+                light = (scene.truth(index) + np.float32(black_level)).clip(0, 1)
+                truth = np.minimum(gain * light, np.float32(mishaps.ceiling / 255))
+                truths.append(cv2.resize(truth, truth_size, interpolation=cv2.INTER_AREA))
+            packets.append(mishaps.thinned(rng, events))
+        return packets, truths
+
+    def _limits(self, rng: Generator, scene: Scene) -> tuple[float, float]:
+        """Return the grey levels at which frames clip, while the events and the truth do not."""
+        if rng.random() >= self.data.clipped_share:
+            return 0, 255
+        shares = rng.uniform(5, 35), rng.uniform(80, 100)
+        darkest, brightest = np.percentile(255 * scene.irradiance(0), shares).clip(0, 255)
+        return float(darkest), float(brightest)
