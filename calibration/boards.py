@@ -50,8 +50,9 @@ class Chessboard:
         large, zoom = _enlarged(image)
         grid = (corners.reshape(*self._corners[::-1], 2) + 0.5) * shrink * zoom - 0.5
         square = min(np.linalg.norm(np.diff(grid, axis=axis), axis=2).min() for axis in (0, 1))
-        reach = int(np.clip(square / 3, 2, 2 * REFINING_PIXELS))
-        return Sighting(self._points, _refined(large, grid, reach, zoom))
+        reach = int(np.clip(square / 2.5, 2, 3 * REFINING_PIXELS))
+        smooth = cv2.GaussianBlur(large, (0, 0), reach / 6)  # it calms noise, and moves no corner
+        return Sighting(self._points, _refined(smooth, grid, reach, zoom))
 
 
 class Charuco:

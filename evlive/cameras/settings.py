@@ -67,6 +67,8 @@ class CameraSettings:
     def load(cls, path: Path) -> "CameraSettings":
         try:
             table = tomllib.loads(path.read_text("utf-8-sig"))
+            if not table:
+                raise ValueError("it holds no settings")
             if parse(int, table.pop("format_version", 1), "format_version") > PROFILE_VERSION:
                 raise ValueError("it is from a newer evlive; upgrade")
             return parse(cls, table)

@@ -113,6 +113,7 @@ def test_a_setting_that_the_model_lacks_is_refused_but_not_fatal(desk, record):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
+        ("", "no settings"),
         ("exposure = 5", "unknown key exposure"),
         ("exposure_ms = 5000", "between"),
         ("exposure_ms = 2,5", "line 1"),
