@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import cv2
 import dv_processing as dv
 import numpy as np
@@ -6,7 +8,8 @@ import pytest
 from evlive.calibration_files.lens import Lens
 from evlive.calibration_files.reading import read_lens
 from tests.support.davis import Hardware
-from tests.support.files import CAMERA, write
+from tests.support.files import CAMERA, random_events, write
+from tests.support.formats import START_US, WRITERS, imu_samples
 from tests.support.optics import charuco, chessboard, film_board
 
 PINHOLE = Lens(
@@ -85,3 +88,21 @@ def test_a_camera_is_filmed_and_its_take_kept(calibrate, desk, tmp_path):
     )
     assert outcome.status == 1 and "the board is in no frame" in outcome.err
     assert (tmp_path / "lens.aedat4").stat().st_size > 10_000
+
+
+@pytest.fixture(scope="module")
+def filmed_board():
+    packets = []
+    for frame in film_board(PINHOLE, BOARDS["--chessboard"][1], 10, wander=0.6):
+        start_us = START_US + frame.timestamp_us
+        packets.append(random_events(50, start_us, start_us + 40_000, PINHOLE.size))
+        packets.append(replace(frame, timestamp_us=start_us))
+        packets.append(imu_samples(start_us + 4000 * np.arange(10)))
+    return packets
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_lens_is_found_in_every_format(calibrate, tmp_path, filmed_board, name):
+    path = WRITERS[name](tmp_path / "board", filmed_board, PINHOLE.size)
+    calibrate("lens", path, "--chessboard", "9x6", "-o", tmp_path / "lens.json").ok()
+    assert np.abs(read_lens(tmp_path / "lens.json").matrix - PINHOLE.matrix).max() < 1
