@@ -213,18 +213,34 @@ def write_evreal(folder, packets, size):
     return folder
 
 
-def write_text(folder, packets, size):
-    def seconds(time_us):
-        return f"{time_us // 10**6}.{time_us % 10**6:06}000"
+def _lines_of(events):
+    """Put together from tables of digits, since formatting millions of lines takes minutes."""
+    seconds, micro = np.divmod(events["timestamp"], 10**6)
+    whole, which = np.unique(seconds, return_inverse=True)
+    columns = [
+        np.array([b"%d." % each for each in whole])[which],
+        _spelt(b"%03d")[micro // 1000],
+        _spelt(b"%03d000 ")[micro % 1000],
+        _spelt(b"%d ")[events["x"]],
+        _spelt(b"%d ")[events["y"]],
+        _spelt(b"%d\n")[events["polarity"]],
+    ]
+    return np.rec.fromarrays(columns).tobytes().replace(b"\0", b"")
 
+
+@cache
+def _spelt(pattern):
+    return np.array([pattern % number for number in range(1000)])
+
+
+def write_text(folder, packets, size):
     (folder / "images").mkdir(parents=True)
-    with (folder / "events.txt").open("w") as file:
-        for events in _batches(packets):
-            file.writelines(f"{seconds(t)} {x} {y} {p}\n" for t, x, y, p in events.tolist())
+    with (folder / "events.txt").open("wb") as file:
+        file.writelines(map(_lines_of, _batches(packets)))
     with (folder / "images.txt").open("w") as file:
         for number, frame in enumerate(frames_in(packets)):
             cv2.imwrite(folder / (name := f"images/frame_{number:08}.png"), frame.image)
-            print(seconds(frame.middle_us), name, file=file)
+            print(f"{frame.middle_us / 1e6:.9f}", name, file=file)
     imu = imu_in(packets)
     np.savetxt(folder / "imu.txt", np.column_stack([imu["timestamp"] / 1e6, _in_si(imu)]), "%.9f")
     (folder / "calib.txt").write_text(" ".join(map(str, bags.LENS)))
