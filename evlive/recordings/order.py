@@ -10,7 +10,9 @@ BREAK_US = 100_000  # a larger step back in time needs an explanation
 JITTER_US = 10_000  # a record may stray this far into its neighbouring packet's time
 MARGIN_US = 60_000_000  # and this far before or after all packets
 MAX_LONE_JUMP_US = 3600 * 1_000_000
-FEW_RECORDS = 256  # so few, far in time from the rest of their packet, prove no new clock
+# Records that are far in time from the rest of their packet prove a new clock if they are a quarter
+# of it, within these bounds.
+FEW_RECORDS = 8, 256
 
 # A packet, or the part of one that is on one clock.
 PIECE = np.dtype(
@@ -109,7 +111,7 @@ def _split(row: int, times: Array) -> Array:
     pieces["start"] = starts
     pieces["first_us"] = np.minimum.reduceat(times, starts)
     pieces["last_us"] = np.maximum.reduceat(times, starts)
-    trusted = counts >= FEW_RECORDS
+    trusted = counts >= np.clip(len(times) // 4, *FEW_RECORDS)
     if not trusted.any():
         middle_us = np.sort(times)[len(times) // 2]
         trusted[((pieces["first_us"] <= middle_us) & (middle_us <= pieces["last_us"])).argmax()] = 1
@@ -131,10 +133,14 @@ def _clocks(pieces: Array) -> list[Array]:
 def _fits_in(run: Array, earlier: list[Array]) -> bool:
     if run["last_us"][-1] < earlier[0]["first_us"][0] - BREAK_US:
         return False
-    previous, middles = earlier[-1], (run["first_us"] + run["last_us"]) // 2
-    nearest = np.maximum(np.searchsorted(previous["first_us"], middles) - 1, 0)
-    taken = (previous["first_us"][nearest] < middles) & (middles < previous["last_us"][nearest])
-    return not taken.any()
+    previous = np.sort(earlier[-1], order="first_us")
+    edges = np.column_stack([previous["first_us"], previous["last_us"]]).ravel()
+    edges = np.maximum.accumulate(edges)
+    # How much of the time up to each edge the previous run covers.
+    covered = np.append(0, np.cumsum(np.diff(edges) * (np.arange(len(edges) - 1) % 2 == 0)))
+    starts, ends = (np.interp(run[name], edges, covered) for name in ("first_us", "last_us"))
+    length = (run["last_us"] - run["first_us"]).sum(dtype=float)
+    return (ends - starts).sum() <= min(BREAK_US, length) / 4
 
 
 def _bounded(pieces: Array) -> Array:

@@ -72,14 +72,19 @@ def walk(
             position = end
 
 
-def batched(spans: Iterable[Span]) -> Iterator[Span]:
+def batched(
+    spans: Iterable[Span], stays_alone: Callable[[int], bool] = lambda offset: False
+) -> Iterator[Span]:
     """Join small spans that touch."""
     start = end = 0
+    is_closed = False
     for offset, size in spans:
-        if offset != end or end - start + size > BATCH_BYTES:
+        is_alone = stays_alone(offset)
+        if is_alone or is_closed or offset != end or end - start + size > BATCH_BYTES:
             if end > start:
                 yield start, end - start
             start = offset
         end = offset + size
+        is_closed = is_alone
     if end > start:
         yield start, end - start

@@ -199,12 +199,13 @@ class _Images(Series):
         return [line.strip()[:MAX_LINE] for line in self._file.text().splitlines()]
 
     def survey(self, progress: Progress) -> Survey:
-        survey = Survey()
+        survey, counted = Survey(), -1.0
         for number, line in enumerate(self._lines):
             match = IMAGE_LINE.fullmatch(line)
             numbers = self._file.numbers_in(match["numbers"]) if match else None
             # Some number their frames before the time; any other pair is a number that fell apart.
-            if numbers and (len(numbers) == 1 or self._counts_up(numbers, len(survey.rows))):
+            if numbers and (len(numbers) == 1 or (len(numbers) == 2 and numbers[0] > counted)):
+                counted = numbers[0]
                 survey.rows.append((number, 1, 0, 1, numbers[-1], numbers[-1]))
             elif self._file.numbers_in(line) != [] and (match or survey.rows):
                 why = f"{line[:60]!r} is not a time and a file"
@@ -212,10 +213,6 @@ class _Images(Series):
         if len(survey.damage) > len(survey.rows):
             raise EvliveError(f"{self._file.path}: {survey.damage[0].partition('packet at ')[2]}")
         return survey
-
-    @staticmethod
-    def _counts_up(numbers: list[float], before: int) -> bool:
-        return len(numbers) == 2 and numbers[0] % 1 == 0 and numbers[0] >= before
 
     def read(self, entry: np.void) -> Sequence[Array]:
         match = IMAGE_LINE.fullmatch(self._lines[int(entry["offset"])])

@@ -39,6 +39,9 @@ class BagFile(RecordFile):
         cut_chunk = head.get("compression") == b"none" and position + end > self._file.length
         return position + (start if cut_chunk else end)
 
+    def _is_chunk(self, position: int) -> bool:
+        return "compression" in self._head_at(position)[0]
+
     def _was_cut(self) -> bool:
         with suppress(DamageError, ReaderError):
             return self._head_at(self.start)[0].get_uint64("index_pos") > self._file.length

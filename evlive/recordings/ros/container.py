@@ -70,9 +70,8 @@ class RecordFile(Container):
 
     def batches(self, damage: list[str], progress: Progress) -> Iterator[Span]:
         length, known = self._file.length, len(damage)
-        yield from batched(
-            walk(self.start, length, self._checked_end, self._candidates, damage, progress)
-        )
+        records = walk(self.start, length, self._checked_end, self._candidates, damage, progress)
+        yield from batched(records, self._is_chunk)
         if len(damage) == known and self._was_cut():
             damage.append(f"the data ends at byte {length}, before the end that was written")
 
@@ -96,6 +95,9 @@ class RecordFile(Container):
 
     @abstractmethod
     def _messages_in(self, records: memoryview, in_chunk: bool = False) -> Iterator[Message]: ...
+
+    @abstractmethod
+    def _is_chunk(self, position: int) -> bool: ...
 
     @abstractmethod
     def _was_cut(self) -> bool: ...

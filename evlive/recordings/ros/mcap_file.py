@@ -50,6 +50,9 @@ class McapFile(RecordFile):
                     return position + len(data)
         return end
 
+    def _is_chunk(self, position: int) -> bool:
+        return self._file.read(position, 1) == bytes([Opcode.CHUNK])
+
     def _was_cut(self) -> bool:
         return self._file.read(self._file.length - len(MAGIC), len(MAGIC)) != MAGIC
 

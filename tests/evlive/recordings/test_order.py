@@ -1,0 +1,114 @@
+"""Swapped packets and wild times cost no sound event, and are told once."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from evlive.packets import Frame, join_events
+from evlive.recordings.recording import Recording
+from tests.support.files import EPOCH_US, SIZE, events_in, frames_in, random_events, write
+from tests.support.formats import WRITERS, everything, take
+
+BLANK = np.zeros(SIZE[::-1], np.uint8)
+
+
+def steady(packets=12, span_us=40_000, count=300):
+    """Packets of events in which no two have one time, and a frame for each."""
+    starts = EPOCH_US + span_us * np.arange(packets)
+    batches = [random_events(count, seed=seed) for seed in range(packets)]
+    for start, batch in zip(starts, batches, strict=True):
+        batch["timestamp"] = start + np.linspace(0, span_us, count, endpoint=False)
+    return batches, [Frame(BLANK, int(start) + span_us - 1000, 1000) for start in starts]
+
+
+@pytest.mark.parametrize("span_us", [1000, 40_000, 3_000_000])
+@pytest.mark.parametrize("pair", [(0, 1), (4, 5), (2, 9), (10, 11)])
+def test_swapped_packets_lose_nothing_and_info_finds_them(app, tmp_path, pair, span_us):
+    batches, frames = steady(span_us=span_us)
+    expected = join_events(batches).tolist()
+    batches[pair[0]], batches[pair[1]] = batches[pair[1]], batches[pair[0]]
+    path = write(tmp_path / "a.aedat4", batches + frames)
+    _, events, _, told = everything(path)
+    assert events.tolist() == expected
+    assert told.count("out of order") == 1 and "left out" not in told
+    assert "packets of events that were out of order" in app("info", path).ok().out
+
+
+@settings(max_examples=80)
+@given(
+    st.sets(st.integers(1, 10), min_size=1, max_size=3),
+    st.sampled_from([slice(0, 3), slice(-3, None), slice(100, 103)]),
+    st.sampled_from([2**40, -(2**40), -EPOCH_US, 2**62, 5_000_000, -300_000]),
+)
+def test_wild_times_cost_only_their_own_events(tmp_path_factory, packets, where, shift):
+    batches, frames = steady()
+    expected = join_events(
+        [np.delete(each, where) if n in packets else each for n, each in enumerate(batches)]
+    )
+    for number in packets:
+        batches[number]["timestamp"][where] += shift
+    path = write(tmp_path_factory.mktemp("wild") / "a.aedat4", batches + frames)
+    _, events, _, told = everything(path)
+    assert events.tolist() == expected.tolist()
+    assert told.startswith(f"left out {3 * len(packets)} events") and "|" not in told
+
+
+@pytest.mark.parametrize(("packet", "where", "shift"), [(0, 0, -(2**40)), (-1, -1, 2**40)])
+def test_a_wild_time_at_the_end_of_a_file_is_found(app, tmp_path, packet, where, shift):
+    batches, frames = steady()
+    batches[packet]["timestamp"][where] += shift
+    told = app("info", write(tmp_path / "a.aedat4", batches + frames)).ok().out
+    assert "3,599 events" in told and "left out 1 events" in told and ": 0.48 s" in told
+
+
+def test_a_packet_that_is_wild_or_repeated_as_a_whole_is_skipped(tmp_path):
+    batches, frames = steady()
+    expected = join_events(batches[:3] + batches[4:]).tolist()
+    batches[3]["timestamp"] += 2**40
+    _, events, _, told = everything(
+        write(tmp_path / "a.aedat4", batches[:8] + batches[7:] + frames)
+    )
+    assert events.tolist() == expected and told.count("skipped a damaged packet") == 2
+
+
+def test_events_shuffled_inside_their_packets_are_sorted(tmp_path):
+    batches, frames = steady()
+    shuffled = [each[np.random.default_rng(0).permutation(len(each))] for each in batches]
+    _, events, _, told = everything(write(tmp_path / "a.aedat4", shuffled + frames))
+    assert events.tolist() == join_events(batches).tolist() and told.startswith("sorted")
+
+
+def test_swapped_frames_are_sorted_and_a_stray_one_is_skipped(tmp_path):
+    batches, frames = steady()
+    stored = [*frames[:2], frames[3], frames[2], *frames[4:]]
+    stored[8] = replace(frames[8], timestamp_us=frames[5].timestamp_us + 1)
+    found, events, _, told = everything(write(tmp_path / "a.aedat4", batches + stored))
+    assert [each.timestamp_us for each in found] == [
+        each.timestamp_us for each in frames[:8] + frames[9:]
+    ]
+    assert len(events) == 3600 and "reset" not in told
+
+
+@pytest.mark.parametrize("name", ["aedat2", "aedat3", "bag", "event_utils", "text"])
+def test_a_reset_of_the_clock_inside_a_block_keeps_both_sides(tmp_path, name):
+    before, after = take(4, start_us=1_100_000), take(4, start_us=1_000_000)
+    path = WRITERS[name](tmp_path / "take", before + after, SIZE)
+    frames, events, _, told = everything(path)
+    assert len(frames) == 8 and told == "the clock was reset while recording"
+    assert events.tolist() == events_in(before + after).tolist()
+    with Recording(path) as recording:
+        sought = list(recording.packets(7, 8))
+    assert frames_in(sought)[0].middle_us == frames_in(after)[3].middle_us
+    assert set(events_in(sought).tolist()) <= set(events_in(after).tolist())
+
+
+def test_the_readings_of_a_range_reach_to_the_neighbouring_frames(tmp_path):
+    with Recording(write(tmp_path / "a.aedat4", take())) as recording:
+        times = np.concatenate(
+            [each.records["timestamp"] for each in recording.readings(range(2, 4))]
+        )
+    starts = [each.timestamp_us for each in frames_in(take())]
+    assert times.tolist() == list(range(starts[1], starts[4], 4000))

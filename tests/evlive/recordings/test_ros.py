@@ -1,0 +1,214 @@
+import os
+import shutil
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import yaml
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+
+from evlive.packets import Frame
+from evlive.recordings.recording import Recording
+from evlive.recordings.ros import event_arrays, event_packets
+from evlive.recordings.ros.container import Channel
+from tests.support import bags
+from tests.support.bags import Driver, write_mcap, write_ros1, write_ros2
+from tests.support.files import SIZE, events_in, frames_in, random_events
+from tests.support.formats import assert_is, everything, take
+
+
+def sent(cdr=True, packets=None, **options):
+    return list(Driver(cdr, SIZE, **options).messages(packets or take()))
+
+
+@pytest.mark.parametrize("compression", ["none", "bz2", "lz4"])
+def test_bags_of_ros_s_own_writer_are_read(tmp_path, compression):
+    packets = take(3)
+    path = bags.write_with_rosbag(tmp_path / "a.bag", sent(False, packets), compression)
+    assert_is(found := everything(path), packets)
+    assert not found[3]
+
+
+def test_a_bag_whose_recorder_died_is_read(tmp_path):
+    path = bags.write_with_rosbag(tmp_path / "a.bag", sent(False, take(3)), finish=False)
+    assert_is(everything(path), take(3))
+
+
+@pytest.mark.parametrize("storage", ["SQLITE3", "MCAP"])
+@pytest.mark.parametrize("compression", [None, "FILE", "MESSAGE"])
+def test_ros_2_bags_are_read_however_they_are_compressed(tmp_path, storage, compression):
+    folder = write_ros2(tmp_path / "bag", sent(), storage, compression)
+    before = sorted(folder.iterdir())
+    assert_is(everything(folder), take())
+    assert_is(everything(next(folder.glob("bag.*"))), take())
+    assert sorted(folder.iterdir()) == before
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"use_chunking": False}, {"compression": "LZ4"}, {"with_definitions": False}],
+)
+def test_any_kind_of_mcap_is_read(tmp_path, options):
+    assert_is(everything(write_mcap(tmp_path / "a.mcap", sent(), **options)), take())
+
+
+def test_a_db3_without_definitions_is_read(tmp_path):
+    path = write_ros2(tmp_path / "bag", sent(events="prophesee_event_msgs")) / "bag.db3"
+    with closing(sqlite3.connect(path)) as database:
+        database.execute("DROP TABLE message_definitions")
+    assert_is(everything(path), take())
+
+
+def test_the_files_of_a_split_bag_are_one_recording(tmp_path):
+    (folder := tmp_path / "bag").mkdir()
+    messages = sent()
+    step = len(messages) // 11 + 1
+    names = [f"bag_{number}.mcap" for number in range(11)]
+    for number, name in enumerate(names):
+        write_mcap(folder / name, messages[number * step :][:step])
+    assert_is(everything(folder), take())
+    listed = {"rosbag2_bagfile_information": {"relative_file_paths": [f"old/{n}" for n in names]}}
+    (folder / "metadata.yaml").write_text(yaml.dump(listed))
+    assert_is(everything(folder), take())
+    (folder / names[5]).unlink()
+    assert "bag_5.mcap is missing" in everything(folder)[3]
+
+
+def test_unrelated_bags_in_a_folder_are_not_joined(app, tmp_path):
+    shutil.copy(write_mcap(tmp_path / "desk.mcap", sent()), tmp_path / "street.mcap")
+    app("info", tmp_path).refused("name one of desk.mcap, street.mcap")
+
+
+def test_a_cut_db3_gives_its_start(tmp_path):
+    path = write_ros2(tmp_path / "bag", sent()) / "bag.db3"
+    os.truncate(path, path.stat().st_size * 7 // 10)
+    frames, events, _, told = everything(path)
+    assert len(frames) > 1 and "damaged" in told
+    assert len(events) > 1000 and set(events.tolist()) <= set(events_in(take()).tolist())
+
+
+def test_damage_to_the_first_chunk_does_not_lose_the_topics(tmp_path):
+    path = write_ros1(tmp_path / "a.bag", sent(False), "LZ4", chunk_bytes=30_000)
+    data = bytearray(path.read_bytes())
+    data[data.index(b"\x04\x22\x4d\x18")] ^= 1
+    path.write_bytes(data)
+    frames, events, _, told = everything(path)
+    assert 3 < len(frames) < 6 and told.count("skipped") == 1
+    assert events.tolist() == events_in(take()).tolist()[-len(events) :]
+
+
+@pytest.mark.parametrize("image", ["mono16", "8UC1", "png", "rgb8", "bgr8", "rgb16"])
+def test_images_are_read_in_any_encoding(tmp_path, image):
+    def coloured(frame):
+        return replace(frame, image=np.dstack([frame.image // each for each in (1, 2, 3)]))
+
+    in_colour = image[:3] in ("rgb", "bgr")
+    packets = [coloured(each) if in_colour and isinstance(each, Frame) else each for each in take()]
+    path = write_mcap(tmp_path / "a.mcap", sent(packets=packets, image=image))
+    assert_is(everything(path), packets)
+
+
+def test_exposures_go_to_their_own_frames_and_may_start_late(tmp_path):
+    packets = [
+        replace(each, exposure_us=1001 + number) if isinstance(each, Frame) else each
+        for number, each in enumerate(take())
+    ]
+    messages = sent(False, packets)
+    assert_is(everything(write_ros1(tmp_path / "a.bag", messages)), packets)
+    messages.remove(next(each for each in messages if each[0] == "/dvs/exposure"))
+    exposures = [each.exposure_us for each in frames_in(packets)]
+    late = everything(write_ros1(tmp_path / "b.bag", messages))[0]
+    assert [each.exposure_us for each in late] == [exposures[1], *exposures[1:]]
+
+
+@pytest.mark.parametrize(
+    ("events", "image"),
+    [("/events", "/camera/image"), ("/a", "/b"), ("/davis/dvs/stream", "/davis/aps/image_raw")],
+)
+def test_topics_are_paired_under_any_names(tmp_path, events, image):
+    messages = sent(topics={"events": events, "image_raw": image, "exposure": None})
+    decoys = [Frame(np.zeros((20, 30), np.uint8), 0)], [Frame(np.zeros(SIZE[::-1], np.uint8), 0)]
+    for name, decoy in zip(("/webcam/image_raw", "/dvs_rendering"), decoys, strict=True):
+        messages += sent(packets=decoy, topics={"image_raw": name, "camera_info": None})
+    assert_is(everything(write_mcap(tmp_path / "a.mcap", messages)), take(), exposures=False)
+
+
+@pytest.mark.parametrize("pattern", ["/davis/{}/{}", "/{}_{}", "/{1}/{0}", "/dvs/{}_{}"])
+def test_a_stereo_bag_names_its_cameras(app, tmp_path, pattern):
+    messages = []
+    for side, packets in ("left", take(3)), ("right", take(4)):
+        topics = {name: pattern.format(side, name) for name in Driver(True, SIZE).topics}
+        messages += sent(packets=packets, topics=topics)
+    path = write_mcap(tmp_path / "a.mcap", messages)
+    app("export", path, "-o", tmp_path / "out").refused("left", "right", "--camera")
+    assert_is(everything(path, "left"), take(3))
+    assert_is(everything(path, "right"), take(4))
+    with Recording(path, "left") as recording:
+        assert len(recording.cameras) == 2 and recording.info.lens
+
+
+FIELDS = ["uint16 x", "int32 y", "builtin_interfaces/Time ts", "bool polarity", "float64 extra"]
+
+
+@settings(max_examples=25)
+@given(st.permutations(FIELDS), st.text("abc", max_size=8), st.integers(0, 4), st.booleans())
+def test_look_alike_events_decode_as_rosbags_serialises_them(fields, frame_id, count, cdr):
+    store = get_typestore(Stores.ROS2_HUMBLE if cdr else Stores.ROS1_NOETIC)
+    store.register(get_types_from_msg("\n".join(fields), "my/msg/Spike"))
+    listed = "std_msgs/Header header\nuint16 width\nuint8 height\nmy/Spike[] spikes"
+    store.register(get_types_from_msg(listed, "my/msg/Spikes"))
+    driver, events = Driver(cdr, SIZE), random_events(count, 10**15, 10**15 + 10**7)
+    driver.store = store
+    spikes = [
+        store.types["my/msg/Spike"](x=x, y=y, ts=driver.stamp(t), polarity=bool(p), extra=0.5)
+        for t, x, y, p in events.tolist()
+    ]
+    header = replace(driver.header(0), frame_id=frame_id)
+    kind, data = driver.serialised(driver.new("my/msg/Spikes", header, *SIZE, spikes))
+    definition = store.generate_msgdef(kind, ros_version=1 + cdr)[0]
+    layout = event_arrays.layout_of(Channel("/spikes", kind, "", definition))
+    assert event_arrays.decode_arrays([memoryview(data)], layout, cdr).tolist() == events.tolist()
+    assert event_arrays.stated_size(memoryview(data), layout, cdr) == SIZE
+
+
+@pytest.mark.parametrize("cdr", [False, True])
+def test_the_tests_serialise_events_as_rosbags_does(cdr):
+    driver, events = Driver(cdr, SIZE), random_events(5)
+    assert driver.events(events) == driver.events_as_objects(events)
+
+
+def word_by_word(base_us, words):
+    state = dict.fromkeys(range(5), 0)
+    for word in words:
+        code, value = divmod(word, 1 << 12)
+        time_us = base_us + (state[0] << 12) + state[1]
+        if code == 3:
+            yield time_us, state[2], value & 0x7FF, value >> 11
+        elif code == 5:
+            rows = (state[4] + bit for bit in range(8) if value >> bit & 1)
+            yield from ((time_us, state[2], row & 0x7FF, row >> 11) for row in rows)
+            state[4] += 8
+        else:
+            state[code] = value
+
+
+WORD = st.builds(
+    lambda code, value, on: code << 12 | value | (on << 11) * (code in (3, 4)),
+    st.integers(0, 5),
+    st.integers(0, 255),
+    st.booleans(),
+)
+
+
+@given(st.lists(st.lists(WORD, max_size=30), min_size=1, max_size=3))
+def test_compressed_packets_decode_as_they_do_word_by_word(messages):
+    messages = [[2 << 12 | 7, 4 << 12 | 16, *words] for words in messages]
+    payloads = [(10**15 + n, np.array(each, "<u2").view("u1")) for n, each in enumerate(messages)]
+    expected = [
+        each for n, words in enumerate(messages) for each in word_by_word(10**15 + n, words)
+    ]
+    assert event_packets.decode_compressed(payloads).tolist() == expected
