@@ -6,6 +6,7 @@ All values are in grey levels.
 import cv2
 import numpy as np
 
+from evlive.engine.cleaning.hot_pixels import NEIGHBOURS
 from evlive.packets import Array, Size
 
 MEMORY = 0.97
@@ -21,6 +22,10 @@ SCENE_FINE_TO_COARSE = 4.5  # even a sharp lens leaves no more than this in the 
 SCENE_RUN = 2.0  # pixels along a stripe over which a scene's detail stays alike
 # Correlations between neighbouring stripes, from those of a pattern to those of a scene.
 STRIPE_LIKENESS = 0.0, 0.3
+BUSY_SHARE = 0.2  # of the picture, where it shows whether the camera has moved
+FADED = 0.6  # of a frame's variance
+WARM_LEVELS = 5.0
+WARM_RATIO = 2.0
 
 
 class PatternRemover:
@@ -41,27 +46,33 @@ class PatternRemover:
 
     def update(self, luma: Array) -> Array:
         """Learn from a frame, and return its pattern."""
-        detail = luma.astype(np.float32)
-        detail -= cv2.blur(detail, (5, 5))
+        detail = _detail(luma.astype(np.float32))
         variance = self._local(detail * detail)
         weight = _trust(variance)
         self._weight = MEMORY * self._weight + weight + np.float32(1e-6)
         detail -= self._mean
         cv2.accumulateProduct(detail, self._spread(weight / self._weight), self._mean)
         if self._frames <= 4 or not self._frames % REFRESH_FRAMES:
-            self._refresh()
+            self._refresh(variance)
         self._frames += 1
         # Where the frame is clipped, or too dark to show the pattern, none may be printed into it.
         shown = np.minimum(variance / (self._pattern_variance + np.float32(1e-3)), 1)
         return self._pattern * self._spread(shown)
 
-    def _refresh(self) -> None:
-        trust = _trust(self._local(self._mean * self._mean))
+    def _refresh(self, frame_variance: Array) -> None:
+        variance = self._local(self._mean * self._mean)
+        trust = _trust(variance)
         weight = self._spread(trust)
         weighted = weight * self._mean
         columns, rows = (_stripes(weighted.sum(axis), weight.sum(axis)) for axis in (0, 1))
         stripes = columns + rows[:, None]
-        self._pattern = stripes + self._pixel_pattern(self._mean - stripes, trust > 0)
+        rest = self._mean - stripes
+        self._pattern = stripes
+        if _camera_moved(variance, frame_variance):  # or a lone bright pixel might be a star
+            warm = _warm_pixels(rest)
+            rest -= _detail(warm)
+            self._pattern += warm
+        self._pattern += self._pixel_pattern(rest, trust > 0)
         self._pattern_variance = self._local(self._pattern * self._pattern)
 
     def _pixel_pattern(self, rest: Array, usable: Array) -> Array:
@@ -84,6 +95,24 @@ class PatternRemover:
 
     def _spread(self, cells: Array) -> Array:
         return cv2.resize(cells, self._size)
+
+
+def _detail(image: Array) -> Array:
+    return image - cv2.blur(image, (5, 5))
+
+
+def _camera_moved(mean_variance: Array, frame_variance: Array) -> bool:
+    """Whether most of the frame's strongest detail has faded from the average."""
+    busiest = frame_variance >= _quantile(frame_variance.ravel(), 1 - BUSY_SHARE)
+    faded = mean_variance[busiest] < FADED * frame_variance[busiest]
+    return bool(faded.mean() > 2 / 3)
+
+
+def _warm_pixels(detail: Array) -> Array:
+    """Return the offsets of the pixels that stand far out from all their neighbours."""
+    offsets = detail - cv2.medianBlur(detail, 3)
+    size = np.abs(offsets)
+    return offsets * (size > WARM_LEVELS + WARM_RATIO * cv2.dilate(size, NEIGHBOURS))
 
 
 def _trust(variance: Array) -> Array:

@@ -58,6 +58,14 @@ def test_a_faint_line_through_the_whole_picture_survives():
     assert abs(found[:, 40].mean()) < 3 and abs(found[30].mean()) < 3
 
 
+@pytest.mark.parametrize(("speed", "removed"), [(0, 0), (7, 30)])
+def test_a_lone_bright_pixel_is_the_chips_only_once_the_camera_has_moved(speed, removed):
+    chip = np.zeros(SHAPE)
+    chip[5, 90] = 30
+    found = last_pattern(views(data.camera(), speed), chip)
+    assert found[5, 90] == pytest.approx(removed, abs=2)
+
+
 def test_no_pattern_is_printed_into_clipped_areas():
     scenes = views(data.camera(), 7)
     scenes[-1][:, :48] = 400
