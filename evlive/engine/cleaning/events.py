@@ -41,7 +41,8 @@ class EventCleaner:
         self.flicker = find_flicker(events) if self._seeks_flicker else None
         net = self.cleaned(grid).sum(axis=0)
         if self._clusters:
-            self._hot = np.concatenate([self._hot, self._clusters.update(net)])
+            clustered = self._clusters.update(net, self._lone_pixels.activity)
+            self._hot = np.concatenate([self._hot, clustered])
             self._cool(grid)
             self._cool(net[None])
         return net

@@ -11,6 +11,8 @@ NEIGHBOUR_RATIO = 3
 NEIGHBOURS = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
 RING_RADIUS = 3  # it clears a cluster of up to 3x3 from any of its pixels
 RING_RATIO = 2
+MIN_HEAT = 6
+ACTIVITY_WEIGHT = 0.25  # beside the drift, for the hot pixels that fire both ways
 _SQUARE = np.indices((2 * RING_RADIUS + 1,) * 2).reshape(2, -1) - RING_RADIUS
 RING = _SQUARE[:, np.abs(_SQUARE).max(axis=0) == RING_RADIUS, None]
 
@@ -19,15 +21,15 @@ class HotPixelFinder:
     """An edge fires its neighbours too, so a pixel far busier than all of them is faulty."""
 
     def __init__(self, size: Size) -> None:
-        self._activity = np.zeros(size[::-1], np.float32)
+        self.activity = np.zeros(size[::-1], np.float32)
 
     def update(self, pixels: Array) -> Array:
         """Take a window's flat pixel indices, and return those of the hot pixels."""
-        self._activity *= MEMORY
-        self._activity += np.float32(1e-6)  # or it would decay into slow subnormal numbers
-        np.add.at(self._activity.ravel(), pixels, np.float32(1))
-        busiest_neighbour = cv2.dilate(self._activity, NEIGHBOURS)
-        return np.flatnonzero(self._activity > MIN_EVENTS + NEIGHBOUR_RATIO * busiest_neighbour)
+        self.activity *= MEMORY
+        self.activity += np.float32(1e-6)  # or it would decay into slow subnormal numbers
+        np.add.at(self.activity.ravel(), pixels, np.float32(1))
+        busiest_neighbour = cv2.dilate(self.activity, NEIGHBOURS)
+        return np.flatnonzero(self.activity > MIN_EVENTS + NEIGHBOUR_RATIO * busiest_neighbour)
 
 
 class HotClusterFinder:
@@ -39,18 +41,18 @@ class HotClusterFinder:
     def __init__(self, size: Size) -> None:
         self._drift = np.zeros(size[::-1], np.float32)
 
-    def update(self, net: Array) -> Array:
-        """Take a window's signed count at each pixel, and return the hot pixels' flat indices."""
+    def update(self, net: Array, activity: Array) -> Array:
+        """Take a window's signed counts and the recent activity; return flat indices."""
         cv2.addWeighted(self._drift, MEMORY, net, 1, 1e-6, self._drift)
-        drift = cv2.convertScaleAbs(self._drift)
-        allowed = cv2.convertScaleAbs(cv2.blur(drift, (7, 7)), alpha=RING_RATIO, beta=MIN_EVENTS)
-        suspects = np.flatnonzero(drift > allowed)
+        heat = cv2.scaleAdd(activity, ACTIVITY_WEIGHT, np.abs(self._drift))
+        excess = cv2.scaleAdd(cv2.blur(heat, (7, 7)), -RING_RATIO, heat)
+        suspects = np.flatnonzero(excess > MIN_HEAT)
         if not len(suspects):
             return suspects
-        y, x = np.divmod(suspects, drift.shape[1])
-        height, width = drift.shape
-        ring = np.abs(self._drift[_mirrored(y + RING[0], height), _mirrored(x + RING[1], width)])
-        rivals = MIN_EVENTS + RING_RATIO * ring >= np.abs(self._drift.take(suspects))
+        height, width = heat.shape
+        y, x = np.divmod(suspects, width)
+        ring = heat[_mirrored(y + RING[0], height), _mirrored(x + RING[1], width)]
+        rivals = MIN_HEAT + RING_RATIO * ring >= heat[y, x]
         return suspects[rivals.sum(axis=0) <= 1]  # one rival may be another hot pixel
 
 

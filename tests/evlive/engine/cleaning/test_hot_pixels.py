@@ -22,11 +22,11 @@ def last_tensors(packets, cleaning):
     return np.concatenate([tensors[name] for name in ("voxels", "stack", "exposure")])
 
 
-@pytest.mark.parametrize("polarity", [0, 1])
+@pytest.mark.parametrize("polarity", [[0], [1], [0, 1]])
 @pytest.mark.parametrize("name", CLUSTERS)
 def test_a_cluster_goes_from_a_busy_scene_where_the_recipe_asks(name, polarity):
-    times = EPOCH_US + np.arange(-20_000, 130_000, 2000)
-    hot = [make_events(times, x, y, polarity) for x, y in CLUSTERS[name]]
+    times = EPOCH_US + np.arange(-20_000, 130_000, 2000 // len(polarity))
+    hot = [make_events(times, x, y, np.resize(polarity, len(times))) for x, y in CLUSTERS[name]]
     events = join_events([events_in(BUSY), *hot])
     packets = [pick_events(events, events["timestamp"].argsort()), *frames_in(BUSY)]
     x, y = np.transpose(CLUSTERS[name])
@@ -42,4 +42,4 @@ def test_a_moving_scene_loses_hardly_a_pixel():
 def test_a_thin_wire_that_moves_is_kept():
     net = np.zeros(SIZE[::-1], np.float32)
     net[:, 30] = 14
-    assert not len(HotClusterFinder(SIZE).update(net))
+    assert not len(HotClusterFinder(SIZE).update(net, net))
