@@ -38,7 +38,7 @@ def add_model_options(
         "--sharpen",
         type=_share,
         metavar="0..1",
-        help="how much of the lens's blur to remove; default: 0.3 to 1, by the blur measured",
+        help="how much of the lens's blur to remove; default: it follows the blur measured",
     )
     if with_backend:
         group.add_argument(

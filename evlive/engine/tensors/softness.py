@@ -6,8 +6,8 @@ import numpy as np
 from evlive.packets import Array
 
 # The share of an edge's rise over three pixels that falls within one, and the sharpening it gets.
-ABRUPTNESS = 0.54, 0.66
-SHARPEN = 1.0, 0.3
+ABRUPTNESS = 0.55, 0.65
+SHARPEN = 1.0, 0.0
 SHARP_LENS = ABRUPTNESS[-1]
 PRIOR_WEIGHT = 0.02
 MEMORY = 0.7

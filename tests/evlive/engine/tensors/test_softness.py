@@ -6,9 +6,11 @@ from evlive.engine.inputs import network_inputs
 from evlive.engine.painters.loading import ModelRequest, load_painter
 from evlive.models.recipe import EventRecipe
 from evlive.packets import Frame
+from evlive.playback import play
+from evlive.recordings.recording import Recording
 from evlive.simulator.layers import Layer, LayeredScene
 from evlive.simulator.optics import Optics
-from tests.support.files import SIZE, filmed, texture
+from tests.support.files import SIZE, filmed, psnr, texture, write
 
 RECIPE = EventRecipe(exposure_bins=True, sharpen=True)
 
@@ -25,21 +27,34 @@ def chosen(packets):
     return [step.tensors["sharpen"].item() for step in network_inputs(packets, RECIPE, SIZE)]
 
 
-@pytest.mark.parametrize(("blur", "expected"), [(0, 0.3), (0.7, 1)])
+@pytest.mark.parametrize(("blur", "expected"), [(0, 0), (0.7, 1)])
 def test_sharpening_follows_the_lens_from_the_first_frame(blur, expected):
     assert chosen(through_lens(blur)) == pytest.approx([expected] * 6, abs=0.1)
 
 
 def test_the_blur_of_motion_is_not_the_lenss():
-    assert max(chosen(through_lens(0, speed=5, exposure_us=30_000))) < 0.4
+    assert max(chosen(through_lens(0, speed=5, exposure_us=30_000))) < 0.15
 
 
 @pytest.mark.parametrize("level", [0, 100])
 def test_a_blank_picture_says_nothing(level):
-    assert chosen([Frame(np.full(SIZE[::-1], level, np.uint8), 0)]) == pytest.approx([0.3])
+    assert chosen([Frame(np.full(SIZE[::-1], level, np.uint8), 0)]) == pytest.approx([0])
 
 
 def test_the_painter_shows_the_value_in_use():
     painter = load_painter(ModelRequest())
     list(Engine(SIZE, painter).run(through_lens(0.7)))
     assert painter.sharpen == pytest.approx(1, abs=0.05)
+
+
+def test_a_range_gives_about_the_pictures_of_a_whole_run(tmp_path):
+    """The lens is half soft and the chip has a pattern, so all that is learned matters."""
+    layer = Layer(0.5 * texture(), 4, lambda time: (time, 0.3 * time, 0, 0), optics=Optics(0.4))
+    packets = filmed(LayeredScene([layer], SIZE), 42, 5000, pattern_noise=2, column_noise=1)
+    painter = load_painter(ModelRequest())
+    with Recording(write(tmp_path / "take.aedat4", packets)) as recording:
+        *_, whole = play(recording, painter)
+        sharpen = painter.sharpen
+        (ranged,) = play(recording, painter, numbers=range(41, 42))
+    assert painter.sharpen == pytest.approx(sharpen, abs=0.1) and 0.1 < sharpen < 0.9
+    assert psnr(ranged.image, whole.image) > 45
