@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from numpy.random import Generator
 
-from evlive.engine.tensors.encoder import frame_tensor
+from evlive.engine.tensors.from_frames import frame_tensor
 from evlive.errors import EvliveError
 from evlive.models.recipe import EventRecipe
 from evlive.packets import Array

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-from evlive.engine.tensors.encoder import Pixels
+from evlive.engine.cleaning.events import Pixels
 from evlive.engine.windows import Window
 from evlive.packets import Array, Result, Size
 

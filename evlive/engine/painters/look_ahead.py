@@ -9,10 +9,11 @@ import numpy as np
 
 from evlive.backends.choice import Choice
 from evlive.backends.two_way import reversed_voxels, with_futures
+from evlive.engine.cleaning.events import Pixels
 from evlive.engine.painters.base import Painted
 from evlive.engine.painters.network import NetworkPainter
 from evlive.engine.painters.runner import Runner
-from evlive.engine.tensors.encoder import Encoded, Pixels
+from evlive.engine.tensors.encoder import Encoded
 from evlive.engine.tensors.flow import FlowEstimator
 from evlive.engine.windows import Window
 from evlive.errors import Report, quiet

@@ -8,9 +8,10 @@ import numpy as np
 
 from evlive import images
 from evlive.backends.choice import Choice, describe_passed_over
+from evlive.engine.cleaning.events import Pixels
 from evlive.engine.painters.base import Painted, Painter
 from evlive.engine.painters.runner import Runner
-from evlive.engine.tensors.encoder import Encoded, Encoder, Pixels
+from evlive.engine.tensors.encoder import Encoded, Encoder
 from evlive.engine.windows import Window
 from evlive.errors import Report, quiet
 from evlive.packets import Array, Size

@@ -3,9 +3,10 @@
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 from evlive.backends.choice import Choice
+from evlive.engine.cleaning.events import Pixels
 from evlive.engine.painters.base import Painted
 from evlive.engine.painters.network import NetworkPainter
-from evlive.engine.tensors.encoder import Encoded, Pixels
+from evlive.engine.tensors.encoder import Encoded
 from evlive.engine.windows import Window
 from evlive.errors import Report, quiet
 

@@ -8,11 +8,10 @@ import cv2
 import numpy as np
 
 from evlive import images
-from evlive.engine.cleaning.events import Pixels as Pixels
+from evlive.engine.cleaning.events import Pixels
 from evlive.engine.tensors import voxels
 from evlive.engine.tensors.from_events import EventEncoder
 from evlive.engine.tensors.from_frames import FrameEncoder
-from evlive.engine.tensors.from_frames import frame_tensor as frame_tensor
 from evlive.engine.tensors.softness import SoftnessMeter
 from evlive.engine.windows import Window
 from evlive.models.recipe import EventRecipe, Tensors

@@ -67,7 +67,7 @@ class FlowEstimator:
             expected = cv2.remap(previous, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
             if flickers:
                 now, before = (cv2.blur(each, (LIGHT_PATCH,) * 2) + 1 for each in (frame, expected))
-                expected *= now / before
+                expected = expected * now / before
             error = frame - expected
             # Solving for the whole flow, not a step, also smooths away the coarse flow's noise.
             target = error + dx * dense_u
