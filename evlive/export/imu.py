@@ -43,7 +43,7 @@ class ImuFeed:
         if not self.tally.count:
             self._report("there are no IMU samples, so only the images are written")
         elif not self.tally.has_acceleration:
-            self._report("the accelerometer reads zero throughout, so it was switched off")
+            self._report("the accelerometer reads zero throughout, as if it were switched off")
 
     def _converted(self, batch: Array) -> Iterator[Sample]:
         rates, accelerations = (

@@ -17,7 +17,7 @@ from evlive.packets import Array
 FAMILIES = "Helvetica,Arial,sans-serif"
 OWN_FONT = "sans"  # OpenCV's, for machines with no fonts: Latin, Cyrillic, Hebrew and Arabic
 WEIGHT = 400
-BASELINE, LINE_HEIGHT = 1.1, 1.5  # in font sizes
+CAPITAL_HEIGHT, BASELINE, LINE_HEIGHT = 0.73, 1.12, 1.5  # in font sizes
 MAX_CHARACTERS = 200
 
 
@@ -27,8 +27,9 @@ def lettering(text: str, size: int) -> Array:
     ink: Array = np.zeros((round(LINE_HEIGHT * size), 3 * size * (len(line) + 1)), np.uint8)
     pen = size, round(BASELINE * size)
     for font, words in groupby(_words(line), _font_for):
+        own_size = max(round(size * _evening_factor(font)), 1)
         (x, _), ink = cv2.putText(
-            ink, "".join(words), pen, (255,), cv2.FontFace(font), size, WEIGHT
+            ink, "".join(words), pen, (255,), cv2.FontFace(font), own_size, WEIGHT
         )
         pen = x, pen[1]
     inked = np.flatnonzero(ink.any(axis=0))
@@ -40,6 +41,15 @@ def size_that_fits(text: str, size: int, width: int) -> int:
     while size > 1 and (needed := lettering(text, size).shape[1]) > width:
         size = max(size * width // needed, 1)
     return size
+
+
+@cache
+def _evening_factor(font: str) -> float:
+    """OpenCV sizes a font by its ascent, so capitals of one size would differ by a third."""
+    size = 100
+    blank = np.zeros((2 * size, 2 * size), np.uint8)
+    ink = cv2.putText(blank, "H", (0, 2 * size - 1), (255,), cv2.FontFace(font), size, WEIGHT)[1]
+    return CAPITAL_HEIGHT * size / int(np.count_nonzero(ink.any(axis=1)))
 
 
 def _one_line(text: str) -> str:
