@@ -28,22 +28,20 @@ def camera_streams(camera: str, size: Size) -> list[Stream]:
 
 
 class AedatWriter:
-    """Each packet goes straight to the system. The header points at no index until there is one."""
+    """Each packet goes straight to the system. The header points at no index until there is one.
 
-    def __init__(
-        self,
-        path: Path,
-        streams: Iterable[Stream],
-        compression: str = "LZ4",
-        overwrite: bool = False,
-    ) -> None:
-        self.path, self.bytes_written = path, 0
+    It replaces no file: for a user's, write to the `partial` of an `evlive.files.OutputFile`.
+    """
+
+    def __init__(self, path: Path, streams: Iterable[Stream], compression: str = "LZ4") -> None:
+        self.path = path
+        self.bytes_written = 0
         self._header = Header(compression, {stream.id: stream for stream in streams})
         self._first_of_kind = {
             stream.kind: stream.id for stream in reversed(self._header.streams.values())
         }
         self._entries = bytearray()
-        self._file = path.open("wb" if overwrite else "xb", buffering=0)
+        self._file = path.open("xb", buffering=0)
         self._append(pack_header(self._header))
 
     def __enter__(self) -> Self:
