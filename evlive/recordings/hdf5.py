@@ -2,6 +2,7 @@
 
 import io
 import math
+import struct
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, suppress
 from pathlib import Path
@@ -17,6 +18,8 @@ from evlive.recordings.damage import DamageError, checked
 
 MAX_ROWS_A_BYTE = 4  # no real table is compressed so well
 MAX_DEPTH = 3  # of the groups that are searched
+HEAP_MARK = b"GCOL\x01"
+HEAP_HEAD = struct.Struct("<H6xQ")  # of a value in a heap: its number and its size
 
 
 def _guarded() -> AbstractContextManager[None]:
@@ -24,25 +27,30 @@ def _guarded() -> AbstractContextManager[None]:
 
 
 class Hdf5File:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, reads_heaps: bool = False) -> None:
         self.path = path
         self.length = path.stat().st_size
         self.damage: list[str] = []
         self._resources = ExitStack()
         try:
             with _guarded():
-                try:
-                    # Without a lock, a file opens on any network drive.
-                    self._file = h5py.File(path, "r", locking=False)
-                except OSError as error:
-                    if "truncated file" not in str(error):
-                        raise
-                    self.damage.append(f"the file was cut short, at byte {self.length}")
-                    self._file = h5py.File(self._resources.enter_context(_CutFile(path)), "r")
+                self._file = self._opened(reads_heaps)
         except DamageError as error:
             self._resources.close()
             raise EvliveError(f"{path} is {self.harm}, and cannot be read") from error
         self._resources.callback(self._file.close)
+
+    def _opened(self, reads_heaps: bool) -> Any:
+        try:
+            file = h5py.File(self.path, "r", locking=False)  # network drives may have no locks
+            if not reads_heaps:
+                return file
+            file.close()
+        except OSError as error:
+            if "truncated file" not in str(error):
+                raise
+            self.damage.append(f"the file was cut short, at byte {self.length}")
+        return h5py.File(self._resources.enter_context(_GuardedFile(self.path)), "r")
 
     def __enter__(self) -> Self:
         return self
@@ -84,29 +92,30 @@ class Hdf5File:
                 raise DamageError(f"{name} is not an array")
             settings = dataset.id.get_create_plist()
             filters = [settings.get_filter(each) for each in range(settings.get_nfilters())]
-            table = Hdf5Table(dataset)
+            table = Hdf5Table(dataset, MAX_ROWS_A_BYTE * self.length)
         for code, *_, label in filters:
             if not h5py.h5z.filter_avail(code):
                 raise EvliveError(
                     f"{self.path} is compressed with {label.decode('latin-1')[:20] or code}, which "
                     "h5py lacks; rewrite it with gzip, for example with h5repack"
                 )
-        if len(table) > MAX_ROWS_A_BYTE * self.length and not self.damage:
-            raise DamageError(f"{name} claims {len(table):,} rows")
+        if len(table) < table.shape[0] and not self.damage:
+            raise DamageError(f"{name} claims {table.shape[0]:,} rows")
         return table
 
 
 class Hdf5Table:
     """A dataset that is read by rows. Raises DamageError."""
 
-    def __init__(self, dataset: Any) -> None:
+    def __init__(self, dataset: Any, max_rows: int) -> None:
         self._dataset = dataset
+        self._max_rows = max_rows
         self.shape: tuple[int, ...] = dataset.shape
         self.dtype: np.dtype = dataset.dtype
         self.rows_together: int = dataset.chunks[0] if dataset.chunks else 1
 
     def __len__(self) -> int:
-        return min(self.shape[0], 1 << 40)
+        return min(self.shape[0], self._max_rows)
 
     def __getitem__(self, rows: slice) -> Array:
         count = len(range(len(self))[rows])
@@ -116,8 +125,12 @@ class Hdf5Table:
             return self._dataset[rows]
 
 
-class _CutFile(io.FileIO):
-    """HDF5 refuses a file that is shorter than it should be, so this one claims to be endless."""
+class _GuardedFile(io.FileIO):
+    """Stands between HDF5 and the disk, for two things that HDF5 cannot do.
+
+    It refuses a file that was cut, so this one claims to be endless. And it loops for ever on a
+    heap of variable-length values in which a size was zeroed, so each is checked as it is read.
+    """
 
     _at_the_end = False
 
@@ -129,6 +142,24 @@ class _CutFile(io.FileIO):
         return 1 << 50 if self._at_the_end else super().tell()
 
     def readinto(self, buffer: Any, /) -> int:
+        start = super().tell()
         if (count := super().readinto(buffer) or 0) < len(buffer):
             raise DamageError("the file ends before it")
+        if bytes(buffer[: len(HEAP_MARK)]) == HEAP_MARK:
+            self._check_heap(start)
         return count
+
+    def _check_heap(self, start: int) -> None:
+        def head_at(position: int) -> tuple[int, int]:
+            self.seek(position)
+            return HEAP_HEAD.unpack(self.read(HEAP_HEAD.size))
+
+        end = start + head_at(start)[1]
+        position = start + HEAP_HEAD.size
+        while position + HEAP_HEAD.size <= end:
+            number, size = head_at(position)
+            # Number 0 is the free space, whose size counts its head.
+            step = HEAP_HEAD.size + size + -size % 8 if number else size
+            if not HEAP_HEAD.size <= step <= end - position:
+                raise DamageError("its heap is broken")
+            position += step

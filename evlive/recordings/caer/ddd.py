@@ -15,6 +15,7 @@ from evlive.recordings.scanning import Span
 
 TABLE = "dvs/data"  # its columns: the host's time, the packet's head, its body
 BATCH_ROWS = 32
+MAX_GAP_ROWS = 1 << 13  # after so many without a packet, the table has ended
 
 
 class DddFile(CaerReader):
@@ -23,8 +24,9 @@ class DddFile(CaerReader):
     def __init__(self, path: Path, progress: Progress | None = None) -> None:
         self.path = path
         self.files = [path]
-        self._file = self.resources.enter_context(Hdf5File(path))
+        self._file = self.resources.enter_context(Hdf5File(path, reads_heaps=True))
         self._table = self._file.dataset(TABLE)
+        self._last_row = 0  # in which a packet was found
         self.contents = remembered_contents(self.files, self._scan, progress)
 
     @staticmethod
@@ -47,11 +49,14 @@ class DddFile(CaerReader):
                 packet = CaerPacket(read_head(bytes(head)), memoryview(bytes(body)))
                 if len(packet.body) < packet.head.number * packet.head.event_bytes:
                     raise DamageError("it was cut short")
+                self._last_row = row
                 yield (row, 1), packet
 
     def _scan(self, progress: Progress) -> Contents:
         def batches() -> Iterator[Span]:
             for start in range(0, len(self._table), BATCH_ROWS):
+                if start > self._last_row + MAX_GAP_ROWS:
+                    return
                 progress(start / len(self._table))
                 yield start, BATCH_ROWS
 

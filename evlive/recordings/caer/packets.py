@@ -95,7 +95,7 @@ def decode_frame(packet: CaerPacket, number: int) -> tuple[Frame, str | None] | 
         info, _, read_us, start_us, end_us, width, height, x, y = _FRAME.unpack_from(event)
         if not info & 1:
             return None
-        channels = info >> 1 & 7
+        channels = info >> 1 & 7 or 1
         if min(width, height) < 1:
             raise DamageError(f"it claims an image of {width}x{height}")
         pixels = np.frombuffer(event, "<u2", width * height * channels, _FRAME.size)

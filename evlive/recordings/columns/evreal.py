@@ -12,7 +12,7 @@ from numpy.lib import format as npy
 from evlive.errors import EvliveError
 from evlive.packets import Array, Size
 from evlive.recordings.columns.arrays import ArrayFrames, ArrayRecords
-from evlive.recordings.columns.reader import ColumnReader, Series
+from evlive.recordings.columns.reader import ONE_CAMERA, ColumnReader, Series
 from evlive.recordings.damage import DamageError, checked, ended
 from evlive.recordings.first_pass import Progress
 from evlive.recordings.reader import EVENTS, Contents
@@ -21,7 +21,6 @@ from evlive.recordings.shared_file import SharedFile
 EVENT_FILES = "events_ts.npy", "events_xy.npy", "events_p.npy"
 FRAME_FILES = "images.npy", "images_ts.npy"
 METADATA = "metadata.json"
-CAMERA = "DAVIS"
 
 
 class EvrealFolder(ColumnReader):
@@ -31,9 +30,9 @@ class EvrealFolder(ColumnReader):
         self._tables: list[NpyTable] = []
         series: list[Series] = []
         if events := self._all_of(path, EVENT_FILES):
-            series.append(ArrayRecords(EVENTS, "events", CAMERA, events, [1, 2, 1], range(4)))
+            series.append(ArrayRecords(EVENTS, "events", ONE_CAMERA, events, [1, 2, 1], range(4)))
         if frames := self._all_of(path, FRAME_FILES):
-            series.append(ArrayFrames("images", CAMERA, *frames))
+            series.append(ArrayFrames("images", ONE_CAMERA, *frames))
         self._series = series
         files = [each.file.path for each in self._tables]
         self._open(path, files + list(path.glob(METADATA)), progress)

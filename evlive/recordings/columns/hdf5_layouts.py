@@ -11,7 +11,7 @@ from evlive.errors import EvliveError
 from evlive.packets import Array, Size
 from evlive.recordings.choice import listed
 from evlive.recordings.columns.arrays import ArrayFrames, ArrayRecords
-from evlive.recordings.columns.reader import ColumnReader, Series, Survey
+from evlive.recordings.columns.reader import ONE_CAMERA, ColumnReader, Series, Survey
 from evlive.recordings.damage import DamageError, skipped
 from evlive.recordings.first_pass import Progress
 from evlive.recordings.hdf5 import Hdf5File
@@ -19,7 +19,6 @@ from evlive.recordings.reader import EVENTS, FRAMES, IMUS, Contents
 from evlive.recordings.units import as_image
 
 EVENT_COLUMNS = "events/ts", "events/xs", "events/ys", "events/ps"
-ONE_CAMERA = "DAVIS"
 
 
 class Hdf5Columns(ColumnReader):

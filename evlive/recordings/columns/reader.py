@@ -23,8 +23,9 @@ from evlive.recordings.reader import (
     Reader,
     Stream,
 )
-from evlive.recordings.units import imu_readings_of_si
+from evlive.recordings.units import STANDARD_GRAVITY, imu_readings_of_si
 
+ONE_CAMERA = "DAVIS"  # the name where a layout has none
 UNITS_US = {"seconds": 1e6, "milliseconds": 1e3, "microseconds": 1.0, "nanoseconds": 1e-3}
 # A frame interval of less than this many is taken to be in that unit.
 INTERVALS = {"seconds": 5, "milliseconds": 500, "microseconds": 1e6, "nanoseconds": np.inf}
@@ -91,9 +92,9 @@ class ColumnReader(Reader):
             return Frame(first, int(entry["first_us"]), exposure_us)
         times = microseconds(first, stream.layout)
         if stream.kind == IMUS:
-            # Layouts differ in which three come first, but only one kind feels gravity.
-            triples = np.column_stack(columns[:3]), np.column_stack(columns[3:])
-            rates, accelerations = sorted(triples, key=lambda each: np.median(abs(each).max(1)))
+            accelerations, rates = np.column_stack(columns[:3]), np.column_stack(columns[3:])
+            if _usual_size(rates) > max(_usual_size(accelerations), STANDARD_GRAVITY / 2):
+                accelerations, rates = rates, accelerations  # the rates came first
             return imu_readings_of_si(times, accelerations, rates)
         x, y, polarity = columns
         return make_events(times, _coordinates(x), _coordinates(y), polarity > 0)
@@ -157,6 +158,10 @@ def microseconds(times: Array, unit: str) -> Array:
         # Unlike clip, these two also turn what is not a number into a wild time.
         np.fmin(np.fmax(scaled, -MAX_TIME_US, out=scaled), MAX_TIME_US, out=scaled)
         return np.rint(scaled, out=scaled).astype(np.int64)
+
+
+def _usual_size(vectors: Array) -> float:
+    return float(np.median(np.nan_to_num(np.abs(vectors)).max(1)))
 
 
 def _coordinates(values: Array) -> Array:

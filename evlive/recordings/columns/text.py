@@ -3,6 +3,7 @@
 import io
 import json
 import re
+import unicodedata
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
@@ -17,7 +18,7 @@ from evlive.recordings.shared_file import SharedFile
 BLOCK_BYTES = 1 << 20
 SAMPLE_BYTES = 1 << 14
 # Whatever separates or wraps numbers becomes a space.
-_PLAIN = {**dict.fromkeys("\t;|\"'\ufeff\xa0\u202f\x1a", " "), "\r": "\n", "\u2212": "-"}
+_PLAIN = {**dict.fromkeys("\t;|\"'`\ufeff\x1a", " "), "\r": "\n", "\u2212": "-"}
 _WITH_POINTS = str.maketrans(_PLAIN | {",": " "})
 _WITH_COMMAS = str.maketrans(_PLAIN | {",": "."})
 _QUOTED_FRACTION = re.compile(r'"(-?\d+),(\d+(?:[eE][-+]?\d+)?)"')
@@ -64,17 +65,20 @@ class TextFile:
 
     def plain(self, text: str) -> str:
         """Return the text with spaces between its numbers, and points in them."""
+        if not text.isascii():
+            text = unicodedata.normalize("NFKC", text)
         if '"' in text:
             text = _QUOTED_FRACTION.sub(r"\1.\2", text)
         return text.translate(self._table)
 
-    def numbers_in(self, line: str) -> list[float] | None:
-        """Return None for a line that holds anything but numbers."""
-        words = self.plain(line.partition("#")[0]).lower().split()
-        try:
-            return [_WORDS[word] if word in _WORDS else float(word) for word in words]
-        except ValueError:
-            return None
+    def words_in(self, line: str) -> list[float | None]:
+        """Return a line's numbers, with None for each other word. A comment has neither."""
+        return [_number(word) for word in self.plain(line.partition("#")[0]).lower().split()]
+
+    def numbers_in(self, line: str) -> list[float]:
+        """Return the numbers with which a line starts."""
+        words = [*self.words_in(line), None]
+        return [each for each in words[: words.index(None)] if each is not None]
 
     def columns(self, text: str, whole: list[bool]) -> list[Array]:
         """Parse lines of numbers, of which those in the `whole` columns are likely to be whole.
@@ -89,8 +93,15 @@ class TextFile:
                 return [rows[name] for name in layout.names or ()]
             text = text.lower().replace("true", "1").replace("false", "0")
         unreadable = [np.nan] * len(whole)
-        found = (each for each in map(self.numbers_in, text.splitlines()) if each != [])
-        table = [each if each and len(each) == len(whole) else unreadable for each in found]
+        found = (self.numbers_in(line) for line in text.splitlines() if self.words_in(line))
+        table = [each if len(each) == len(whole) else unreadable for each in found]
         if not table:
             raise DamageError("it holds no numbers")
         return list(np.array(table).T)
+
+
+def _number(word: str) -> float | None:
+    try:
+        return _WORDS[word] if word in _WORDS else float(word)
+    except ValueError:
+        return None

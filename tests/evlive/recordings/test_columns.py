@@ -139,6 +139,7 @@ def test_text_is_read_as_people_save_it(folder, way):
         ("", "{us} {x} {y} {p}"),
         ("y,x,pol,ts\n", "{y},{x},{on},{t}"),
         (",t,x,y,p\n", "7,{t},{x},{y},{p}"),
+        ("t;x;y;p;Remarks\n", "{t};{x};{y};{p};fine"),
     ],
 )
 def test_events_may_have_other_columns(folder, header, line):
@@ -152,10 +153,10 @@ def test_events_may_have_other_columns(folder, header, line):
 
 def test_bad_lines_are_counted_and_cost_no_others(folder):
     lines = (folder / "events.txt").read_text().splitlines()
-    lines[500], lines[900], lines[-1] = "oops", "2147.4 65541 1 1", lines[-1][:-4]
+    lines[0], lines[900], lines[-1] = "n/a 1 1 1", "2147.4 65541 1 1", lines[-1][:-4]
     (folder / "events.txt").write_text("\n".join(lines))
     _, events, _, told = everything(folder)
-    assert events.tolist() == np.delete(events_in(take(3)), [500, 900, -1]).tolist()
+    assert events.tolist() == np.delete(events_in(take(3)), [0, 900, -1]).tolist()
     assert told.startswith("left out 3 events") and "of events.txt" in told
 
 
@@ -179,3 +180,11 @@ def test_frames_may_be_numbered_and_a_missing_one_is_told(folder):
     (folder / "images/frame_00000001.png").unlink()
     frames, _, _, told = everything(folder)
     assert len(frames) == 2 and "frame_00000001.png does not exist" in told
+
+
+def test_a_heap_on_which_hdf5_would_hang_is_refused(app, tmp_path):
+    data = bytearray(WRITERS["ddd"](tmp_path / "a.h5", take(2), SIZE).read_bytes())
+    first_value = data.index(b"GCOL") + 16
+    data[first_value : first_value + 16] = bytes(16)
+    (tmp_path / "a.h5").write_bytes(data)
+    assert "its heap is broken" in app("info", tmp_path / "a.h5").ok().out
