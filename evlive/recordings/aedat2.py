@@ -68,6 +68,8 @@ class Aedat2File(Reader):
         assert header
         self._start = (END_OF_HEADER.search(start, 0, header.end()) or header).end()
         self._header = start[: self._start].decode("latin-1")
+        # The converter aedat4to2, known by its spelling, mirrors all and keeps 8 bits.
+        self._is_converted = "AEChip: DAVI346" in self._header
         self.contents = remembered_contents(self.files, self._scan, progress)
 
     def content(self, entry: np.void) -> Content:
@@ -79,15 +81,16 @@ class Aedat2File(Reader):
         width, height = stream.size or (0, 0)
         if stream.kind == FRAMES:
             image, position = _picture(addresses, (width, height))
+            if self._is_converted:
+                image = image[:, ::-1]
             exposure_us = int(entry["last_us"] - entry["first_us"])
             return Frame(image, int(entry["first_us"]), exposure_us, position)
         own = np.flatnonzero(addresses & NOT_AN_EVENT == 0)
         addresses = addresses[own]
         x, y = _pixels(addresses)
         # jAER counts y from the bottom, and the x of events, but not of frames, from the right.
-        return make_events(
-            _unwrapped(times[own], near_us), width - 1 - x, height - 1 - y, addresses >> 11 & 1
-        )
+        x = x if self._is_converted else width - 1 - x
+        return make_events(_unwrapped(times[own], near_us), x, height - 1 - y, addresses >> 11 & 1)
 
     def _records(self, offset: int, size: int) -> tuple[Array, Array]:
         data = self._file.read(offset, size)
@@ -131,9 +134,10 @@ class Aedat2File(Reader):
             x, y = _pixels(np.array(corners.most_common(1)[0][0]) << 12)
             size = int(x.max()) + 1, int(y.max()) + 1
         size = size or (1024, 512)  # all that an address can say
+        bits = 8 if self._is_converted else 10
         return {
             number: Stream(
-                number, kind, KINDS[kind], camera, None if kind == IMUS else size, bits=10
+                number, kind, KINDS[kind], camera, None if kind == IMUS else size, bits=bits
             )
             for number, kind in enumerate(STREAM_KINDS)
         }

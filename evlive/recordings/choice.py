@@ -108,9 +108,8 @@ def _without_frames(reader: Reader) -> str:
             held.append(f"{stream.name} ({stream.kind})")
         elif count:
             held.append(f"{count:,} {'IMU samples' if stream.kind == IMUS else KINDS[stream.kind]}")
-    damage = reader.contents.damage
-    return (
-        f"{reader.path} ({reader.format}) has no frames"
-        f"{f', only {listed(held)}' if held else ''}"
-        f"{f' ({damage[0]})' if damage else ''}; evlive needs APS frames, so record with them on"
-    )
+    line = f"{reader.path} ({reader.format}) has no frames"
+    line += f", only {listed(held)}" if held else ""
+    if damage := reader.contents.damage:
+        return f"{line}, and is damaged: {damage[0]}"
+    return f"{line}; evlive needs APS frames, so record with them on"

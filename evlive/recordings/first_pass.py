@@ -4,11 +4,11 @@ import hashlib
 import json
 import os
 import sys
-import tempfile
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +18,14 @@ from tqdm import tqdm
 
 import evlive
 from evlive.calibration_files.lens import Lens
+from evlive.errors import EvliveError
+from evlive.files import write_file
 from evlive.packets import Array
 from evlive.recordings.reader import Contents, Stream
 
 Progress = Callable[[float], None]  # takes the share that is done; may raise to stop the work
 
-LAYOUT = 2  # raise it when a reader's table changes its meaning
+LAYOUT = 3  # raise it when a reader's table changes its meaning
 MIN_KEPT_BYTES = 4 << 20  # a smaller recording is read again as fast as its index
 MAX_KEPT_FILES = 1000
 BAR = "{desc}: {percentage:3.0f}%|{bar}| {remaining} left"
@@ -46,7 +48,7 @@ def remembered(
         return find(progress or (lambda _: None))
     with shown(f"{files[0].name}: reading it once", progress) as advance:
         found = find(advance)
-    with suppress(OSError):  # without a cache, the next opening is only slower
+    with suppress(OSError, EvliveError):  # without a cache, the next opening is only slower
         _keep(kept, found)
     return found
 
@@ -75,10 +77,9 @@ def shown(label: str, progress: Progress | None) -> Iterator[Progress]:
 
 
 def _keep(kept: Path, found: dict[str, Any]) -> None:
-    kept.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=kept.parent, suffix=".npz", delete=False) as file:
-        np.savez(file, **found)
-    Path(file.name).replace(kept)
+    packed = BytesIO()
+    np.savez(packed, **found)
+    write_file(kept, packed.getvalue(), overwrite=True)
     for old in sorted(kept.parent.glob("*.npz"), key=os.path.getmtime)[:-MAX_KEPT_FILES]:
         old.unlink()
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from numbers import Integral
 
 import cv2
 import numpy as np
@@ -12,10 +13,10 @@ from evlive.packets import Array, Frame
 NO_BAYER = "none"
 # The colours of the sensor's top left four pixels, by rows.
 _CONVERSIONS = {
-    "rggb": cv2.COLOR_BayerRGGB2BGR,
-    "grbg": cv2.COLOR_BayerGRBG2BGR,
-    "gbrg": cv2.COLOR_BayerGBRG2BGR,
-    "bggr": cv2.COLOR_BayerBGGR2BGR,
+    "rggb": cv2.COLOR_BayerRGGB2BGR_EA,
+    "grbg": cv2.COLOR_BayerGRBG2BGR_EA,
+    "gbrg": cv2.COLOR_BayerGBRG2BGR_EA,
+    "bggr": cv2.COLOR_BayerBGGR2BGR_EA,
 }
 DEPTHS = 10, 12, 16  # those that a file is judged to have
 WILD_PIXELS = 0.001  # the share of a frame that may be anything
@@ -30,20 +31,20 @@ class Pixels:
     bayer: str = NO_BAYER
 
     def __post_init__(self) -> None:
-        if self.bits not in range(8, 17):
+        if not isinstance(self.bits, Integral) or not 8 <= self.bits <= 16:
             raise EvliveError(f"--bits is a whole number from 8 to 16, not {self.bits}")
         if self.bayer not in (*_CONVERSIONS, NO_BAYER):
             patterns = ", ".join(_CONVERSIONS)
             raise EvliveError(f"--bayer is one of {patterns} or {NO_BAYER}, not {self.bayer}")
 
     def image_of(self, frame: Frame) -> Array:
-        image = frame.image
+        image = np.ascontiguousarray(frame.image)
         if image.dtype != np.uint8:
             image = np.minimum(image >> (self.bits - 8), 255).astype(np.uint8)
         if image.ndim == 2 and self.bayer != NO_BAYER and min(image.shape) > 2:
             cell = np.roll(np.reshape(list(self.bayer), (2, 2)), frame.position[::-1], (0, 1))
             image = cv2.cvtColor(image, _CONVERSIONS["".join(cell.ravel())])
-        return np.ascontiguousarray(image)
+        return image
 
 
 def judged_depth(images: Iterable[Array]) -> int:
@@ -88,4 +89,4 @@ def _bayer_of(frame: Frame) -> str:
     chequer = float(np.abs(a + d - b - c).mean()) / 2 - falling - rising
     if max(tint, chequer) <= MIN_MOSAIC_CONTRAST * image.mean():
         return NO_BAYER
-    return "gbrg" if tint > chequer and rising > falling else "rggb"
+    return "gbrg" if rising > 1.5 * falling else "rggb"

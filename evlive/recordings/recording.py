@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from evlive.errors import EvliveError
+from evlive.errors import EvliveError, Report, quiet
 from evlive.packets import Array, Deadline, Frame, Notice, Packet, Readings
 from evlive.recordings.choice import choose_streams
 from evlive.recordings.cursor import Cursor
@@ -160,14 +160,20 @@ class Recording(Source):
         numbers = range(self.frame_count) if numbers is None else numbers
         return self._walk(self._events + self._readings, numbers, to_the_neighbours=True)
 
-    def readings(self, numbers: range) -> Iterator[Readings]:
+    def readings(self, numbers: range, report: Report = quiet) -> Iterator[Readings]:
         """Yield the IMU samples (in g and degrees a second) and triggers of `everything`."""
-        for clock, own in self._by_clock(numbers):
-            start_us, end_us = self._reach(clock, own)
-            for track in self._readings:
-                cursor = Cursor(track, start_us, self._rank(clock), Flaws(track.stream.kind))
-                found = cursor.until(int(self.frames["first_us"][own.start]), end_us)
-                yield from (Readings(each) for each in found if not isinstance(each, Notice))
+        for track in self._readings:
+            flaws = Flaws(track.stream.kind)
+            for clock, own in self._by_clock(numbers):
+                start_us, end_us = self._reach(clock, own)
+                cursor = Cursor(track, start_us, self._rank(clock), flaws)
+                for found in cursor.until(int(self.frames["first_us"][own.start]), end_us):
+                    if isinstance(found, Notice):
+                        report(found.text)
+                    else:
+                        yield Readings(found)
+            for line in (*track.damage, *flaws.lines()):
+                report(line)
 
     @cached_property
     def _readings(self) -> list[Track]:

@@ -26,13 +26,17 @@ def layout_of(channel: Channel) -> str | None:
     """Return the layout of a type that is a header, some numbers and a list of events."""
     try:
         types: Any = get_types_from_msg(channel.definition, channel.type)
+    except TypesysError:
+        types = {}
+    if len(types) < 2:  # older ROS 2 bags have no definitions
+        return DVS_MSGS if channel.type.endswith(("/EventArray", "/EventPacket")) else None
+    try:
         (_, header), *between, (_, (last_kind, (element, *_))) = types[channel.type][1]
         if header[1] != "std_msgs/msg/Header" or last_kind != Nodetype.SEQUENCE:
             return None
         head, event = _fields(between), _fields(types[element[1]][1])
-    except (TypesysError, LookupError, ValueError, TypeError):
-        by_name = channel.type.endswith(("/EventArray", "/EventPacket"))
-        return DVS_MSGS if by_name and "MSG:" not in channel.definition else None
+    except (LookupError, ValueError, TypeError):
+        return None
     names = sorted(each.partition(":")[0] for each in event)
     needed = {"x", "y", "sec", "polarity"} <= set(names) and len(set(names)) == len(names)
     return " ".join([*head, "/", *event]) if needed else None

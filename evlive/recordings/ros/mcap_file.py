@@ -26,7 +26,7 @@ COMPRESSIONS = {"": "NONE", "lz4": "LZ4", "zstd": "ZSTD"}
 
 
 class McapFile(RecordFile):
-    format = "ROS 2 bag in MCAP"
+    format = "ROS bag in MCAP"
     start = len(MAGIC)
     record_mark = re.compile(rb"(?=[\x03-\x07]...[\0-\x0f]\0{4})", re.DOTALL)
 

@@ -45,7 +45,6 @@ class Bag(Reader):
             self.files.append(part)
         self.format = self._containers[0].format
         self._batch = lru_cache(KEPT_BATCHES)(self._read_batch)
-        self.resources.callback(self._batch.cache_clear)
         self.contents = remembered_contents(self.files, self._scan, progress)
         self.contents.damage[:0] = lost
 

@@ -49,13 +49,12 @@ def name_cameras(topics: list[Topic]) -> None:
     for topic in topics:
         topic.camera = topic.namespace or topic.name
     sensors = [each for each in topics if each.kind == EVENTS]
+    by_name = {each.name: each for each in sensors}
     namespaces = Counter(each.namespace for each in sensors)
-    for sensor in sensors:
+    for sensor in (each for each in sensors if namespaces[each.namespace] > 1):
         # Filtered events beside a camera's own are of the same camera.
-        if namespaces[sensor.namespace] > 1 and not any(
-            each.name == f"{sensor.namespace}/events" for each in sensors
-        ):
-            sensor.camera = sensor.name
+        usual = by_name.get(f"{sensor.namespace}/events")
+        sensor.camera = usual.camera if usual else sensor.name
     for kind in FRAMES, IMUS, LENSES, EXPOSURES:
         own = [each for each in topics if each.kind == kind]
         for sensor in sensors:

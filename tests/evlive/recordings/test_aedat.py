@@ -13,7 +13,7 @@ from evlive.recordings.aedat4.tables import pack_records
 from evlive.recordings.aedat4.writer import camera_streams
 from evlive.recordings.formats import open_reader
 from evlive.recordings.recording import Recording
-from tests.support.files import SIZE, events_in, frames_in, shared, write
+from tests.support.files import SIZE, events_in, frames_in, random_events, shared, write
 from tests.support.formats import assert_is, everything, take, write_aedat2, write_aedat3
 
 
@@ -115,3 +115,15 @@ def test_the_imu_of_a_real_aedat_2_file_feels_one_g():
         samples = reader.content(reader.entries_of(reader.contents.streams[2])[0]).records
     forces = np.linalg.norm([samples[f"accelerometer{axis}"] for axis in "XYZ"], axis=0)
     assert np.median(forces) == pytest.approx(1, abs=0.03)
+
+
+def test_what_aedat4to2_converted_is_neither_mirrored_nor_dark(tmp_path):
+    size = 346, 260
+    image = np.random.default_rng(0).integers(0, 64, size[::-1], np.uint8)
+    events = random_events(50, size=size)
+    mirrored = events.copy()
+    mirrored["x"] = size[0] - 1 - events["x"]
+    stored = [mirrored, Frame(image[:, ::-1], 40_000)]
+    path = write_aedat2(tmp_path / "a.aedat", stored, size)
+    path.write_bytes(path.read_bytes().replace(b"eu.seebetter.Any", b"DAVI346"))
+    assert_is(everything(path), [events, Frame(4 * image, 40_000)], imu=False)

@@ -212,3 +212,13 @@ def test_compressed_packets_decode_as_they_do_word_by_word(messages):
         each for n, words in enumerate(messages) for each in word_by_word(10**15 + n, words)
     ]
     assert event_packets.decode_compressed(payloads).tolist() == expected
+
+
+def test_the_definition_of_dvs_msgs_is_understood_as_ros_1_stores_it():
+    parts = (
+        "# A comment\nHeader header\n\nuint32 height  # rows\nuint32 width\nEvent[] events",
+        "MSG: std_msgs/Header\nuint32 seq\ntime stamp\nstring frame_id",
+        "MSG: dvs_msgs/Event\n# One event\nuint16 x\nuint16 y\ntime ts\nbool polarity\n",
+    )
+    channel = Channel("/e", "dvs_msgs/msg/Renamed", "ros1", f"\n{'=' * 80}\n".join(parts))
+    assert event_arrays.layout_of(channel) == event_arrays.DVS_MSGS
