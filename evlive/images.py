@@ -46,8 +46,8 @@ def like_frame(image: Array, frame: Array, scale: int) -> Array:
         return cv2.cvtColor(image, cv2.COLOR_RGB2BGR if frame.ndim == 3 else cv2.COLOR_RGB2GRAY)
     if frame.ndim == 2:
         return np.ascontiguousarray(image[..., 0])
-    coloured = enlarged(cv2.cvtColor(frame, cv2.COLOR_BGR2YCrCb), scale)
-    coloured[..., :1] = image
+    _, *chroma = cv2.split(cv2.cvtColor(frame, cv2.COLOR_BGR2YCrCb))
+    coloured = cv2.merge([np.ascontiguousarray(image), *(enlarged(each, scale) for each in chroma)])
     return cv2.cvtColor(coloured, cv2.COLOR_YCrCb2BGR)
 
 
