@@ -15,6 +15,8 @@ from evlive.packets import Array, Size
 if TYPE_CHECKING:
     import onnx
 
+ALL_THREADS = 0
+
 
 @dataclass(frozen=True)
 class Graph:
@@ -24,6 +26,7 @@ class Graph:
     size: Size
     precision: Precision = "fp32"
     backward: bool = False
+    threads: int = ALL_THREADS  # of a CPU
 
     @cached_property
     def signature(self) -> Signature:
@@ -50,6 +53,12 @@ class Backend(ABC):
     @abstractmethod
     def precisions(cls) -> list[Precision]:
         """Return those that run here, fastest first. If none does, an EvliveError says why."""
+
+    @classmethod
+    def lanes(cls, model: Model) -> list[int]:
+        """For a caller that overlaps steps with its own work: how many steps to run at once, as
+        the threads that each is to have."""
+        return [ALL_THREADS]
 
     @abstractmethod
     def start_step(self, tensors: Tensors) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from evlive.backends import nvidia
-from evlive.backends.base import Backend, Graph
+from evlive.backends.base import ALL_THREADS, Backend, Graph
 from evlive.backends.cpu import CpuBackend
 from evlive.backends.cuda import CudaBackend
 from evlive.backends.self_check import self_check
@@ -27,8 +27,10 @@ class Choice:
     precision: Precision
     passed_over: dict[str, str]  # back end -> why
 
-    def start(self, size: Size, report: Report = quiet, backward: bool = False) -> Backend:
-        return self.kind(Graph(self.model, size, self.precision, backward), report)
+    def start(
+        self, size: Size, report: Report = quiet, backward: bool = False, threads: int = ALL_THREADS
+    ) -> Backend:
+        return self.kind(Graph(self.model, size, self.precision, backward, threads), report)
 
 
 def choose_backend(name: str, model_for: Callable[[bool], Model], report: Report = quiet) -> Choice:

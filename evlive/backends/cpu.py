@@ -7,11 +7,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import cv2
 import numpy as np
 
-from evlive.backends.base import Backend, Graph
+from evlive.backends.base import ALL_THREADS, Backend, Graph
 from evlive.errors import EvliveError, Report, quiet
-from evlive.models.card import Precision
+from evlive.models.card import Model, Precision
 from evlive.models.recipe import Tensors
 from evlive.models.signature import NEXT, RESULT
 from evlive.packets import Array
@@ -51,6 +52,12 @@ class CpuBackend(Backend):
         native = "BF16" in _runtime()[1].get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         return ["bf16", "fp32"] if native else ["fp32"]
 
+    @classmethod
+    def lanes(cls, model: Model) -> list[int]:
+        """Threads that share a step wait at every layer, so frames without state run apart."""
+        cores = cv2.getNumberOfCPUs()
+        return [ALL_THREADS] if model.card.state or cores == 1 else [cores // 2] * 2
+
     def __init__(self, graph: Graph, report: Report = quiet) -> None:
         super().__init__(graph)
         openvino, core = _runtime()
@@ -58,6 +65,7 @@ class CpuBackend(Backend):
             # Left alone, OpenVINO would take the sampling grids to 16 bits too.
             "INFERENCE_PRECISION_HINT": "f32" if graph.precision == "fp32" else "dynamic",
             "PERFORMANCE_HINT": "LATENCY",
+            "INFERENCE_NUM_THREADS": graph.threads,
             "ENABLE_CPU_PINNING": False,  # capture and the window share these cores
         }
         compiled = core.compile_model(

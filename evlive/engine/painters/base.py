@@ -55,7 +55,7 @@ class Painter(ABC):
         """Forget the past, and what is held back. The hot pixels are the coming stream's."""
 
     def overlap(self) -> None:  # noqa: B027
-        """Until the next reset, it may give each picture a window late, to work on two at once."""
+        """From a stream's start to the next reset, pictures may come a few windows late."""
 
     @abstractmethod
     def push(self, window: Window) -> list[Painted]: ...

@@ -1,5 +1,6 @@
 """A network that needs only the past, on the chosen back end."""
 
+from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -7,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from evlive import images
+from evlive.backends.base import ALL_THREADS
 from evlive.backends.choice import Choice, describe_passed_over
 from evlive.engine.cleaning.events import Pixels
 from evlive.engine.painters.base import Painted, Painter
@@ -29,12 +31,18 @@ class NetworkPainter(Painter):
         self._report = report
         self._fold = 1 if choice.kind.unfolds else self._card.unfold
         self._forward = Runner(partial(choice.start, report=report))
+        self._lanes = deque(
+            self._forward
+            if threads == ALL_THREADS
+            else Runner(partial(choice.start, report=report, threads=threads))
+            for threads in choice.kind.lanes(choice.model)
+        )
         self._encoder = Encoder(self._card.recipe)
         # A GPU leaves the host a core for the flow. The thread ends with the painter.
         has_spare_core = self.backend != "cpu" and self._card.recipe.flow != "none"
         self._helper = ThreadPoolExecutor(1, "evlive-flow") if has_spare_core else None
         self._overlapping = False
-        self._running: Encoded | None = None
+        self._running: deque[tuple[Encoded, Runner]] = deque()
 
     def event_count(self, sensor: Size) -> int:
         return self._card.recipe.event_count(sensor)
@@ -43,10 +51,11 @@ class NetworkPainter(Painter):
         self._forward.backend_for(frame_size)
 
     def reset(self, hot_pixels: Pixels = ()) -> None:
-        self._forward.abandon()
+        for runner in self._forward, *self._lanes:
+            runner.abandon()
         self._encoder = Encoder(self._card.recipe, hot_pixels)
         self._overlapping = False
-        self._running = None
+        self._running.clear()
 
     def overlap(self) -> None:
         self._overlapping = True
@@ -55,18 +64,21 @@ class NetworkPainter(Painter):
         return self._advance(self._encode(window))
 
     def _advance(self, step: Encoded) -> list[Painted]:
-        finished = self._finish_running()
-        self._forward.start(step.window.frame.size, step.tensors, step.restart)
-        self._running = step
-        painted = [self._painted(*each) for each in finished]
-        return painted if self._overlapping else self.flush()
+        if not self._overlapping:
+            self._forward.start(step.window.frame.size, step.tensors, step.restart)
+            return [self._painted(step, self._forward.finish())]
+        finished = [self._finish_oldest()] if len(self._running) == len(self._lanes) else []
+        self._lanes.rotate()
+        self._lanes[0].start(step.window.frame.size, step.tensors, step.restart)
+        self._running.append((step, self._lanes[0]))
+        return [self._painted(*each) for each in finished]
 
     def flush(self) -> list[Painted]:
-        return [self._painted(*each) for each in self._finish_running()]
+        return [self._painted(*self._finish_oldest()) for _ in range(len(self._running))]
 
-    def _finish_running(self) -> list[tuple[Encoded, Array | None]]:
-        step, self._running = self._running, None
-        return [(step, self._forward.finish())] if step else []
+    def _finish_oldest(self) -> tuple[Encoded, Array | None]:
+        step, runner = self._running.popleft()
+        return step, runner.finish()
 
     def _encode(self, window: Window) -> Encoded:
         step = self._encoder.encode(window, self._helper)
