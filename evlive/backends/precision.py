@@ -1,5 +1,7 @@
 """Rewrites an ONNX graph so that its learned layers run in 16 bits and its geometry does not."""
 
+from collections.abc import Container
+
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
@@ -20,7 +22,7 @@ FOLLOWERS = {
 }
 
 
-def is_learned(node: onnx.NodeProto) -> bool:
+def _is_learned(node: onnx.NodeProto) -> bool:
     return node.op_type in ("Conv", "ConvTranspose") and FIXED_SCOPE not in node.name
 
 
@@ -36,12 +38,12 @@ def narrowed(model: onnx.ModelProto, precision: str) -> onnx.ModelProto:
     return helper.make_model(graph, opset_imports=model.opset_import, ir_version=model.ir_version)
 
 
-def _features(graph: onnx.GraphProto) -> set[str]:
-    """Return the values that only learned layers see in the end, and so need no more bits."""
+def _bound_for_layers(graph: onnx.GraphProto, through: Container[str]) -> set[str]:
+    """Return the values that go nowhere but to learned layers, through these operators."""
     needed_wide = {each.name for each in graph.output}
     for node in reversed(graph.node):
-        passes_on = node.op_type in FOLLOWERS and needed_wide.isdisjoint(node.output)
-        if not (passes_on or is_learned(node) or node.op_type == "Shape"):
+        passes_on = node.op_type in through and needed_wide.isdisjoint(node.output)
+        if not (passes_on or _is_learned(node) or node.op_type == "Shape"):
             needed_wide.update(node.input)
     return {name for node in graph.node for name in node.output} - needed_wide
 
@@ -51,7 +53,8 @@ class _Rewriter:
         self._type = narrow_type
         self._stored = {each.name: each for each in graph.initializer}
         self._constants = {"", *self._stored}  # and what is computed from them alone
-        self._features = _features(graph)
+        self._features = _bound_for_layers(graph, FOLLOWERS)
+        self._only_moved = _bound_for_layers(graph, MOVING)
         self._outputs = {each.name for each in graph.output}
         self._narrow: dict[str, str] = {}  # a value's name -> that of its 16-bit form
         self._born_narrow: set[str] = set()
@@ -70,7 +73,7 @@ class _Rewriter:
             node.input[0] = self._narrow.get(node.input[0], node.input[0])
         elif self._constants.issuperset(node.input):
             self._constants.update(node.output)
-        elif is_learned(node) or self._follows(node, data):
+        elif _is_learned(node) or self._follows(node, data):
             node.input[: len(data)] = [self._as_narrow(name) for name in data]
             self._born_narrow.update(node.output)
             self._narrow |= {name: f"{name}/narrow" for name in node.output}
@@ -86,10 +89,10 @@ class _Rewriter:
         if node.op_type not in FOLLOWERS:
             return False
         narrow = [name in self._born_narrow for name in data if name not in self._constants]
-        if self._features.issuperset(node.output):
-            # Arithmetic on wide values alone may be a small difference of large ones.
-            return node.op_type in MOVING or any(narrow)
-        return all(narrow)
+        if node.op_type in MOVING and self._only_moved.issuperset(node.output):
+            return True
+        # Arithmetic on wide values alone stays wide: it may be a small difference of large ones.
+        return any(narrow) if self._features.issuperset(node.output) else all(narrow)
 
     def _as_narrow(self, name: str) -> str:
         if name not in self._narrow:
