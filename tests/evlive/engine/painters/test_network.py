@@ -1,0 +1,86 @@
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+import evlive
+from evlive.backends.cpu import CpuBackend
+from evlive.engine.painters.loading import ModelRequest, load_painter
+from evlive.engine.windows import Windower
+from tests.support.files import filmed, sweep
+
+NETWORKS = ["evtexture++", "efsr-net"]
+
+
+@pytest.fixture(scope="module")
+def windows():
+    return list(Windower().run(filmed(sweep(), 6)))
+
+
+@pytest.fixture
+def compiled(monkeypatch):
+    """The frame size of each graph that is compiled."""
+    sizes = []
+    compile_graph = CpuBackend.__init__
+
+    def noting(backend, graph, report):
+        sizes.append(graph.size)
+        compile_graph(backend, graph, report)
+
+    monkeypatch.setattr(CpuBackend, "__init__", noting)
+    return sizes
+
+
+def images_of(painter, windows):
+    painted = [each for window in windows for each in painter.push(window)] + painter.flush()
+    assert [id(each.window) for each in painted] == [id(window) for window in windows]
+    return np.array([each.image for each in painted])
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_overlapping_gives_the_same_pictures_later_and_ends_at_a_reset(name, windows, monkeypatch):
+    monkeypatch.setattr(cv2, "getNumberOfCPUs", lambda: 2)
+    painter = load_painter(ModelRequest(name, backend="cpu"))
+    at_once = images_of(painter, windows)
+    painter.reset()
+    painter.overlap()
+    assert np.array_equal(images_of(painter, windows), at_once)
+    assert painter.push(windows[0]) == []
+    painter.reset()
+    assert np.array_equal(painter.push(windows[0])[0].image, at_once[0])
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_sharpen_changes_between_frames_without_a_compile(name, windows, compiled):
+    painter = load_painter(ModelRequest(name, backend="cpu"))
+    images_of(painter, windows[:2])
+    default = painter.sharpen
+    compiled.clear()
+    edges = []
+    for value in 0, 0.5, 1:
+        painter.sharpen = value
+        last = images_of(painter, windows[2:])[-1]
+        edges.append(cv2.Laplacian(last, cv2.CV_32F).std())
+    assert edges[0] < edges[1] < edges[2] and painter.sharpen == 1 and not compiled
+    painter.sharpen = None
+    assert painter.sharpen == pytest.approx(default, abs=0.2)
+
+
+@pytest.mark.parametrize("value", [-0.1, 1.5, float("nan"), "1"])
+def test_a_sharpen_out_of_range_is_refused(value, take):
+    with pytest.raises(evlive.EvliveError, match="from 0 to 1"):
+        list(evlive.upscale(take, sharpen=value))
+
+
+def test_each_frame_size_compiles_once_however_often_the_stream_restarts(windows, compiled):
+    frame = windows[0].frame
+    cropped = replace(frame, image=frame.image[:20, :30])
+    (small,) = Windower(frame.size).run([cropped])
+    painter = load_painter(ModelRequest(backend="cpu"))
+    compiled.clear()
+    for _ in range(2):
+        painter.reset()
+        assert painter.push(small)[0].image.shape == (80, 120)
+        painter.push(windows[0])
+    assert compiled == [(30, 20), frame.size]
