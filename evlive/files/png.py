@@ -1,29 +1,40 @@
 """PNG files, signed so that a later run can tell them from other people's."""
 
 import struct
-import zlib
 from pathlib import Path
 
 import cv2
+import numpy as np
+from isal import isal_zlib
 
 from evlive.packets import Array
 
+_MAGIC = b"\x89PNG\r\n\x1a\n"
 _HEADER_BYTES = 33  # the magic, and the IHDR chunk that must come first
-_TEXT = b"tEXtSoftware\0evlive"
-_SIGNATURE = struct.pack(">I", len(_TEXT) - 4) + _TEXT + struct.pack(">I", zlib.crc32(_TEXT))
+_GREY, _RGB = 0, 2
+_FILTER_UP = 2  # each row is stored as its difference from the one above
 
-# Sensor noise leaves no repeats worth a search.
-_SETTINGS = [
-    *(cv2.IMWRITE_PNG_COMPRESSION, 1),
-    *(cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_UP),
-    *(cv2.IMWRITE_PNG_STRATEGY, cv2.IMWRITE_PNG_STRATEGY_HUFFMAN_ONLY),
-]
+
+def _chunk(kind: bytes, body: bytes) -> bytes:
+    checksum = isal_zlib.crc32(body, isal_zlib.crc32(kind))
+    return b"".join([struct.pack(">I", len(body)), kind, body, struct.pack(">I", checksum)])
+
+
+_SIGNATURE = _chunk(b"tEXt", b"Software\0evlive")
 
 
 def png_bytes(image: Array) -> bytes:
-    """Of a grey or BGR image. cv2.imwrite would hide a full disk behind False."""
-    encoded = cv2.imencode(".png", image, _SETTINGS)[1].data
-    return b"".join([encoded[:_HEADER_BYTES], _SIGNATURE, encoded[_HEADER_BYTES:]])
+    """Of an 8-bit grey or BGR image. ISA-L deflates several times as fast as OpenCV's zlib."""
+    height, width = image.shape[:2]
+    is_grey = image.size == height * width
+    rows = (image if is_grey else cv2.cvtColor(image, cv2.COLOR_BGR2RGB)).reshape(height, -1)
+    lines = np.empty((height, 1 + rows.shape[1]), np.uint8)
+    lines[:, 0] = _FILTER_UP
+    lines[0, 1:] = rows[0]
+    np.subtract(rows[1:], rows[:-1], out=lines[1:, 1:], casting="no")
+    header = struct.pack(">IIBB3x", width, height, 8, _GREY if is_grey else _RGB)
+    pixels = _chunk(b"IDAT", isal_zlib.compress(lines.data, 1))
+    return b"".join([_MAGIC, _chunk(b"IHDR", header), _SIGNATURE, pixels, _chunk(b"IEND", b"")])
 
 
 def is_own_png(path: Path) -> bool:

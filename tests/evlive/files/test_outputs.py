@@ -5,6 +5,7 @@ import sys
 from itertools import count
 from pathlib import Path
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -224,3 +225,12 @@ def test_own_pngs_are_told_from_others(tmp_path):
     cv2.imwrite(str(tmp_path / "theirs.png"), image)
     assert (cv2.imread(str(tmp_path / "ours.png")) == image).all()
     assert is_own_png(tmp_path / "ours.png") and not is_own_png(tmp_path / "theirs.png")
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 5, 3), (37, 21), (37, 21, 3)])
+def test_libpng_and_ffmpeg_read_a_png_back(shape):
+    image = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)[:, ::-1]
+    content = png_bytes(image)
+    assert np.array_equal(cv2.imdecode(np.frombuffer(content, "u1"), cv2.IMREAD_UNCHANGED), image)
+    (frame,) = av.CodecContext.create("png", "r").decode(av.Packet(content))
+    assert np.array_equal(frame.to_ndarray(format="gray" if image.ndim == 2 else "bgr24"), image)
