@@ -24,9 +24,9 @@ from evlive.cameras.simulated import SimulatedCamera
 from evlive.packets import Frame, Notice, Packet, make_events
 from evlive.recordings.aedat4.reader import AedatFile
 from evlive.recordings.summary import summarise
-from evlive.viewer.messages import Origin, Wish
 from evlive.viewer.qt.main_window import MainWindow
 from evlive.viewer.session import Session
+from evlive.viewer.wish import Origin, Wish
 
 # Every cycle of this many frames has each fault once.
 CYCLE, BURST, UNPLUGGED, RESET = 1000, range(200, 225), range(500, 550), 800
@@ -86,17 +86,17 @@ def soak(minutes: int, folder: Path) -> bool:
         session = Session(Wish(Origin(camera="simulated")))
         window = MainWindow(session)
         window.show()
-        session.saving.folder = folder
-        while not session.saving.recorder:
+        session.names.folder = folder
+        while not session.taker.recorder:
             wait(0.5)
-            session.toggle_recording()
-    path, camera.sending = session.saving.recorder.path, True
+            session.taker.toggle()
+    path, camera.sending = session.taker.recorder.path, True
     memory, latency = [], []
     for minute in range(minutes):
         wait(60)
         memory.append(resident_mb())
         latency.append(
-            float(np.median([sample.latency_ms for sample in session.statistics.history]))
+            float(np.median([sample.latency_ms for sample in session.status.statistics.history]))
         )
         print(f"minute {minute + 1}: {memory[-1]:.0f} MB, {latency[-1]:.0f} ms", flush=True)
     camera.sending = False
@@ -104,7 +104,7 @@ def soak(minutes: int, folder: Path) -> bool:
     window.close()
     with AedatFile(path) as file:
         recorded = summarise(file)
-    print(json.dumps(session.summary()))
+    print(json.dumps(session.status.summary()))
     third = max(minutes // 3, 1)
     checks = {
         f"memory peaks at {max(memory) / memory[0]:.2f} of the first minute's": max(memory)

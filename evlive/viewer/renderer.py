@@ -1,33 +1,84 @@
-"""Runs the networks that the panes need, and draws both panes from one window."""
+"""Runs the models that a wish needs, all on the same windows."""
 
 from collections import OrderedDict
-from dataclasses import replace
-
-import cv2
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from pathlib import Path
 
 from evlive.calibration_files.use import NO_CALIBRATION
-from evlive.engine.painters.base import Painter
+from evlive.engine.between.interval import Interval
+from evlive.engine.painters.base import Painted, Painter
 from evlive.engine.painters.loading import ModelRequest, load_painter
+from evlive.engine.painters.pace import Pace
+from evlive.engine.timing.timing import Timing
 from evlive.engine.windows import Window
 from evlive.errors import Report
-from evlive.models.catalogue import BICUBIC, DEFAULT_SCALE, NETWORKS
-from evlive.packets import NO_EVENTS, Array, Size
+from evlive.models.architectures import NETWORKS
+from evlive.models.card import Model
+from evlive.models.catalogue import BASELINES, BICUBIC, DEFAULT_SCALE, has_weights
+from evlive.packets import NO_EVENTS, Array, Size, events_between
 from evlive.source import SourceInfo
-from evlive.viewer.messages import Shown, Wish
-from evlive.viewer.views import draw
+from evlive.viewer.moment import Moment, Running
+from evlive.viewer.pictures import LONGEST_SPAN_US
+from evlive.viewer.wish import Wish
 
-KEPT_PAINTERS = 4  # so that switching back is instant
+KEPT_PAINTERS = 6  # so that switching back is instant
 
 
 def request_for(model: str, wish: Wish) -> ModelRequest:
-    """A model's folder brings its own scale and size, whatever the menu says after the start."""
-    if (
-        model in NETWORKS
-        or model == BICUBIC
-        or (model == wish.request.model and not wish.generation)
-    ):
-        return replace(wish.request, model=model)
-    return ModelRequest(model, backend=wish.request.backend)
+    """A model's folder brings its own size, and the scale nearest to the one that is wanted."""
+    request = replace(wish.request, model=model)
+    if model in BASELINES:
+        return request
+    if model not in NETWORKS:
+        scale = Model.open(Path(model)).nearest_to(request.scale).card.scale
+        return replace(request, scale=scale, size=None)
+    is_extra = model not in wish.side_models  # a size that it lacks must not spoil the others
+    if is_extra and request.size and not has_weights(model, request.size, DEFAULT_SCALE):
+        return replace(request, size=None)
+    return request
+
+
+@dataclass(frozen=True)
+class Rendered:
+    """One frame, as every running model painted it."""
+
+    painted: dict[str, Painted]
+    moment: Moment
+    is_first: bool  # nothing earlier belongs to its stretch of time
+
+    @property
+    def number(self) -> int:
+        return self.moment.frame.number
+
+
+class Pair:
+    """Two frames that follow each other, and the instants between them."""
+
+    def __init__(self, before: Rendered, after: Rendered) -> None:
+        self.before = before
+        self.after = after
+        self._intervals = {
+            model: Interval(before.painted[model], painted)
+            for model, painted in after.painted.items()
+        }
+        self.is_drawable = all(each.drawable for each in self._intervals.values())
+        self.remark = max((each.remark for each in self._intervals.values()), default="")
+
+    def at(self, share: Fraction) -> Moment:
+        """Where nothing can be drawn, the nearer frame stands in."""
+        before, after = self.before.moment, self.after.moment
+        nearer = after if 2 * share > 1 else before
+        if not (share and self.is_drawable):
+            return nearer
+        time_us = before.time_us + round(share * (after.time_us - before.time_us))
+        return replace(
+            after,
+            frame=nearer.frame,
+            position=before.position + share * (after.position - before.position),
+            time_us=time_us,
+            results={model: each.image_at(time_us) for model, each in self._intervals.items()},
+        )
 
 
 class Renderer:
@@ -35,66 +86,90 @@ class Renderer:
         self._report = report
         self._loaded: OrderedDict[ModelRequest, Painter] = OrderedDict()
         self._running: dict[str, Painter] = {}
-        self.calibration, self.event_count = NO_CALIBRATION, 0
         self._calibrated_for: object = None
+        self._with_events = True
+        self._previous: Moment | None = None
+        self.calibration = NO_CALIBRATION
+        self.event_count = 0
+        self.scale = DEFAULT_SCALE
 
-    def load(self, request: ModelRequest) -> Painter:
+    def prepare(
+        self, wish: Wish, source: SourceInfo, frame_size: Size, pace: Pace | None = None
+    ) -> None:
+        """Load and compile what the wish needs. A camera's `pace` may choose a smaller size."""
+        if self._calibrated_for != (wish.calibration, source):
+            self.calibration = wish.calibration.load(source, self._report)
+            self._calibrated_for = wish.calibration, source
+        self._running = {
+            model: self._load(replace(request_for(model, wish), pace=pace)) for model in wish.models
+        }
+        painters = list(self._running.values())
+        for painter in painters:
+            painter.prepare(frame_size)
+        self.event_count = max((each.event_count(source.size) for each in painters), default=0)
+        self.scale = painters[0].scale if painters else wish.request.scale or DEFAULT_SCALE
+        self._with_events = wish.with_events
+        self.set_sharpen(wish.request.sharpen)
+
+    def set_sharpen(self, sharpen: float | None) -> None:
+        for painter in self._running.values():
+            painter.sharpen = sharpen
+
+    def reset(self) -> None:
+        """Forget earlier frames."""
+        self._previous = None
+        for painter in self._running.values():
+            painter.reset(self.calibration.hot_pixels)
+
+    def render(self, window: Window, timing: Timing) -> Rendered:
+        seen = window if self._with_events else replace(window, events=NO_EVENTS)
+        # The viewer cannot wait for a painter that looks ahead.
+        painted = {
+            model: (painter.push(seen) or painter.flush())[0]
+            for model, painter in self._running.items()
+        }
+        frame = window.frame
+        moment = Moment(
+            frame,
+            Fraction(frame.number),
+            frame.middle_us,
+            self.scale,
+            events=self._recent_events(window),
+            events_end_us=frame.end_us,
+            period_us=max(frame.middle_us - window.start_us, frame.exposure_us),
+            calibration=self.calibration,
+            timing=timing,
+            running=self._describe(),
+        )
+        self._previous = moment
+        results = {model: each.image for model, each in painted.items()}
+        return Rendered(painted, replace(moment, results=results), window.first)
+
+    def _recent_events(self, window: Window) -> tuple[Array, ...]:
+        """Windows overlap, so each adds only what is new."""
+        previous = self._previous
+        if window.first or previous is None:
+            return (window.events,)
+        oldest_us = window.start_us - LONGEST_SPAN_US
+        kept = [each for each in previous.events if len(each) and each[-1][0] >= oldest_us]
+        return *kept, events_between(window.events, previous.events_end_us, window.frame.end_us)
+
+    def _describe(self) -> Running:
+        painters = list(self._running.values())
+        sharpens = [each.sharpen for each in painters if each.sharpens]
+        return Running(
+            " and ".join(each.name for each in painters) or f"{BICUBIC} x{self.scale}",
+            " and ".join(dict.fromkeys(each.backend for each in painters)) or "cpu",
+            painters[0].why_this_backend if painters else "",
+            sharpens[0] if sharpens else None,
+            sum(each.faults for each in self._loaded.values()),
+        )
+
+    def _load(self, request: ModelRequest) -> Painter:
+        request = replace(request, sharpen=None)  # it needs no new painter
         if request not in self._loaded:
             self._loaded[request] = load_painter(request, self._report)
         self._loaded.move_to_end(request)
         while len(self._loaded) > KEPT_PAINTERS:
             self._loaded.popitem(last=False)
         return self._loaded[request]
-
-    def prepare(self, wish: Wish, source: SourceInfo, frame_size: Size) -> None:
-        """Load what the wish needs, and forget earlier frames."""
-        if self._calibrated_for != (wish.calibration, source):
-            self.calibration = wish.calibration.load(source, self._report)
-            self._calibrated_for = wish.calibration, source
-        self._running = {model: self.load(request_for(model, wish)) for model in wish.models}
-        for painter in self._running.values():
-            painter.prepare(frame_size)
-            painter.reset(self.calibration.hot_pixels)
-        self.event_count = max(
-            (each.event_count(source.size) for each in self._running.values()), default=0
-        )
-
-    def advance(self, window: Window, wish: Wish) -> dict[str, Array]:
-        seen = window if wish.with_events else replace(window, events=NO_EVENTS)
-        # The viewer cannot wait for a painter that looks ahead.
-        return {
-            model: (painter.push(seen) or painter.flush())[0].image
-            for model, painter in self._running.items()
-        }
-
-    def render(self, window: Window, wish: Wish, is_live: bool = False) -> Shown:
-        results, running = self.advance(window, wish), list(self._running.values())
-        first = next(iter(results.values()), None)
-        scale = running[0].scale if running else wish.request.scale or DEFAULT_SCALE
-        left, right = (
-            self._rectified(draw(view, window, results.get(view.model, first), scale), window)
-            for view in wish.views
-        )
-        models = " and ".join(each.name for each in running) or (f"{BICUBIC} x{scale}")
-        backend = " and ".join(dict.fromkeys(each.backend for each in running)) or "cpu"
-        why = running[0].why_this_backend if running else ""
-        faults = sum(each.faults for each in self._loaded.values())
-        return Shown(
-            wish.generation,
-            window.frame,
-            wish.views,
-            (left, right),
-            models,
-            backend,
-            why,
-            faults,
-            window.frame.arrived_at if is_live else None,
-        )
-
-    def _rectified(self, picture: Array, window: Window) -> Array:
-        if not self.calibration.undistort:
-            return picture
-        is_raw = picture.shape[:2] == window.frame.image.shape[:2]
-        return self.calibration.rectified(
-            picture, window.frame, cv2.INTER_NEAREST if is_raw else cv2.INTER_CUBIC
-        )

@@ -36,7 +36,8 @@ class Statistics:
     def sample(self, now: float, tally: Tally) -> Sample:
         """Add, and return, the means since the last call."""
         then, frames, events = self._sampled
-        seconds, latency = max(now - then, 1e-6), float(np.mean(self._latencies or [0]))
+        seconds = max(now - then, 1e-6)
+        latency = float(np.mean(self._latencies or [0]))
         self.history.append(
             Sample(
                 now,
@@ -45,7 +46,8 @@ class Statistics:
                 (tally.events_in - events) / seconds / 1e6,
             )
         )
-        self._sampled, self._latencies = (now, self.frames_shown, tally.events_in), []
+        self._sampled = now, self.frames_shown, tally.events_in
+        self._latencies = []
         return self.history[-1]
 
     def latency_percentile(self, percent: float) -> int | None:

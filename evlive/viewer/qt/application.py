@@ -10,7 +10,7 @@ from PyQt6.QtWidgets import QApplication
 
 from evlive.errors import one_line
 from evlive.viewer.qt.main_window import MainWindow
-from evlive.viewer.session import Message, Session
+from evlive.viewer.session import Session
 
 WATCH_MS = 20
 
@@ -19,15 +19,16 @@ def run_window(session: Session, seconds: float | None) -> None:
     """`seconds` count from when the back end is ready."""
     application = QApplication.instance() or QApplication(["evlive"])
     window = MainWindow(session)
+    pipeline = session.pipeline
 
     def show_error(
         kind: type[BaseException], error: BaseException, trace: TracebackType | None
     ) -> None:
-        session.message = Message(f"something went wrong: {one_line(error)}", is_error=True)
+        session.inbox.tell(f"something went wrong: {one_line(error)}", "error")
 
     def watch() -> None:
-        over = seconds and session.ready_at and time.monotonic() - session.ready_at >= seconds
-        if over or session.start_failure or interrupts:
+        over = seconds and pipeline.ready_at and time.monotonic() - pipeline.ready_at >= seconds
+        if over or pipeline.start_failure or interrupts:
             timer.stop()
             window.close()
             application.quit()

@@ -1,31 +1,32 @@
-"""The main window: it lays the panels out, and keeps them in step with the session."""
+"""The main window: it lays the parts out, and keeps them in step with the session."""
 
 from pathlib import Path
 
-from PyQt6.QtCore import QEvent, Qt, QTimer, pyqtSignal
-from PyQt6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent, QKeySequence
-from PyQt6.QtWidgets import (
-    QDockWidget,
-    QMainWindow,
-    QScrollArea,
-    QStackedWidget,
-    QVBoxLayout,
-    QWidget,
-)
+from PyQt6.QtCore import QEvent, QSize, Qt, QTimer, pyqtSignal
+from PyQt6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent
+from PyQt6.QtWidgets import QApplication, QMainWindow, QStackedWidget, QVBoxLayout, QWidget
 
 from evlive.source import Source
-from evlive.viewer.qt.camera_panel import CameraPanel
-from evlive.viewer.qt.compare import MODES, CompareView
-from evlive.viewer.qt.menus import Menus
-from evlive.viewer.qt.messages import Banner, Welcome
+from evlive.viewer.qt.icons import icon
+from evlive.viewer.qt.loupe import LoupeTray
+from evlive.viewer.qt.menus import camera, file, help, model, play, view
+from evlive.viewer.qt.menus.commands import Commands, Menu
+from evlive.viewer.qt.panels.base import Panel
+from evlive.viewer.qt.panels.camera import CameraPanel
+from evlive.viewer.qt.panels.plots import PlotPanel
+from evlive.viewer.qt.panels.settings import SettingsPanel
 from evlive.viewer.qt.preferences import Preferences
-from evlive.viewer.qt.status import PlotPanel, StatusLine
+from evlive.viewer.qt.stage import Stage
+from evlive.viewer.qt.status_line import StatusLine
+from evlive.viewer.qt.theme import apply_theme, colours
+from evlive.viewer.qt.toasts import Toasts
+from evlive.viewer.qt.tool_bar import ToolBar
 from evlive.viewer.qt.transport import Transport
-from evlive.viewer.qt.view_bar import ViewBar
-from evlive.viewer.qt.widgets import Plot
+from evlive.viewer.qt.welcome import Welcome
 from evlive.viewer.session import Session
 
 REFRESH_MS, SAMPLE_MS, CAMERAS_MS = 100, 500, 2000
+FIRST_SIZE, SCREEN_SHARE = QSize(1240, 660), 0.8  # whichever is larger
 FLIP_KEY = Qt.Key.Key_F
 
 
@@ -34,116 +35,149 @@ class MainWindow(QMainWindow):
 
     def __init__(self, session: Session) -> None:
         super().__init__()
-        self.session, self._preferences = session, Preferences()
+        self.session = session
+        self._preferences = Preferences()
         self._source: Source | None = None
-        session.saving.folder = self._preferences.save_folder
-        self.compare, self.view_bar, self.banner = CompareView(), ViewBar(session), Banner(session)
-        self.status, self.plots, self.camera_panel = (
-            StatusLine(session),
-            PlotPanel(session),
-            CameraPanel(session),
-        )
-        self.menus = menus = Menus(self, session, self.compare, self._preferences)
-        self.transport = Transport(session, [menus.back, menus.play, menus.forward, menus.loop])
-        self.welcome = Welcome([menus.open, menus.davis, menus.simulated])
-        self.view_bar.add_buttons([*menus.modes.values(), menus.withhold, menus.record])
-        self._lay_out()
-        self.view_bar.tone_changed.connect(self.compare.set_tone)
-        self.compare.painted.connect(session.painted)
-        self.compare.pointed.connect(self.status.pointer.setText)
-        self.woken.connect(self._collect, Qt.ConnectionType.QueuedConnection)
-        session.wake_with(self.woken.emit)
-        self._timers = [QTimer(self) for _ in range(3)]
-        ticks = {
-            REFRESH_MS: self.refresh,
-            SAMPLE_MS: self._sample,
-            CAMERAS_MS: session.look_for_cameras,
-        }
-        for timer, (milliseconds, tick) in zip(self._timers, ticks.items(), strict=True):
-            timer.timeout.connect(tick)
-            timer.start(milliseconds)
+        self._hidden_for_full_screen: list[QWidget] = []
         self._follow_theme()
+        self.settings_panel = SettingsPanel(session)
+        self.camera_panel = CameraPanel(session)
+        self.plot_panel = PlotPanel(session)
+        self.commands = Commands(self, self.refresh)
+        self._fill_menus()
+        self.tool_bar = ToolBar(session, self.commands)
+        self.welcome = Welcome(session, self.commands)
+        self.stage = Stage(session)
+        self.loupe = LoupeTray(session)
+        self.transport = Transport(session, self.commands)
+        self.status = StatusLine(session)
+        self._pages = QStackedWidget()
+        self.toasts = Toasts(session.inbox, self._pages)
+        self._lay_out()
+        self._connect()
         self.refresh()
 
+    def _fill_menus(self) -> None:
+        session, menu = self.session, self.commands.menu
+        file.fill(menu("File"), session, self._preferences)
+        view.fill(view_menu := menu("View"), session, self._preferences)
+        model.fill(menu("Model"), session)
+        play.fill(menu("Play"), session)
+        camera.fill(camera_menu := menu("Camera"), session)
+        help.fill(menu("Help"), session)
+        self._add_panel(self.settings_panel, view_menu, "settings", "V")
+        self._add_panel(self.camera_panel, camera_menu, "camera", "C")
+        self._add_panel(self.plot_panel, view_menu, "plots", "P")
+        view_menu.add(
+            "full-screen", "Full screen", self._toggle_full_screen, "F11", ticked=self.isFullScreen
+        )
+
+    def _add_panel(self, panel: Panel, menu: Menu, name: str, key: str) -> None:
+        def toggle() -> None:
+            panel.setVisible(panel.isHidden())
+
+        menu.add(name, panel.windowTitle(), toggle, key, ticked=lambda: not panel.isHidden())
+
     def _lay_out(self) -> None:
-        self._pages, centre = QStackedWidget(), QWidget()
         self._pages.addWidget(self.welcome)
-        self._pages.addWidget(self.compare)
+        self._pages.addWidget(self.stage)
+        centre = QWidget()
         column = QVBoxLayout(centre)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(0)
-        for widget in self.view_bar, self.banner, self._pages, self.transport:
+        for widget in self.tool_bar, self._pages, self.loupe, self.transport:
             column.addWidget(widget, stretch=widget is self._pages)
         self.setCentralWidget(centre)
         self.setStatusBar(self.status)
-        self._add_dock("Camera settings", "Camera", "C", self.camera_panel)
-        self._add_dock("Plots", "View", "P", self.plots)
+        self.addDockWidget(Qt.DockWidgetArea.LeftDockWidgetArea, self.camera_panel)
+        for panel in self.settings_panel, self.plot_panel:
+            self.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, panel)
+        self.camera_panel.hide()
+        self.plot_panel.hide()
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
         self.setAcceptDrops(True)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setFocus()
         self.setWindowTitle("evlive")
-        self.resize(1280, 680)
-        self._preferences.restore(self)
-        if self._preferences.mode in MODES:
-            self.compare.set_mode(self._preferences.mode)
+        self.setWindowIcon(icon("logo", colours().accent))
+        room = screen.availableSize() if (screen := self.screen()) else FIRST_SIZE
+        self.resize(FIRST_SIZE.expandedTo(room * SCREEN_SHARE))
+        self._preferences.restore(self, self.session)
+        self.setWindowState(self.windowState() & ~Qt.WindowState.WindowFullScreen)
 
-    def _add_dock(self, title: str, menu: str, key: str, panel: QWidget) -> None:
-        dock, scroller = QDockWidget(title, self), QScrollArea()
-        scroller.setWidget(panel)
-        scroller.setWidgetResizable(True)
-        scroller.setFrameShape(QScrollArea.Shape.NoFrame)
-        scroller.setMinimumWidth(panel.minimumSizeHint().width() + 20)
-        dock.setObjectName(title)
-        dock.setWidget(scroller)
-        self.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, dock)
-        dock.hide()
-        toggle = dock.toggleViewAction()
-        assert toggle
-        toggle.setShortcut(QKeySequence(key))
-        toggle.setToolTip(f"Show or hide this panel ({key})")
-        self.menus.menus[menu].addAction(toggle)
+    def _connect(self) -> None:
+        session = self.session
+        self.stage.painted.connect(session.status.note_painted)
+        self.stage.moved.connect(self.refresh)
+        self.woken.connect(self._collect, Qt.ConnectionType.QueuedConnection)
+        session.pipeline.link.wake = self.woken.emit
+        if hints := QApplication.styleHints():
+            hints.colorSchemeChanged.connect(self._follow_theme)
+        ticks = {
+            REFRESH_MS: self.refresh,
+            SAMPLE_MS: session.status.sample,
+            CAMERAS_MS: session.sources.look_for_cameras,
+        }
+        self._timers = [QTimer(self) for _ in ticks]
+        for timer, (milliseconds, tick) in zip(self._timers, ticks.items(), strict=True):
+            timer.timeout.connect(tick)
+            timer.start(milliseconds)
 
     def _collect(self) -> None:
-        if shown := self.session.poll():
-            self.compare.present(shown)
-            self._pages.setCurrentWidget(self.compare)
+        """All that must follow each picture, and no more."""
+        self.session.poll()
+        self._pages.setCurrentWidget(self.stage if self.session.has_picture else self.welcome)
+        self.stage.refresh()
+        self.loupe.refresh()
+        self.transport.follow_position()
 
     def refresh(self) -> None:
         self._collect()
-        session = self.session
-        if (source := session.source) and source is not self._source:
+        self._follow_source()
+        panels = self.settings_panel, self.camera_panel, self.plot_panel
+        for part in self.commands, self.tool_bar, self.welcome, self.transport, self.status:
+            part.refresh()
+        for panel in filter(QWidget.isVisible, panels):
+            panel.refresh()
+        self.toasts.refresh()
+
+    def _follow_source(self) -> None:
+        pipeline = self.session.pipeline
+        if (source := pipeline.source) and source is not self._source:
             self._source = source
             self.setWindowTitle(f"{source.info.label.replace('[*]', '[*][*]')} - evlive")
-            if session.recording:
-                self._preferences.add_recent(session.recording.path)
-        if session.wish.origin is None:
-            self._pages.setCurrentWidget(self.welcome)
-        self.welcome.refresh(session.wish.origin is not None)
-        for panel in (
-            self.menus,
-            self.view_bar,
-            self.banner,
-            self.transport,
-            self.status,
-            self.camera_panel,
-        ):
-            panel.refresh()
-
-    def _sample(self) -> None:
-        self.session.sample()
-        self.plots.refresh()
+            if pipeline.recording:
+                self._preferences.add_recent(pipeline.recording.path)
 
     def _follow_theme(self) -> None:
-        for plot in self.findChildren(Plot):
-            plot.follow_theme(self.palette())
+        apply_theme(self._preferences.theme)
+
+    def _toggle_full_screen(self) -> None:
+        self.setWindowState(self.windowState() ^ Qt.WindowState.WindowFullScreen)
+
+    def _follow_full_screen(self, is_on: bool) -> None:
+        """Only the pictures, the loupe and the transport stay."""
+        for widget in self._hidden_for_full_screen:
+            widget.show()
+        chrome = self.menuBar(), self.tool_bar, self.status, *self.findChildren(Panel)
+        shown = [each for each in chrome if each and not each.isHidden()]
+        self._hidden_for_full_screen = shown if is_on else []
+        for widget in self._hidden_for_full_screen:
+            widget.hide()
+        if is_on:
+            self.session.inbox.tell("Escape leaves full screen")
 
     def changeEvent(self, event: QEvent | None) -> None:
-        if event and event.type() == QEvent.Type.PaletteChange:
-            self._follow_theme()
-        elif event and event.type() == QEvent.Type.ActivationChange:
-            self.compare.set_flipped(False)  # the key's release may go to another window
+        if event and event.type() == QEvent.Type.ActivationChange:
+            self.session.look.flipped = False  # the key's release may go to another window
+        elif event and event.type() == QEvent.Type.WindowStateChange and self.isVisible():
+            self._follow_full_screen(self.isFullScreen())
         super().changeEvent(event)
 
     def keyPressEvent(self, event: QKeyEvent | None) -> None:
+        if event and event.key() == Qt.Key.Key_Escape:
+            self.session.inbox.dismiss()
+            self.setWindowState(self.windowState() & ~Qt.WindowState.WindowFullScreen)
         self._flip_on(event, True)
 
     def keyReleaseEvent(self, event: QKeyEvent | None) -> None:
@@ -151,25 +185,27 @@ class MainWindow(QMainWindow):
 
     def _flip_on(self, event: QKeyEvent | None, pressed: bool) -> None:
         if event and event.key() == FLIP_KEY and not event.isAutoRepeat():
-            self.compare.set_flipped(pressed)
+            self.session.look.flipped = pressed
+            self.refresh()
 
     def dragEnterEvent(self, event: QDragEnterEvent | None) -> None:
-        if event and _dropped_file(event):
+        if event and _dropped_path(event):
             event.acceptProposedAction()
 
     def dropEvent(self, event: QDropEvent | None) -> None:
-        if event and (path := _dropped_file(event)):
-            self.session.open(path)
+        if event and (path := _dropped_path(event)):
+            self.session.sources.open(path)
 
     def closeEvent(self, event: QCloseEvent | None) -> None:
         for timer in self._timers:
             timer.stop()
-        self._preferences.store(self, self.compare.mode, self.session.saving.folder)
+        self._follow_full_screen(False)
+        self._preferences.store(self, self.session)
         self.session.close()
         super().closeEvent(event)
 
 
-def _dropped_file(event: QDropEvent) -> Path | None:
+def _dropped_path(event: QDropEvent) -> Path | None:
     data = event.mimeData()
     return next(
         (Path(url.toLocalFile()) for url in (data.urls() if data else ()) if url.isLocalFile()),

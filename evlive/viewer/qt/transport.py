@@ -1,88 +1,84 @@
-"""The strip below a recording: play controls, and a timeline with the event rate drawn on it."""
+"""The strip below the pictures: a recording's play controls and timeline, or a camera's."""
 
-from collections.abc import Iterable
-
-import numpy as np
-import pyqtgraph as pg
 from PyQt6.QtCore import Qt
-from PyQt6.QtGui import QAction, QMouseEvent
-from PyQt6.QtWidgets import QComboBox, QHBoxLayout, QWidget
+from PyQt6.QtWidgets import QFrame, QWidget
 
-from evlive.recordings.recording import Recording
-from evlive.viewer.qt.widgets import Plot, button_for, plain_label
-from evlive.viewer.session import SPEEDS, Session
+from evlive.viewer.player import SPEEDS
+from evlive.viewer.qt.menus.commands import Commands
+from evlive.viewer.qt.timeline import Timeline
+from evlive.viewer.qt.widgets import IconButton, choice_of, divider, plain_label, row_of
+from evlive.viewer.session import Session
+from evlive.viewer.ticks import clock_text
 
-MAX_POINTS = 1000
 
-
-class Timeline(Plot):
-    """Its unit is the frame."""
-
-    def __init__(self, session: Session) -> None:
+class Transport(QFrame):
+    def __init__(self, session: Session, commands: Commands) -> None:
         super().__init__()
         self._session = session
-        self._recording: Recording | None = None
-        self.setFixedHeight(44)
-        self.hideAxis("left")
-        self.setToolTip("Click or drag to seek. The curve is the event rate.")
-        self.marked = pg.LinearRegionItem(movable=False, brush=pg.mkBrush(255, 176, 0, 60))
-        self.playhead = pg.InfiniteLine(pen=pg.mkPen("#e08000", width=2))
-        self.addItem(self.marked, ignoreBounds=True)
-        self.addItem(self.playhead, ignoreBounds=True)
-
-    def refresh(self, recording: Recording) -> None:
-        if recording is not self._recording:
-            self._recording, rates = recording, recording.event_rates()
-            starts = np.unique(np.linspace(0, len(rates), MAX_POINTS, endpoint=False).astype(int))
-            edges = np.append(starts, len(rates)).repeat(2)[1:-1]
-            self.curve.setData(edges, np.maximum.reduceat(rates, starts).repeat(2))
-            self.setRange(xRange=(0, len(rates)), yRange=(0, 1.05 * max(rates.max(), 1)), padding=0)
-        marked = self._session.marked_frames()
-        self.marked.setVisible(self._session.marks != (None, None))
-        self.marked.setRegion((marked.start, marked.stop))
-        self.playhead.setValue(self._session.frame_number + 0.5)
-
-    def mousePressEvent(self, event: QMouseEvent) -> None:
-        self.mouseMoveEvent(event)
-
-    def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        if event.buttons() & Qt.MouseButton.LeftButton:
-            self._session.seek(
-                int(self.getViewBox().mapSceneToView(self.mapToScene(event.pos())).x())
-            )
-
-
-class Transport(QWidget):
-    def __init__(self, session: Session, actions: Iterable[QAction]) -> None:
-        super().__init__()
-        self._session = session
-        self.timeline, self.speed, self.position = Timeline(session), QComboBox(), plain_label()
-        self.speed.addItems(f"{speed:g}x" for speed in SPEEDS)
-        self.speed.setToolTip("Speed")
-        self.speed.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.speed.activated.connect(lambda index: session.change(speed=SPEEDS[index]))
-        self.position.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        layout = QHBoxLayout(self)
-        layout.setContentsMargins(6, 2, 6, 2)
-        for widget in *map(button_for, actions), self.speed:
-            layout.addWidget(widget)
-        layout.addWidget(self.timeline, 1)
-        layout.addWidget(self.position)
+        self.setObjectName("bottom")
+        self.timeline = Timeline(session)
+        speeds: dict[str, object] = {_speed_text(each): each for each in SPEEDS}
+        self.speed = choice_of(speeds, session.player.set_speed, "Speed")
+        self.speed.setFixedWidth(72)
+        self.clock = plain_label()
+        self.frame = plain_label(role="muted")
+        self.state = plain_label()
+        self.take = plain_label(role="danger")
+        self.advice = plain_label(role="warning", elastic=True)
+        self.advice.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        start, back, forward, loop, between, record = (
+            IconButton(commands[name])
+            for name in ("start", "back", "forward", "loop", "between", "record")
+        )
+        self._replay = QWidget()
+        self._live = QWidget()
+        replay = row_of(forward, 6, self.speed, 4, loop, between, 8, spacing=2)
+        replay.addWidget(self.timeline, 1)
+        replay.addLayout(row_of(8, self.clock, self.frame))
+        self._replay.setLayout(replay)
+        live = row_of(4, self.state, 4, divider(), record, self.take)
+        live.addWidget(self.advice, 1)
+        self._live.setLayout(live)
+        self._for_recordings = start, back, self._replay
+        row = row_of(start, back, IconButton(commands["play"], "primary"), spacing=2)
+        row.setContentsMargins(8, 4, 12, 6)
+        row.addWidget(self._replay, 1)
+        row.addWidget(self._live, 1)
+        self.setLayout(row)
 
     def refresh(self) -> None:
-        recording = self._session.recording
-        self.setVisible(recording is not None)
-        if recording:
-            self.timeline.refresh(recording)
-            self.speed.setCurrentIndex(SPEEDS.index(self._session.wish.speed))
-            # A fixed width, or the timeline would shake with the digits.
-            widest = _position_text(recording, len(recording.frames) - 1)
-            self.position.setFixedWidth(self.fontMetrics().horizontalAdvance(widest + "00"))
-            self.position.setText(_position_text(recording, self._session.frame_number))
+        session, pipeline = self._session, self._session.pipeline
+        if pipeline.source or not pipeline.wish.origin:  # it stays as it is while one opens
+            self.setVisible(pipeline.source is not None)
+            for widget in self._for_recordings:
+                widget.setVisible(pipeline.recording is not None)
+            self._live.setVisible(pipeline.camera is not None)
+        self.speed.show_text(_speed_text(pipeline.wish.speed))
+        self.state.setText("Live" if pipeline.wish.playing else "Paused")
+        self.advice.setText(session.status.advice())
+        recorder = session.taker.recorder
+        self.take.setText(
+            f"Recording {clock_text(recorder.seconds, 0)} · {recorder.bytes_written / 1e6:.1f} MB"
+            if recorder
+            else ""
+        )
+        self.follow_position()
+
+    def follow_position(self) -> None:
+        pipeline, player = self._session.pipeline, self._session.player
+        if not (recording := pipeline.recording):
+            return
+        self.timeline.refresh()
+        end = clock_text(recording.positions_us[-1] / 1e6)
+        self.clock.setText(clock_text(player.time_us / 1e6))
+        self.frame.setText(
+            f"frame {round(float(pipeline.position), 2):.10g} / {player.last_number}"
+        )
+        # Fixed widths, or the timeline would shake with the digits.
+        widest = f"frame {player.last_number}.00 / {player.last_number}"
+        for label, text in (self.clock, end), (self.frame, widest):
+            label.setFixedWidth(self.fontMetrics().horizontalAdvance(text) + 4)
 
 
-def _position_text(recording: Recording, number: int) -> str:
-    return (
-        f"{recording.positions_us[number] / 1e6:.2f} s, "
-        f"frame {number + 1} of {len(recording.frames)}"
-    )
+def _speed_text(speed: float) -> str:
+    return f"{speed:g}x"

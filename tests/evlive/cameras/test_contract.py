@@ -7,7 +7,7 @@ from evlive.cameras.choice import open_camera
 from evlive.engine.windows import Windower
 from evlive.packets import EVENT, Frame
 from evlive.recordings.recording import Recording
-from evlive.viewer.pacing import paced
+from evlive.viewer.feeds.pacing import paced
 from tests.support.davis import Hardware
 from tests.support.files import events_in, frames_in
 
@@ -41,7 +41,7 @@ def test_a_source_gives_ordered_frames_and_events_on_its_sensor(source):
 def test_replay_is_paced_by_the_timestamps(take, monkeypatch, speed, seconds):
     clock = [0.0]
     monkeypatch.setattr(
-        "evlive.viewer.pacing.time", type("Clock", (), {"monotonic": lambda: clock[0]})
+        "evlive.viewer.feeds.pacing.time", type("Clock", (), {"monotonic": lambda: clock[0]})
     )
     with Recording(take) as recording:
         for packet in paced(recording.packets(), speed, 40_000):

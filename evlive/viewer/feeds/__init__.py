@@ -1,0 +1,1 @@
+"""How the inference thread turns a recording or a camera into moments."""

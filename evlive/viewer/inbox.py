@@ -1,0 +1,60 @@
+"""What the user is told."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+from evlive.errors import EvliveError, one_line
+
+Severity = Literal["news", "warning", "error"]
+SHOWN_SECONDS: dict[Severity, float] = {"news": 6, "warning": 15, "error": float("inf")}
+MAX_SHOWN, MAX_LOGGED = 3, 500
+
+
+@dataclass(frozen=True, eq=False)
+class Message:
+    text: str
+    severity: Severity = "news"
+    choices: dict[str, Callable[[], object]] = field(default_factory=dict)  # ways on, by name
+    told_at: float = field(default_factory=time.monotonic)
+
+
+class Inbox:
+    """Errors stay until they are dismissed. All that was told stays in the log."""
+
+    def __init__(self) -> None:
+        self._shown: list[Message] = []
+        self.log: deque[str] = deque(maxlen=MAX_LOGGED)
+
+    @property
+    def shown(self) -> list[Message]:
+        now = time.monotonic()
+        return [each for each in self._shown if now - each.told_at < SHOWN_SECONDS[each.severity]]
+
+    def tell(
+        self,
+        text: str,
+        severity: Severity = "news",
+        choices: dict[str, Callable[[], object]] | None = None,
+    ) -> None:
+        self.log.append(f"{datetime.now():%H:%M:%S}  {text}")
+        earlier = [each for each in self.shown if each.text != text]
+        if len(earlier) == MAX_SHOWN:
+            earlier.remove(min(earlier, key=lambda each: SHOWN_SECONDS[each.severity]))
+        self._shown = [*earlier, Message(text, severity, choices or {})]
+
+    def dismiss(self, message: Message | None = None) -> None:
+        """Without a message, all."""
+        self._shown = [each for each in self._shown if message not in (None, each)]
+
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        """Turn a failure into a message."""
+        try:
+            yield
+        except (EvliveError, OSError) as error:
+            self.tell(one_line(error), "error")

@@ -1,0 +1,129 @@
+"""How the moment is shown. Nothing here needs the inference thread."""
+
+from dataclasses import dataclass, field
+
+from evlive.figures.crop import Crop
+from evlive.figures.levels import Levels
+from evlive.packets import Array, Size
+from evlive.viewer import pictures
+from evlive.viewer.moment import Moment
+from evlive.viewer.pictures import Picture
+from evlive.viewer.pipeline import Pipeline
+from evlive.viewer.tone import Tone
+from evlive.viewer.viewport import Viewport
+from evlive.viewer.views import View
+
+SIDE_BY_SIDE, WIPE, SINGLE = LAYOUTS = "Side by side", "Wipe", "Single"
+LOUPE_SIDES = 8, 12, 16, 24, 32, 48, 64  # sensor pixels
+DRAWN_NOTE = "drawn, not measured"
+
+
+@dataclass
+class Loupe:
+    """It follows the cursor until it is pinned."""
+
+    is_on: bool = False
+    is_pinned: bool = False
+    side: int = 24
+    place: tuple[float, float] | None = None
+
+    def toggle(self) -> None:
+        self.is_on = not self.is_on
+        self.is_pinned = False
+
+    def resize(self, steps: int) -> None:
+        index = LOUPE_SIDES.index(self.side) + steps
+        self.side = LOUPE_SIDES[min(max(index, 0), len(LOUPE_SIDES) - 1)]
+
+    def crop(self, frame_size: Size) -> Crop:
+        side = min(self.side, *frame_size)
+        place = self.place or (frame_size[0] / 2, frame_size[1] / 2)
+        x, y = (
+            min(max(round(at - side / 2), 0), limit - side)
+            for at, limit in zip(place, frame_size, strict=True)
+        )
+        return Crop(x, y, side, side)
+
+
+@dataclass
+class Look:
+    pipeline: Pipeline
+    layout: str = SIDE_BY_SIDE
+    flipped: bool = False
+    wipe: float = 0.5  # a share of the picture's width on the screen, so no zoom can lose it
+    span: str = pictures.FRAME_SPAN
+    cursor: tuple[float, float] | None = None  # in sensor pixels
+    tone: Tone = field(default_factory=Tone)
+    viewport: Viewport = field(default_factory=Viewport)
+    loupe: Loupe = field(default_factory=Loupe)
+    _drawn: dict[tuple[View, str], Picture] = field(default_factory=dict)
+    _drawn_of: Moment | None = None
+
+    @property
+    def moment(self) -> Moment:
+        assert self.pipeline.moment
+        return self.pipeline.moment
+
+    @property
+    def sides(self) -> list[int]:
+        """Those on the screen, from left to right."""
+        both = [1, 0] if self.flipped else [0, 1]
+        return both[1:] if self.layout == SINGLE else both
+
+    @property
+    def views(self) -> list[View]:
+        return [self.pipeline.wish.views[side] for side in self.sides]
+
+    @property
+    def levels(self) -> Levels:
+        return self.tone.levels(self.moment.levels)
+
+    def picture(self, view: View) -> Picture:
+        if self._drawn_of is not self.moment:
+            self._drawn_of = self.moment
+            self._drawn = {}
+        if (view, self.span) not in self._drawn:
+            self._drawn[view, self.span] = pictures.draw(view, self.moment, self.span)
+        return self._drawn[view, self.span]
+
+    def toned(self, view: View, image: Array) -> Array:
+        levels = self.levels
+        return levels.applied(image) if view.is_photo and levels != Levels() else image
+
+    def cropped(self, view: View, crop: Crop) -> Array:
+        return self.toned(view, crop.of(self.picture(view).image, self.moment.frame.size))
+
+    def note(self, view: View) -> str:
+        """What a label must add, so that the picture is not taken for something else."""
+        moment = self.moment
+        if not pictures.is_ready(view, moment):
+            return "bicubic until it is ready" if view.is_photo else "not ready yet"
+        if view.kind == "events":
+            start_us, end_us = pictures.span_of(moment, self.span)
+            return f"{(end_us - start_us) / 1000:.3g} ms"
+        if not view.needs_model:
+            return "nearest frame" if moment.is_between else ""
+        notes = {
+            DRAWN_NOTE: moment.is_between,
+            "without events": moment.timing.withheld or not self.pipeline.wish.with_events,
+            "refining…": moment.draft,
+        }
+        return ", ".join(note for note, holds in notes.items() if holds)
+
+    def point_at(self, place: tuple[float, float] | None) -> None:
+        width, height = self.viewport.frame_size
+        self.cursor = place if place and 0 <= place[0] < width and 0 <= place[1] < height else None
+        if self.cursor and not self.loupe.is_pinned:
+            self.loupe.place = self.cursor
+
+    def reading(self, view: View, place: tuple[float, float]) -> str:
+        width, height = self.moment.frame.size
+        if not (pictures.is_ready(view, self.moment) and place[0] < width and place[1] < height):
+            return ""
+        return self.picture(view).reading(place[0] / width, place[1] / height)
+
+    def describe_cursor(self) -> str:
+        if not (self.cursor and self.pipeline.moment):
+            return ""
+        readings = (f"{view.short_title}: {self.reading(view, self.cursor)}" for view in self.views)
+        return "   ".join([f"x {int(self.cursor[0])}, y {int(self.cursor[1])}", *readings])

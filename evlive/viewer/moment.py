@@ -1,0 +1,47 @@
+"""What the inference thread gives the window: all that is known of one instant."""
+
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+from evlive.calibration_files.use import NO_CALIBRATION, Calibration
+from evlive.engine.timing.timing import AS_GIVEN, Timing
+from evlive.figures.levels import Levels
+from evlive.packets import Array, Frame
+
+
+@dataclass(frozen=True)
+class Running:
+    """What really ran."""
+
+    models: str = ""
+    backend: str = ""
+    why_this_backend: str = ""
+    sharpen: float | None = None  # None where no model that runs can sharpen
+    faults: int = 0
+
+
+@dataclass(frozen=True)
+class Moment:
+    frame: Frame  # as measured; of an instant between two frames, the nearer one
+    position: Fraction  # in a recording's frames
+    time_us: int
+    scale: int
+    results: dict[str, Array] = field(default_factory=dict)  # by model, not yet rectified
+    events: tuple[Array, ...] = ()  # recent batches, in order
+    events_end_us: int = 0  # how far they reach
+    period_us: int = 0  # from one frame to the next
+    calibration: Calibration = NO_CALIBRATION
+    timing: Timing = AS_GIVEN
+    running: Running = field(default_factory=Running)
+    levels: Levels = field(default_factory=Levels)  # fitted to the source
+    draft: bool = False  # a better picture of this instant is on its way
+    arrived_at: float | None = None  # when the frame came in, if it came in real time
+
+    @property
+    def is_between(self) -> bool:
+        return self.position.denominator > 1
+
+    @property
+    def is_bare(self) -> bool:
+        """The frame alone, shown before any model has seen it."""
+        return not self.running.models

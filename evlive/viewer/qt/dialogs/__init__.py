@@ -1,0 +1,1 @@
+"""Dialogs. Each opens without blocking, so that the pictures go on behind it."""

@@ -1,0 +1,88 @@
+"""The loupe's tray: the same few pixels in every view, with the value at their middle."""
+
+import numpy as np
+from PyQt6.QtCore import QRectF, Qt
+from PyQt6.QtGui import QColor, QPainter, QPaintEvent, QResizeEvent, QWheelEvent
+from PyQt6.QtWidgets import QWidget
+
+from evlive.viewer.pictures import is_ready
+from evlive.viewer.qt.theme import colours
+from evlive.viewer.qt.widgets import paint_pixels
+from evlive.viewer.session import Session
+from evlive.viewer.views import View, all_views
+
+MARGIN = 8
+MAX_SHARE = 0.2  # of the window's height, for a tile
+CENTRED = Qt.AlignmentFlag.AlignCenter
+
+
+class LoupeTray(QWidget):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self._look = session.look
+        self._appearance: object = None
+        self.setToolTip("Click a picture to pin the loupe. Scroll here for more or fewer pixels.")
+
+    @property
+    def views(self) -> list[View]:
+        return all_views(self._session.pipeline.wish.views)
+
+    def tile(self, index: int) -> QRectF:
+        side = self._side
+        spare = self.width() - len(self.views) * (side + MARGIN) + MARGIN
+        return QRectF(spare // 2 + index * (side + MARGIN), MARGIN + 1, side, side)
+
+    def refresh(self) -> None:
+        look = self._look
+        self.setVisible(look.loupe.is_on and self._session.has_picture)
+        if self.isVisible():
+            self.setFixedHeight(self._side + 2 * MARGIN + 2 * self.fontMetrics().height() + 4)
+            crop = look.loupe.crop(look.moment.frame.size)
+            appearance = id(look.moment), crop, look.span, look.levels, self.views
+            if appearance != self._appearance:
+                self._appearance = appearance
+                self.update()
+
+    @property
+    def _side(self) -> int:
+        window = self.window()
+        fitting = (self.width() - MARGIN) // len(self.views) - MARGIN
+        return max(min(fitting, round(MAX_SHARE * (window or self).height())), MARGIN)
+
+    def paintEvent(self, event: QPaintEvent | None) -> None:
+        with QPainter(self) as painter:
+            painter.fillRect(self.rect(), QColor(colours().panel))
+            painter.fillRect(0, 0, self.width(), 1, QColor(colours().line))
+            for index, view in enumerate(self.views):
+                self._paint_tile(painter, self.tile(index), view)
+
+    def _paint_tile(self, painter: QPainter, box: QRectF, view: View) -> None:
+        look, theme = self._look, colours()
+        crop = look.loupe.crop(look.moment.frame.size)
+        if is_ready(view, look.moment):
+            paint_pixels(painter, box, np.ascontiguousarray(look.cropped(view, crop)))
+        else:
+            painter.fillRect(box, QColor(theme.field))
+            painter.setPen(QColor(theme.muted))
+            is_playing = self._session.pipeline.wish.playing
+            painter.drawText(box, CENTRED, "Pause to see" if is_playing else "Working…")
+        middle = crop.x + (crop.width + 1) / 2, crop.y + (crop.height + 1) / 2
+        metrics = painter.fontMetrics()
+        line = QRectF(box.left(), box.bottom() + 4, box.width(), metrics.height())
+        for text, colour in (
+            (view.short_title, theme.text),
+            (look.reading(view, middle), theme.muted),
+        ):
+            painter.setPen(QColor(colour))
+            elided = metrics.elidedText(text, Qt.TextElideMode.ElideRight, int(box.width()))
+            painter.drawText(line, CENTRED, elided)
+            line.translate(0, metrics.height())
+
+    def resizeEvent(self, event: QResizeEvent | None) -> None:
+        self.refresh()
+
+    def wheelEvent(self, event: QWheelEvent | None) -> None:
+        if event:
+            self._look.loupe.resize(-int(np.sign(event.angleDelta().y())))
+            self.refresh()

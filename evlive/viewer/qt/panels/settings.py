@@ -1,0 +1,81 @@
+"""The panel for the model's options, the display, and the timing."""
+
+import math
+from functools import partial
+
+from PyQt6.QtCore import Qt
+from PyQt6.QtWidgets import QLabel, QWidget
+
+from evlive.models.catalogue import DEFAULT_SCALE, SCALES
+from evlive.viewer.pictures import SPANS
+from evlive.viewer.qt.panels.base import Panel
+from evlive.viewer.qt.panels.timing import TimingRows
+from evlive.viewer.qt.widgets import Slider, Switch, choice_of, plain_label, row_of
+from evlive.viewer.session import Session
+
+MAX_GAIN_STOPS = 5
+GAMMAS = 0.5, 3
+
+
+class SettingsPanel(Panel):
+    def __init__(self, session: Session) -> None:
+        super().__init__("Settings")
+        self._session = session
+        self._values: dict[QWidget, QLabel] = {}
+        self._add_model_rows()
+        self._add_display_rows()
+        self.timing = TimingRows(self, session)
+
+    def _add_model_rows(self) -> None:
+        tuning = self._session.tuning
+        self.add_section("Model")
+        self.scale = choice_of({f"x{each}": each for each in SCALES}, tuning.set_scale)
+        self.add_row("Scale", self.scale)
+        self.sharpen = Slider(0, 1, 0.05, tuning.set_sharpen)
+        self._add_slider("Sharpen", self.sharpen, "How much of the lens's blur to remove")
+        self.default_sharpen = Switch("Sharpen by the lens's blur", self._toggle_default_sharpen)
+        self.form.addRow(self.default_sharpen)
+        self.events = Switch("Use the events", tuning.toggle_events, "Off shows what they add (E)")
+        self.form.addRow(self.events)
+
+    def _add_display_rows(self) -> None:
+        look, tone = self._session.look, self._session.look.tone
+        self.add_section("Display")
+        self.levels = Switch("Automatic levels", tone.toggle_automatic, "For a dark source (A)")
+        self.form.addRow(self.levels)
+        self.gain = Slider(0, MAX_GAIN_STOPS, 0.1, lambda stops: setattr(tone, "gain", 2**stops))
+        self._add_slider("Gain", self.gain, "For both sides alike")
+        self.gamma = Slider(*GAMMAS, 0.1, partial(setattr, tone, "gamma"))
+        self._add_slider("Gamma", self.gamma, "Above 1 lifts the shadows")
+        self.span = choice_of({each: each for each in SPANS}, partial(setattr, look, "span"))
+        self.add_row("Events of", self.span, "The time over which the events view counts")
+
+    def _add_slider(self, text: str, slider: Slider, tip: str) -> None:
+        value = self._values[slider] = plain_label(role="muted")
+        value.setFixedWidth(value.fontMetrics().horizontalAdvance("0.00") + 4)
+        value.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        slider.setToolTip(tip)
+        self.add_row(text, row_of(slider, value), tip)
+
+    def refresh(self) -> None:
+        wish, tone = self._session.pipeline.wish, self._session.look.tone
+        in_use = self._session.status.running.sharpen
+        sharpen = in_use if None in (wish.request.sharpen, in_use) else wish.request.sharpen
+        self.scale.show_text(f"x{wish.request.scale or DEFAULT_SCALE}")
+        self.sharpen.show_value(sharpen or 0)
+        self._values[self.sharpen].setText("—" if sharpen is None else f"{sharpen:.2f}")
+        for control in self.sharpen, self.default_sharpen:
+            control.setEnabled(sharpen is not None)
+        self.default_sharpen.setChecked(wish.request.sharpen is None)
+        self.events.setChecked(wish.with_events)
+        self.levels.setChecked(tone.automatic)
+        self.gain.show_value(math.log2(tone.gain))
+        self._values[self.gain].setText(f"{tone.gain:.1f}")
+        self.gamma.show_value(tone.gamma)
+        self._values[self.gamma].setText(f"{tone.gamma:.1f}")
+        self.span.show_text(self._session.look.span)
+        self.timing.refresh()
+
+    def _toggle_default_sharpen(self) -> None:
+        in_use = self._session.status.running.sharpen
+        self._session.tuning.set_sharpen(None if self.default_sharpen.isChecked() else in_use)

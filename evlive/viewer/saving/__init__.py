@@ -1,0 +1,1 @@
+"""What the viewer writes: raw recordings, snapshots, strips and exports."""

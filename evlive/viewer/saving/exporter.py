@@ -1,0 +1,84 @@
+"""An export on its own thread, with its own file handle and model, so that viewing goes on."""
+
+from collections import deque
+from contextlib import closing
+from dataclasses import dataclass, replace
+from threading import Thread
+
+from evlive.engine.engine import EngineOptions
+from evlive.engine.painters.loading import load_painter
+from evlive.errors import one_line
+from evlive.export.layout import Layout
+from evlive.export.targets import Target
+from evlive.recordings.recording import Recording
+from evlive.viewer.renderer import request_for
+from evlive.viewer.wish import Wish
+
+
+@dataclass(frozen=True)
+class ExportOrder:
+    wish: Wish
+    model: str
+    numbers: range
+    target: Target
+    layout: Layout
+    slow: float = 1
+    overwrite: bool = False
+
+
+class Exporter:
+    def __init__(self, order: ExportOrder) -> None:
+        self._order = order
+        self.done = 0
+        self.total = len(order.numbers)
+        self.cancelled = False
+        self.remarks: deque[str] = deque()  # as the command line tells them
+        self.summary: str | None = None
+        self.failure: str | None = None
+        self._thread = Thread(target=self._run, name="evlive-export")
+        self._thread.start()
+
+    @property
+    def running(self) -> bool:
+        return self._thread.is_alive()
+
+    def wait(self) -> None:
+        self._thread.join()
+
+    def _run(self) -> None:
+        try:
+            origin = self._order.wish.origin
+            assert origin and origin.path
+            with Recording(origin.path, origin.camera, origin.bits, origin.bayer) as recording:
+                self._export(recording)
+        except Exception as error:  # a thread has nobody to raise to
+            self.failure = one_line(error)
+
+    def _export(self, recording: Recording) -> None:
+        from evlive.export.job import ExportJob  # its formats' libraries would slow the start
+
+        order, wish = self._order, self._order.wish
+        painter = load_painter(replace(request_for(order.model, wish), sharpen=None))
+        painter.sharpen = wish.request.sharpen
+        options = EngineOptions(
+            wish.calibration.load(recording.info),
+            replace(wish.timing, withheld=not wish.with_events),
+        )
+        job = ExportJob(
+            recording,
+            order.numbers,
+            order.target,
+            painter,
+            options,
+            order.layout,
+            order.slow,
+            overwrite=order.overwrite,
+            inputs=wish.calibration.files,
+        )
+        self.total = job.total
+        with closing(job.run(self.remarks.append)) as steps:
+            for _ in steps:
+                self.done += 1
+                if self.cancelled:
+                    return
+        self.summary = job.summary

@@ -1,0 +1,111 @@
+"""Snapshots and strips: what the window shows, at the results' own resolution."""
+
+import math
+from collections.abc import Callable
+from fractions import Fraction
+
+import cv2
+import numpy as np
+
+from evlive.figures.crop import Crop
+from evlive.figures.labels import draw_label
+from evlive.figures.strip import MIN_SIDE, Panel, overview, strip
+from evlive.files import write_file
+from evlive.files.png import png_bytes
+from evlive.packets import Array
+from evlive.viewer.inbox import Inbox
+from evlive.viewer.look import WIPE, Look
+from evlive.viewer.pipeline import Pipeline
+from evlive.viewer.saving.names import Names
+from evlive.viewer.views import View, all_views
+
+
+class Stills:
+    """A still waits for the finished picture, so that no draft is ever saved."""
+
+    def __init__(self, pipeline: Pipeline, look: Look, inbox: Inbox, names: Names) -> None:
+        self._pipeline = pipeline
+        self._look = look
+        self._inbox = inbox
+        self._names = names
+        self._waiting: dict[str, Callable[[Look], Array]] = {}  # by the ending of the name
+        self._place: object = None
+
+    @property
+    def needs_every_method(self) -> bool:
+        return "-strip" in self._waiting
+
+    def ask_for_snapshot(self) -> None:
+        self._ask("", snapshot_of)
+        self.poll()
+
+    def ask_for_strip(self) -> None:
+        """It pauses, since all methods must have seen the same frames."""
+        self._pipeline.change(playing=False, every_method=True)
+        self._ask("-strip", strip_of)
+
+    def poll(self) -> None:
+        if not self._waiting:
+            return
+        if self._place != self._where():
+            self._waiting = {}
+            self._inbox.tell("nothing was saved, as the view moved on first", "warning")
+        while self._waiting and self._pipeline.is_settled:
+            ending, draw = self._waiting.popitem()
+            with self._inbox.guarded():
+                path = self._names.for_still(ending)
+                write_file(path, png_bytes(draw(self._look)))
+                self._inbox.tell(f"Saved {path}")
+
+    def _ask(self, ending: str, draw: Callable[[Look], Array]) -> None:
+        self._waiting[ending] = draw
+        self._place = self._where()
+
+    def _where(self) -> tuple[object, Fraction, bool]:
+        wish = self._pipeline.wish
+        return wish.origin, wish.position, wish.playing
+
+
+def snapshot_of(look: Look) -> Array:
+    """The layout, the zoom, the levels and the labels are the window's."""
+    crop = look.viewport.visible
+    panes = _alike([look.cropped(view, crop) for view in look.views])
+    labels = [_label(look, view) for view in look.views]
+    if look.layout == WIPE:
+        edge = round(look.wipe * panes[0].shape[1])
+        panes = [panes[0][:, :edge], panes[1][:, edge:]]
+        panes[0][:, -1:] = 255
+    for pane, label in zip(panes, labels, strict=True):
+        if pane.shape[1] >= MIN_SIDE // 6:  # a sliver of a wipe has no room for one
+            draw_label(pane, label)
+    return np.hstack(panes)
+
+
+def strip_of(look: Look) -> Array:
+    """Of the loupe's pixels if it is on, and else of those on the screen."""
+    size = look.moment.frame.size
+    crop = look.loupe.crop(size) if look.loupe.is_on else look.viewport.visible
+    views = [each for each in all_views(look.pipeline.wish.views) if each.is_photo]
+    panels = [Panel(_label(look, view), look.cropped(view, crop)) for view in views]
+    if (crop.width, crop.height) != size:
+        whole = look.cropped(View("bicubic"), Crop(0, 0, *size))
+        panels.insert(0, overview("Frame", whole, crop, size))
+    return strip(panels)
+
+
+def _label(look: Look, view: View) -> str:
+    legend = look.picture(view).legend
+    scale = f"{legend.low} to {legend.high} {legend.unit}" if legend else ""
+    notes = ", ".join(filter(None, [look.note(view), scale]))
+    return f"{view.title} ({notes})" if notes else view.title
+
+
+def _alike(images: list[Array]) -> list[Array]:
+    """New arrays of one size and kind, enlarged only by repeating pixels."""
+    finest = max(images, key=len)
+    factor = math.ceil(MIN_SIDE / max(finest.shape[:2]))
+    size = finest.shape[1] * factor, finest.shape[0] * factor
+    images = [cv2.resize(each, size, interpolation=cv2.INTER_NEAREST_EXACT) for each in images]
+    if all(each.ndim == 2 for each in images):
+        return images
+    return [each if each.ndim == 3 else cv2.cvtColor(each, cv2.COLOR_GRAY2BGR) for each in images]

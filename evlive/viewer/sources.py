@@ -1,0 +1,70 @@
+"""Opening recordings and cameras, and setting a camera."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from evlive.cameras.camera import Camera
+from evlive.cameras.davis import plugged_in
+from evlive.cameras.settings import CameraSettings
+from evlive.engine.timing.timing import Timing
+from evlive.viewer.inbox import Inbox
+from evlive.viewer.pipeline import Pipeline
+from evlive.viewer.wish import Origin
+
+
+class Sources:
+    def __init__(self, pipeline: Pipeline, inbox: Inbox, leave: Callable[[], None]) -> None:
+        """`leave` winds up what belongs to the source that is open."""
+        self._pipeline = pipeline
+        self._inbox = inbox
+        self._leave = leave
+        self.serials = [each.serial for each in plugged_in()]
+
+    def open(self, path: Path | None = None, camera: str | None = None) -> None:
+        pipeline = self._pipeline
+        self._inbox.dismiss()
+        if not path and pipeline.camera and camera == pipeline.camera.info.serial:
+            return  # it is open, and would be found busy
+        self._leave()
+        # What was stated of one source's timing, and its own lens, say nothing of the next.
+        calibration = pipeline.wish.calibration
+        calibration = calibration if calibration.files else replace(calibration, undistort=False)
+        pipeline.open(Origin(path, camera), timing=Timing(), calibration=calibration)
+
+    def open_davis(self) -> None:
+        if self.serials:
+            self.open(camera=self.serials[-1])
+        else:
+            self._inbox.tell("no DAVIS is plugged in", "error")
+
+    def switch_camera(self, name: str) -> None:
+        """To another camera of the same recording."""
+        if origin := self._pipeline.wish.origin:
+            self._pipeline.open(replace(origin, camera=name))
+
+    def look_for_cameras(self) -> None:
+        # Listing talks to every camera, and would disturb this one.
+        if isinstance(self._pipeline.camera, Camera):
+            return
+        known = self.serials
+        self.serials = [each.serial for each in plugged_in()]
+        for serial in set(self.serials) - set(known):
+            choices = {"Open it": partial(self.open, camera=serial)}
+            self._inbox.tell(f"DAVIS {serial} was plugged in", "warning", dict(choices))
+
+    def configure_camera(self, settings: CameraSettings) -> None:
+        with self._inbox.guarded():
+            if camera := self._pipeline.camera:
+                camera.configure(settings)
+
+    def load_profile(self, path: Path) -> None:
+        with self._inbox.guarded():
+            self.configure_camera(CameraSettings.load(path))
+
+    def save_profile(self, path: Path) -> None:
+        """The user has agreed to replace a file."""
+        with self._inbox.guarded():
+            if camera := self._pipeline.camera:
+                camera.settings.updated(camera.current_settings()).save(path, overwrite=True)
