@@ -10,12 +10,11 @@ from evlive.engine.timing.evidence import margin_of
 from evlive.engine.timing.learner import PAIRS, TimingLearner
 from evlive.engine.timing.timing import AS_GIVEN, Timing
 from evlive.errors import Report, quiet
-from evlive.packets import Frame, join_events
+from evlive.packets import Array, Frame, join_events
 from evlive.recordings.recording import Recording
 
 TRIES_PER_PAIR = 3  # a busy stretch may be noise or flicker, with nothing that moves
 ENOUGH_EVENTS = 6_000_000  # and two pairs
-APART_US = 1_000_000
 
 _settled: WeakKeyDictionary[Recording, dict[Timing, Timing]] = WeakKeyDictionary()
 
@@ -37,7 +36,8 @@ def measure_timing(
     if known.is_settled or known.withheld or span is None:
         return learner
     times = recording.frames["first_us"]
-    is_apart = span[0] > times.max() + APART_US or span[1] < times.min() - APART_US
+    slack_us = margin_of(recording.interval_us)
+    is_apart = span[0] > times.max() + slack_us or span[1] < times.min() - slack_us
     if is_apart and known.offset_us is None:
         report(
             f"the events start {(span[0] - int(times[0])) / 1000:+.0f} ms from the frames, as if "
@@ -53,7 +53,7 @@ def measure_timing(
 def _sample(recording: Recording, learner: TimingLearner, known: Timing, pairs: int) -> None:
     margin_us = margin_of(recording.interval_us) + (known.exposure_us or 0)
     event_count = 0
-    for number in _busiest_first(recording, pairs):
+    for number in _busiest_first(recording.event_rates(known.offset_us or 0)[:-1], pairs):
         packets = list(recording.packets(number, number + 2, known.offset_us or 0, margin_us))
         frames = [each for each in packets if isinstance(each, Frame)]
         if len(frames) == 2:
@@ -65,11 +65,11 @@ def _sample(recording: Recording, learner: TimingLearner, known: Timing, pairs: 
             break
 
 
-def _busiest_first(recording: Recording, pairs: int) -> Iterator[int]:
+def _busiest_first(rates: Array, pairs: int) -> Iterator[int]:
     """Yield the first frames of pairs: the busiest of each stretch, then of shorter stretches."""
-    rates = recording.event_rates()[:-1]
-    # The pairs at the ends lack the events before or after them.
-    numbers = np.arange(len(rates))[1:-1] if len(rates) > pairs + 2 else np.arange(len(rates))
+    numbers = np.flatnonzero(rates)
+    if len(numbers) > pairs + 2:  # the pairs at the ends lack the events before or after them
+        numbers = numbers[1:-1]
     tried: set[int] = set()
     for count in pairs, pairs * TRIES_PER_PAIR:
         stretches = [each for each in np.array_split(numbers, count) if len(each)]

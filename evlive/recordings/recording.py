@@ -118,7 +118,7 @@ class Recording(Source):
             )
         return numbers
 
-    def event_rates(self) -> Array:
+    def event_rates(self, offset_us: int = 0) -> Array:
         """Return the events a second from each frame to the next, from the index alone."""
         rates = np.zeros(self.frame_count)
         for stretch in (each for track in self._events for each in track.stretches):
@@ -126,7 +126,7 @@ class Recording(Source):
             totals = np.append(0, (stretch["stop"] - stretch["start"]).cumsum()).repeat(2)[1:-1]
             before, after = (
                 np.interp(self.frames["first_us"] + each, np.maximum.accumulate(times), totals)
-                for each in (0, self.interval_us)
+                for each in (offset_us, offset_us + self.interval_us)
             )
             rates = np.maximum(rates, (after - before) * 1e6 / self.interval_us)
         return rates

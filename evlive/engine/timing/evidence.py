@@ -12,7 +12,7 @@ import numpy as np
 
 from evlive.engine.timing.timing import FLIPS, Flip
 from evlive.images import grey
-from evlive.packets import Array, Frame, Size, events_between
+from evlive.packets import Array, Frame, Size, events_between, index_at
 
 BINS = 128
 MOST_PIXELS = 2500
@@ -91,6 +91,11 @@ class FramePair:
         changed = (self._levels >= levels) & (self._strength >= log_change)
         return bool(np.count_nonzero(changed) >= MIN_CHANGED_PIXELS)
 
+    def is_covered_by(self, events: Array) -> bool:
+        """A hole in the events, or their end, says nothing of those that there are."""
+        edges = np.linspace(0, self._interval_us, 5) + self._frames[0].middle_us + self._offset_us
+        return bool(np.diff([index_at(events, edge) for edge in edges.tolist()]).all())
+
     def evidence(self, events: Array, flips: Sequence[Flip] = FLIPS) -> Evidence:
         """Mirror the events in the first of these ways that convinces, or else in the first."""
         events = events_between(events, self.start_us, self.end_us)
@@ -98,10 +103,9 @@ class FramePair:
         motion = self._motion_at(pixels)
         reach_us = reach_of(self._interval_us)
         offsets_us = self._offset_us + np.linspace(-reach_us, reach_us, 41)
-        is_brisk = (motion >= 1 or not len(events)) and self._changes_by(*CLEAR_CHANGE)
         tried = []
         for flip in flips:
-            tried.append(self._summed(events, pixels, motion, is_brisk, flip))
+            tried.append(self._summed(events, pixels, motion, flip))
             fits = [np.abs(each.correlations(offsets_us)).max() for each in (tried[0], tried[-1])]
             # A scene that is nearly symmetric fits its mirror image a little.
             if fits[1] >= CONVINCING and (len(tried) == 1 or fits[1] > 1.5 * fits[0]):
@@ -119,9 +123,7 @@ class FramePair:
         flow = estimator.calc(*self._images, None)  # type: ignore[call-overload]
         return float(np.median(np.hypot(*flow.reshape(-1, 2)[pixels].T)))
 
-    def _summed(
-        self, events: Array, pixels: Array, motion: float, is_brisk: bool, flip: Flip
-    ) -> Evidence:
+    def _summed(self, events: Array, pixels: Array, motion: float, flip: Flip) -> Evidence:
         before, after = self._frames
         bin_us = (self.end_us - self.start_us) / BINS
         rows = self._rows_of(pixels, flip)[events["y"], events["x"]]
@@ -143,7 +145,7 @@ class FramePair:
             self._interval_us,
             (before.exposure_us, after.exposure_us),
             motion / self._interval_us,
-            is_brisk,
+            motion >= 1 and self._changes_by(*CLEAR_CHANGE),
             flip,
         )
 

@@ -49,11 +49,14 @@ class TimingLearner:
         known = self._known
         frames = known.corrected_frame(before), known.corrected_frame(after)
         pair = FramePair(*frames, self._sensor or after.size, known.offset_us or 0)
-        if pair.shows_change:
-            around = events(pair.start_us, pair.end_us) if callable(events) else events
-            self.pairs.append(pair.evidence(around, (known.flip,) if known.flip else FLIPS))
-            self._unstated = not after.exposure_us
-        return pair.shows_change
+        if not pair.shows_change:
+            return False
+        around = events(pair.start_us, pair.end_us) if callable(events) else events
+        if not pair.is_covered_by(around):
+            return False
+        self.pairs.append(pair.evidence(around, (known.flip,) if known.flip else FLIPS))
+        self._unstated = not after.exposure_us
+        return True
 
     def judge(self) -> None:
         if self.pairs:

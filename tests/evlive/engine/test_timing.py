@@ -107,6 +107,16 @@ def test_another_cameras_events_are_withheld(measure, tmp_path):
 
 
 @both_ways
+@pytest.mark.parametrize("kept", [slice(3, 6), slice(7, None)])
+def test_events_that_cover_only_some_frames_are_judged_there(measure, kept, tmp_path):
+    packets = spoiled(inverted=True)
+    events = events_in([each for each in packets if not isinstance(each, Frame)][kept])
+    timing, _ = measure(in_time_order(frames_in(packets), events), tmp_path)
+    assert not timing.withheld
+    assert timing.inverted or (measure, kept.start) == (learned, 7)  # the stream ends too soon
+
+
+@both_ways
 def test_a_noisy_still_scene_is_no_evidence_of_anything(measure, tmp_path):
     packets = in_time_order(*clip(0.0, read_noise=6, background_hz=10))
     assert measure(packets, tmp_path)[1] == []
@@ -151,6 +161,11 @@ def test_an_export_with_every_fault_is_nearly_the_clean_one(app, export):
     assert psnr(export(app, faulty)[0], clean) > psnr(export(app, faulty, *as_given)[0], clean) + 8
 
 
+def test_with_another_clocks_offset_given_the_rest_is_still_measured(tmp_path):
+    packets = spoiled(3_600_000_000, inverted=True)
+    assert sampled(packets, tmp_path, Timing.stated(offset_ms=3_600_000))[0].inverted
+
+
 def test_another_clock_is_told_with_the_offset_to_try(app, export):
     _, said = export(app, spoiled(3_600_000_000))
     assert "another clock" in said
@@ -172,7 +187,9 @@ def test_info_shows_the_timing(app, tmp_path):
     assert timing["offset_us"] == pytest.approx(10_000, abs=1500) and timing["inverted"]
 
 
-@pytest.mark.parametrize("pattern", ["recordings/*.aedat4", "benchmark/*/*/recording.aedat4"])
+@pytest.mark.parametrize(
+    "pattern", ["recordings/*.aedat4", "benchmark/*/*/recording.aedat4", "formats/slider_depth"]
+)
 def test_real_recordings_and_the_benchmark_raise_no_alarm(pattern):
     paths = list(shared("").glob(pattern))
     assert paths
