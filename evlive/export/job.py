@@ -198,7 +198,7 @@ class ExportJob(Job):
             return Video(output.partial, kind == MKV, self._pace(), identity, report)
         if self._timeline.is_shifted:
             report("the clock steps back or starts below 0, so times are shifted to keep rising")
-        imu = ImuFeed(self._timeline.imu_batches(), report)
+        imu = ImuFeed(self._timeline.imu_batches(report), report)
         if kind == MCAP:
             return RosBag(output.partial, imu, self._lens_of, identity)
         return EurocFolder(output, imu, self._lens_of, identity, report)

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from evlive.errors import Report
 from evlive.packets import IMU, Array, Result
 from evlive.recordings.recording import Recording
 
@@ -33,10 +34,10 @@ class Timeline:
         self._last_us = max(result.time_us + shift_us, self._last_us + 1)
         return replace(result, time_us=self._last_us)
 
-    def imu_batches(self) -> Iterator[Array]:
+    def imu_batches(self, report: Report) -> Iterator[Array]:
         resets = np.flatnonzero(np.diff(self._shifts_us)) + 1
         for first, stop in pairwise([0, *resets.tolist(), len(self._numbers)]):
-            for readings in self._recording.readings(self._numbers[first:stop]):
+            for readings in self._recording.readings(self._numbers[first:stop], report):
                 if readings.records.dtype == IMU:
                     batch = readings.records.copy()
                     batch["timestamp"] += self._shifts_us[first]
