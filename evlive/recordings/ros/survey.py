@@ -120,9 +120,11 @@ class BagSurvey:
 
 def _stream(topic: Topic, topics: list[Topic]) -> Stream:
     size, bayer = topic.look
-    if topic.kind == EVENTS and not size:  # converters often leave it at zero
+    if topic.kind == EVENTS:  # converters may leave the size at zero, or swap its sides
         frames = (each for each in topics if (each.kind, each.camera) == (FRAMES, topic.camera))
-        size = next((each.size for each in frames), None)
+        sizes = [each.size for each in frames if each.size]
+        if size not in sizes:
+            size = next((each for each in sizes if size in (None, each[::-1])), size)
     layout = json.dumps(astuple(topic.codec)) if topic.codec else ""
     return Stream(
         topic.number, topic.kind, topic.name, topic.camera, size, bayer=bayer, layout=layout

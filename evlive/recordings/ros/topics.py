@@ -66,7 +66,8 @@ def name_cameras(topics: list[Topic]) -> None:
 
 
 def _is_nearest(sensor: Topic, topic: Topic, sensors: list[Topic]) -> bool:
-    if "render" in topic.name or (sensor.size and topic.size and sensor.size != topic.size):
+    sides = {frozenset(each.size) for each in (sensor, topic) if each.size}
+    if "render" in topic.name or len(sides) > 1:
         return False
     others = (each for each in sensors if each.camera != sensor.camera)
     return all(_nearness(each, topic) < _nearness(sensor, topic) for each in others)

@@ -222,3 +222,9 @@ def test_the_definition_of_dvs_msgs_is_understood_as_ros_1_stores_it():
     )
     channel = Channel("/e", "dvs_msgs/msg/Renamed", "ros1", f"\n{'=' * 80}\n".join(parts))
     assert event_arrays.layout_of(channel) == event_arrays.DVS_MSGS
+
+
+@pytest.mark.parametrize("stated", [(0, 0), SIZE[::-1]])
+def test_events_that_state_no_size_or_a_swapped_one_take_the_frames(tmp_path, stated):
+    messages = Driver(False, stated).messages(take())
+    assert_is(everything(write_ros1(tmp_path / "a.bag", messages)), take())
