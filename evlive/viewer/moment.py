@@ -20,7 +20,7 @@ class Running:
     faults: int = 0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Moment:
     frame: Frame  # as measured; of an instant between two frames, the nearer one
     position: Fraction  # in a recording's frames

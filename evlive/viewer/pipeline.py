@@ -20,6 +20,8 @@ from evlive.viewer.moment import Moment
 from evlive.viewer.wish import Origin, Wish
 from evlive.viewer.worker import Worker
 
+PATIENCE_SECONDS = 1.0  # with a first reading, before a window opens to show its progress
+
 
 class Pipeline:
     def __init__(self, wish: Wish, inbox: Inbox) -> None:
@@ -30,7 +32,7 @@ class Pipeline:
         self.source_label: str | None = None  # of the last source that gave a picture
         self._inbox = inbox
         self._working = replace(wish, origin=None)  # the last wish that gave a picture
-        self._shown_generation = -1
+        self._shown_for = Wish(generation=-1)
         self._worker = Worker(self.link)
 
     @property
@@ -60,20 +62,28 @@ class Pipeline:
         return self.wish.origin is not None and self.link.ready != self.wish.generation
 
     @property
+    def has_picture(self) -> bool:
+        """Whether the moment is of the source that was asked for."""
+        return self.wish.origin is not None and self._shown_for.origin == self.wish.origin
+
+    @property
     def is_settled(self) -> bool:
         """Whether the moment is the last word on what was asked for."""
-        is_current = self._shown_generation == self.wish.generation
+        is_current = self._shown_for.generation == self.wish.generation
         return is_current and self.moment is not None and not self.moment.draft
 
     @property
     def position(self) -> Fraction:
-        has_moved = self.wish.playing and self._shown_generation == self.wish.generation
+        has_moved = self.wish.playing and self._shown_for.generation == self.wish.generation
         return self.moment.position if self.moment and has_moved else self.wish.position
 
     def wait_for_source(self) -> None:
         """Raises if the first source does not open. A long first reading is not waited for."""
         link = self.link
-        while not (self._worker.feed or link.failures or link.progress is not None):
+        patience_ends = time.monotonic() + PATIENCE_SECONDS
+        while not (self._worker.feed or link.failures):
+            if link.progress is not None and time.monotonic() > patience_ends:
+                return
             time.sleep(0.005)
         if link.failures:
             raise EvliveError(one_line(link.failures[0][1]))
@@ -85,6 +95,8 @@ class Pipeline:
 
     def adjust(self, **changes: Any) -> None:
         """Change what the work that is under way can take in its stride."""
+        if self._working.generation == self.wish.generation:
+            self._working = replace(self._working, **changes)
         self.link.ask(replace(self.wish, **changes))
 
     def open(self, origin: Origin, **changes: Any) -> None:
@@ -100,7 +112,7 @@ class Pipeline:
             self._inbox.tell(link.remarks.popleft(), "warning")
         if moment := link.collect():
             self.moment = moment
-            self._shown_generation = self.wish.generation
+            self._shown_for = self.wish
             if not moment.is_bare:
                 self._working = replace(self.wish, position=moment.position)
                 self.source_label = self.source.info.label if self.source else self.source_label

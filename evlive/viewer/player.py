@@ -3,6 +3,7 @@
 import math
 from fractions import Fraction
 
+from evlive.recordings.recording import Recording
 from evlive.viewer.pipeline import Pipeline
 
 SPEEDS = 0.1, 0.25, 0.5, 1.0, 2.0, 4.0
@@ -12,6 +13,7 @@ STEPS_IN_A_FRAME = 4  # at least; at a tenth of the speed there are ten
 class Player:
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
+        self._marked: Recording | None = None
         self.first_mark: int | None = None
         self.last_mark: int | None = None
 
@@ -35,6 +37,8 @@ class Player:
 
     @property
     def marked_frames(self) -> range:
+        if self._pipeline.recording is not self._marked:
+            return range(self.last_number + 1)
         last = self.last_number if self.last_mark is None else self.last_mark
         return range(self.first_mark or 0, last + 1)
 
@@ -98,5 +102,8 @@ class Player:
 
     def poll(self) -> None:
         pipeline = self._pipeline
+        if pipeline.recording not in (None, self._marked):
+            self._marked = pipeline.recording
+            self.clear_marks()
         if pipeline.wish.playing and pipeline.link.played_out == pipeline.wish.generation:
             self.seek(self.last_number, pause=True)

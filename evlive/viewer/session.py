@@ -27,14 +27,8 @@ class Session:
         self.taker = Taker(pipeline, inbox, self.names)
         self.stills = Stills(pipeline, self.look, inbox, self.names)
         self.exports = Exports(self.look, self.player, inbox, self.names)
-        self.sources = Sources(pipeline, inbox, self._leave_source)
+        self.sources = Sources(pipeline, inbox)
         self.last_word: str | EvliveError = ""  # on a recording that closing finished
-
-    @property
-    def has_picture(self) -> bool:
-        """The last one stays while the next source opens, unless that takes long."""
-        pipeline = self.pipeline
-        return bool(pipeline.moment and pipeline.wish.origin) and pipeline.link.progress is None
 
     def poll(self) -> None:
         """Take in what the threads have to tell."""
@@ -52,8 +46,3 @@ class Session:
             self.last_word = error
         self.exports.close()
         self.pipeline.close()
-
-    def _leave_source(self) -> None:
-        with self.inbox.guarded():
-            self.taker.finish()
-        self.player.clear_marks()

@@ -1,6 +1,5 @@
 """Opening recordings and cameras, and setting a camera."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,11 +14,9 @@ from evlive.viewer.wish import Origin
 
 
 class Sources:
-    def __init__(self, pipeline: Pipeline, inbox: Inbox, leave: Callable[[], None]) -> None:
-        """`leave` winds up what belongs to the source that is open."""
+    def __init__(self, pipeline: Pipeline, inbox: Inbox) -> None:
         self._pipeline = pipeline
         self._inbox = inbox
-        self._leave = leave
         self.serials = [each.serial for each in plugged_in()]
 
     def open(self, path: Path | None = None, camera: str | None = None) -> None:
@@ -27,7 +24,6 @@ class Sources:
         self._inbox.dismiss()
         if not path and pipeline.camera and camera == pipeline.camera.info.serial:
             return  # it is open, and would be found busy
-        self._leave()
         # What was stated of one source's timing, and its own lens, say nothing of the next.
         calibration = pipeline.wish.calibration
         calibration = calibration if calibration.files else replace(calibration, undistort=False)

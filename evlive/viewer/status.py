@@ -49,7 +49,7 @@ class Status:
 
     def describe_source(self) -> str:
         pipeline = self._pipeline
-        if not (pipeline.source and pipeline.moment):
+        if not (pipeline.has_picture and pipeline.moment):
             return ""
         width, height = pipeline.moment.frame.size
         scale = pipeline.moment.scale
@@ -60,7 +60,7 @@ class Status:
 
     def describe_running(self) -> str:
         running = self.running
-        if not (running.models and self._pipeline.source):
+        if not (running.models and self._pipeline.has_picture):
             return ""
         moment = self._pipeline.moment
         corrections = moment.timing.describe() if moment else []
@@ -69,7 +69,7 @@ class Status:
     def describe_timing(self) -> str:
         """Where the timing in force comes from."""
         pipeline = self._pipeline
-        if not (pipeline.source and pipeline.moment):
+        if not (pipeline.has_picture and pipeline.moment):
             return ""
         stated, timing = pipeline.wish.timing, pipeline.moment.timing
         if timing.withheld:
@@ -101,7 +101,8 @@ class Status:
         silence = time.monotonic() - pipeline.link.tally.last_frame_at
         if silence > NO_FRAMES_SECONDS + slowest_ms / 1000:
             return "No frames are arriving: check the cable, and that frames are switched on."
-        return _exposure_advice(pipeline.moment.frame.image) if pipeline.moment else ""
+        moment = pipeline.moment if pipeline.has_picture else None
+        return _exposure_advice(moment.frame.image) if moment else ""
 
     def summary(self) -> dict[str, Any]:
         pipeline = self._pipeline

@@ -15,6 +15,7 @@ class Tuning:
     def __init__(self, pipeline: Pipeline, inbox: Inbox) -> None:
         self._pipeline = pipeline
         self._inbox = inbox
+        self._needed_every_method = False
         self.used_views: tuple[View, ...] = ()  # so that a model's folder stays in the lists
 
     def poll(self) -> None:
@@ -45,9 +46,12 @@ class Tuning:
         self._pipeline.change(timing=replace(self._pipeline.wish.timing, **stated))
 
     def need_every_method(self, needed: bool) -> None:
+        """Each need is asked for once, so that a model that fails is not tried again and again."""
         pipeline = self._pipeline
-        if needed != pipeline.wish.every_method:
-            apply = pipeline.adjust if pipeline.wish.playing else pipeline.change
+        is_new = needed != self._needed_every_method
+        self._needed_every_method = needed
+        if is_new and needed != pipeline.wish.every_method:
+            apply = pipeline.change if needed and not pipeline.wish.playing else pipeline.adjust
             apply(every_method=needed)
 
     def add_calibration(self, path: Path) -> None:

@@ -35,11 +35,11 @@ class LoupeTray(QWidget):
 
     def refresh(self) -> None:
         look = self._look
-        self.setVisible(look.loupe.is_on and self._session.has_picture)
+        self.setVisible(look.loupe.is_on and self._session.pipeline.has_picture)
         if self.isVisible():
             self.setFixedHeight(self._side + 2 * MARGIN + 2 * self.fontMetrics().height() + 4)
             crop = look.loupe.crop(look.moment.frame.size)
-            appearance = id(look.moment), crop, look.span, look.levels, self.views
+            appearance = look.moment, crop, look.span, look.levels, self.views
             if appearance != self._appearance:
                 self._appearance = appearance
                 self.update()

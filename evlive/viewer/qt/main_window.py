@@ -126,7 +126,9 @@ class MainWindow(QMainWindow):
     def _collect(self) -> None:
         """All that must follow each picture, and no more."""
         self.session.poll()
-        self._pages.setCurrentWidget(self.stage if self.session.has_picture else self.welcome)
+        self._pages.setCurrentWidget(
+            self.stage if self.session.pipeline.has_picture else self.welcome
+        )
         self.stage.refresh()
         self.loupe.refresh()
         self.transport.follow_position()
@@ -160,7 +162,7 @@ class MainWindow(QMainWindow):
         for widget in self._hidden_for_full_screen:
             widget.show()
         chrome = self.menuBar(), self.tool_bar, self.status, *self.findChildren(Panel)
-        shown = [each for each in chrome if each and not each.isHidden()]
+        shown: list[QWidget] = [each for each in chrome if each and not each.isHidden()]
         self._hidden_for_full_screen = shown if is_on else []
         for widget in self._hidden_for_full_screen:
             widget.hide()

@@ -48,8 +48,8 @@ class ToolBar(QFrame):
         self.facts.setText(self._session.status.describe_source())
         self.cameras.setVisible(bool(recording and len(recording.cameras) > 1))
         self.cameras.show_text(source.info.camera if source else "")
-        self.zoom.setEnabled(source is not None)
-        zoom = f"{viewport.zoom:.0%}" if source and pipeline.moment else ""
+        self.zoom.setEnabled(pipeline.has_picture)
+        zoom = f"{viewport.zoom:.0%}" if pipeline.has_picture else ""
         self.zoom.show_text(f"Fit {zoom}" if viewport.is_fitted else zoom)
 
     def _cameras(self) -> list[tuple[str, Callable[[], object]]]:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from fractions import Fraction
 
 import cv2
 import numpy as np
@@ -61,9 +60,9 @@ class Stills:
         self._waiting[ending] = draw
         self._place = self._where()
 
-    def _where(self) -> tuple[object, Fraction, bool]:
+    def _where(self) -> object:
         wish = self._pipeline.wish
-        return wish.origin, wish.position, wish.playing
+        return wish.origin, wish.position, wish.playing, wish.every_method
 
 
 def snapshot_of(look: Look) -> Array:

@@ -20,8 +20,8 @@ class Taker:
             self.finish() if self.recorder else self._start()
 
     def poll(self) -> None:
-        """A recorder fails with its own thread, and with the capture's."""
-        if self.recorder and self.recorder.failure:
+        """A recording ends with its camera, and fails with either thread."""
+        if self.recorder and self._capture and (self.recorder.failure or self._capture.ended):
             self.toggle()
 
     def finish(self) -> str:

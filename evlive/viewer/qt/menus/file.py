@@ -52,8 +52,8 @@ def _add_opening(menu: Menu, session: Session, preferences: Preferences) -> None
 def _add_saving(menu: Menu, session: Session) -> None:
     window, pipeline, names = menu.commands.window, session.pipeline, session.names
 
-    def has_picture() -> object:
-        return pipeline.source and pipeline.moment
+    def has_picture() -> bool:
+        return pipeline.has_picture
 
     menu.add(
         "snapshot",
@@ -77,7 +77,7 @@ def _add_saving(menu: Menu, session: Session) -> None:
         lambda: ExportDialog(window, session).open(),
         "Ctrl+E",
         "Export the marked range, or everything",
-        usable=lambda: pipeline.recording and pipeline.moment,
+        usable=lambda: pipeline.recording and pipeline.has_picture,
     )
     keep_folder = partial(setattr, names, "folder")
     menu.add(

@@ -51,7 +51,7 @@ class TimingRows:
         pipeline = self._session.pipeline
         for name, button in self.undo.items():
             button.setVisible(getattr(pipeline.wish.timing, name) is not None)
-        moment = pipeline.moment if pipeline.source else None
+        moment = pipeline.moment if pipeline.has_picture else None
         for control in self.polarity, self.mirror:
             control.setEnabled(moment is not None)
         if moment and moment.is_bare:

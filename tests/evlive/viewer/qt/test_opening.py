@@ -5,6 +5,7 @@ import pytest
 from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QLabel
 
+from evlive.errors import EvliveError
 from evlive.viewer import renderer, worker
 from tests.support import formats
 from tests.support.files import SIZE, frames_in, stereo
@@ -106,3 +107,29 @@ def test_the_window_answers_while_a_model_loads(paused, monkeypatch):
     assert paused.labels()[1] == ("EFSR-Net", "bicubic until it is ready")
     gate.set()
     assert paused.settle().running.models == "efsr-net live x4"
+
+
+def test_a_method_that_fails_under_the_loupe_is_told_once(paused, monkeypatch):
+    def load_all_but_edi(request, report):
+        if request.model == "edi":
+            raise EvliveError("edi is out of order")
+        return load(request, report)
+
+    load = renderer.load_painter
+    monkeypatch.setattr(renderer, "load_painter", load_all_but_edi)
+    paused.press("Z")
+    paused.is_told("out of order")
+    paused.settle()
+    assert len(paused.session.inbox.log) == 1
+
+
+def test_marks_outlast_a_failed_opening_but_not_their_recording(pause_on, long_take, take):
+    user = pause_on(long_take, 20)
+    user.press("I")
+    user.drop(take.with_name("none"))
+    user.is_told("does not exist")
+    user.settle()
+    assert user.session.player.marked_frames == range(20, 80)
+    user.drop(take)
+    user.settle()
+    assert user.session.player.marked_frames == range(8)
