@@ -1,4 +1,4 @@
-"""Plays a recording's packets at the pace of their timestamps."""
+"""Plays a recording at the pace of its timestamps."""
 
 import time
 from collections.abc import Iterable, Iterator
@@ -22,6 +22,26 @@ class Metronome:
     @property
     def seconds_left(self) -> float:
         return max(self._due - time.monotonic(), 0)
+
+
+class EvenPace:
+    """Where drawing is slow, measured frames wait as long as drawn ones, or motion would jerk."""
+
+    def __init__(self, speed: float) -> None:
+        self._speed = speed
+        self._shown_at = time.monotonic()
+        self._pause = self._drawing = 0.0
+
+    def seconds_before(self, is_drawn: bool) -> float:
+        """How long the picture that has just been made should wait."""
+        passed = time.monotonic() - self._shown_at
+        if is_drawn:
+            self._drawing = passed
+        return max(self._pause, self._drawing, passed) - passed
+
+    def note_shown(self, lasts_us: float) -> None:
+        self._shown_at = time.monotonic()
+        self._pause = lasts_us / 1e6 / self._speed
 
 
 def paced(

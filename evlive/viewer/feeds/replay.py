@@ -16,7 +16,7 @@ from evlive.packets import Notice, Packet
 from evlive.playback import WARM_UP_FRAMES, labelled, settled_timing, timed_packets
 from evlive.recordings.recording import Recording
 from evlive.viewer.feeds.base import Feed
-from evlive.viewer.feeds.pacing import MAX_PAUSE_SECONDS, Metronome, paced
+from evlive.viewer.feeds.pacing import MAX_PAUSE_SECONDS, EvenPace, paced
 from evlive.viewer.feeds.reel import Reel
 from evlive.viewer.link import Link
 from evlive.viewer.moment import Moment
@@ -108,13 +108,13 @@ class Replay(Feed):
 
     def _play_slowly(self, wish: Wish, reel: Reel) -> None:
         """Nothing is dropped: a computer that cannot keep up plays more slowly still."""
-        metronome = Metronome(wish.speed)
+        pace = EvenPace(wish.speed)
         while True:
             for moment, lasts_us in self._slow_moments(wish, reel):
-                self._link.sleep(wish, metronome.seconds_left)
+                self._link.sleep(wish, pace.seconds_before(moment.is_between))
                 self._link.tally.frames_in += 1
                 self._publish(wish, moment)
-                metronome.advance(lasts_us)
+                pace.note_shown(lasts_us)
                 self._renderer.set_sharpen(self._link.wish.request.sharpen)
             if not wish.loop:
                 return
