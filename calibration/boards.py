@@ -122,7 +122,7 @@ def _refined(large: Array, corners: Array, reach: int, zoom: int) -> Array:
 
 def _agreement(board: cv2.aruco.CharucoBoard, outlines: Sequence[Array], names: Array) -> int:
     """Count the markers' corners that one view of this layout puts where they were seen."""
-    places = board.getObjPoints()
+    places = np.array(board.getObjPoints())
     known = [k for k, name in enumerate(names.ravel()) if name < len(places)]
     if len(known) < MIN_MARKERS:
         return 0

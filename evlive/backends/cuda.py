@@ -63,7 +63,7 @@ class CudaBackend(Backend):
             torch.empty(self._image.shape, dtype=self._image.dtype, pin_memory=self._on_gpu)
             for _ in range(2)
         ]
-        self._done: Any = torch.cuda.Event() if self._on_gpu else None
+        self._done: Any = torch.cuda.Event() if self._on_gpu else None  # type: ignore[no-untyped-call]
         self._replay = self._recorded() if self._on_gpu else None
 
     def _advance(self) -> Any:

@@ -32,9 +32,8 @@ def record(
     try:
         with suppress(KeyboardInterrupt):
             report(f"recording {camera.info.label}; Ctrl-C stops")
-            while not (capture.ended or recorder.failure) and recorder.seconds < (
-                seconds or math.inf
-            ):
+            limit = seconds or math.inf
+            while recorder.seconds < limit and not (capture.ended or recorder.failure):
                 time.sleep(POLL_SECONDS)
                 tick()
     finally:
