@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-import tensorrt_rtx
 import torch
 import torch.nn.functional as F
 from safetensors.torch import save_file
@@ -83,6 +82,7 @@ def test_a_published_size_learns_a_tiny_clip_and_compiles(architecture, tmp_path
     export_graph(built.eval(), tmp_path / "step.onnx")
     save_file(built.state_dict(), tmp_path / "weights.safetensors")
     graph = fixed_onnx(tmp_path / "step.onnx", Signature.of(built, (346, 260)))
+    tensorrt_rtx = pytest.importorskip("tensorrt_rtx")
     assert build_plan(tensorrt_rtx, narrowed(graph, "fp16").SerializeToString(), (8, 9))
 
 
