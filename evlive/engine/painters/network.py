@@ -38,9 +38,9 @@ class NetworkPainter(Painter):
             for threads in choice.kind.lanes(choice.model)
         )
         self._encoder = Encoder(self._card.recipe)
-        # A GPU leaves the host a core for the flow. The thread ends with the painter.
-        has_spare_core = self.backend != "cpu" and self._card.recipe.flow != "none"
-        self._helper = ThreadPoolExecutor(1, "evlive-flow") if has_spare_core else None
+        # A GPU leaves the host a core for the frames. The thread ends with the painter.
+        has_spare_core = self.backend != "cpu"
+        self._helper = ThreadPoolExecutor(1, "evlive-frames") if has_spare_core else None
         self._overlapping = False
         self._running: deque[tuple[Encoded, Runner]] = deque()
 

@@ -24,7 +24,7 @@ def test_overlapping_changes_no_pixel_even_after_a_run_was_left(pretend_gpu, tak
         left = play(recording, painter, OPTIONS)
         next(left)
         names = {thread.name.partition("_")[0] for thread in threading.enumerate()}
-        assert {"evlive-reader", "evlive-events", "evlive-flow"} <= names
+        assert {"evlive-reader", "evlive-events", "evlive-frames"} <= names
         del left
         images = [each.image for each in play(recording, painter, OPTIONS)]
     assert len(images) == 8 and np.array_equal(images, expected)
