@@ -21,7 +21,7 @@ class NoDriverError(EvliveError):
 
 
 @dataclass(frozen=True)
-class Card:
+class Gpu:
     name: str
     capability: tuple[int, int]
 
@@ -29,7 +29,7 @@ class Card:
 @dataclass(frozen=True)
 class Driver:
     version: str
-    card: Card  # of several, the newest
+    card: Gpu  # of several, the newest
 
     @property
     def cuda(self) -> int:
@@ -62,7 +62,7 @@ def find_driver() -> Driver:
     """Raises an EvliveError that names the cure, unless there is a driver that evlive can use."""
     ((version,), *_) = _ask("driver_version")
     _cuda_of(version)  # older ones do not know the next question
-    cards = [Card(name, _capability(text)) for name, text in _ask("name", "compute_cap")]
+    cards = [Gpu(name, _capability(text)) for name, text in _ask("name", "compute_cap")]
     return Driver(version, max(cards, key=lambda card: card.capability))
 
 

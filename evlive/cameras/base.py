@@ -3,7 +3,7 @@
 from abc import abstractmethod
 
 from evlive.cameras.settings import CameraSettings
-from evlive.engine.painters.pace import Pace
+from evlive.engine.painters.pace import CameraPace
 from evlive.source import Source
 
 SHORTEST_INTERVAL_MS = 25  # a DAVIS gives up to 40 frames a second
@@ -25,8 +25,8 @@ class LiveSource(Source):
         A refusal is an EvliveError, and the stream goes on.
         """
 
-    def pace(self) -> Pace:
+    def pace(self) -> CameraPace:
         """The fastest that frames can come with the present settings."""
         settings = self.current_settings()
         floors_ms = SHORTEST_INTERVAL_MS, settings.frame_interval_ms or 0, settings.exposure_ms or 0
-        return Pace(self.info.size, round(1000 * max(floors_ms)))
+        return CameraPace(self.info.size, round(1000 * max(floors_ms)))

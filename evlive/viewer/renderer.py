@@ -9,7 +9,7 @@ from evlive.calibration_files.use import NO_CALIBRATION
 from evlive.engine.between.interval import Interval
 from evlive.engine.painters.base import Painted, Painter
 from evlive.engine.painters.loading import ModelRequest, load_painter
-from evlive.engine.painters.pace import Pace
+from evlive.engine.painters.pace import CameraPace
 from evlive.engine.timing.timing import Timing
 from evlive.engine.windows import Window
 from evlive.errors import Report
@@ -94,7 +94,7 @@ class Renderer:
         self.scale = DEFAULT_SCALE
 
     def prepare(
-        self, wish: Wish, source: SourceInfo, frame_size: Size, pace: Pace | None = None
+        self, wish: Wish, source: SourceInfo, frame_size: Size, pace: CameraPace | None = None
     ) -> None:
         """Load and compile what the wish needs. A camera's `pace` may choose a smaller size."""
         if self._calibrated_for != (wish.calibration, source):

@@ -10,7 +10,7 @@ from evlive.backends.base import Backend, Graph
 from evlive.backends.staging import input_type, stage
 from evlive.backends.tensorrt import engines
 from evlive.backends.tensorrt.cache import cached_files
-from evlive.backends.tensorrt.device import Stream, card_in_use
+from evlive.backends.tensorrt.device import CudaStream, card_in_use
 from evlive.errors import Report, quiet
 from evlive.models.card import Precision
 from evlive.models.recipe import Tensors
@@ -33,33 +33,35 @@ class TensorRtBackend(Backend):
         super().__init__(graph)
         card = card_in_use()
         trt = engines.library_for(card)
-        self._stream = stream = Stream()  # first, as reading cached kernels needs a CUDA context
+        self._stream = stream = (
+            CudaStream()
+        )  # first, as reading cached kernels needs a CUDA context
         weakref.finalize(self, stream.close)
         onnx_bytes = device_onnx(graph).SerializeToString()  # holds the shapes and the precision
         with cached_files(
             onnx_bytes + f"{trt.__name__} {trt.__version__} {card}".encode()
         ) as files:
-            executor = engines.Executor(trt, card, onnx_bytes, files, report)
-            self._allocate(executor)
-            launch = partial(executor.enqueue, int(stream.handle))
+            engine = engines.LoadedEngine(trt, card, onnx_bytes, files, report)
+            self._allocate(engine)
+            launch = partial(engine.enqueue, int(stream.handle))
             launch()  # the first run sets things up, which a capture would forbid
             stream.wait()
-            executor.keep_kernels()
-        self._executor = executor
-        self._launch = launch if executor.replays_itself else stream.recorded(launch)
+            engine.keep_kernels()
+        self._engine = engine
+        self._launch = launch if engine.replays_itself else stream.recorded(launch)
 
-    def _allocate(self, executor: engines.Executor) -> None:
+    def _allocate(self, engine: engines.LoadedEngine) -> None:
         """A CUDA graph holds addresses, so each tensor keeps its own for good."""
         graph = self.graph
         self._inputs = {
             name: self._stream.pinned_array(shape, input_type(graph.precision))
             for name, shape in graph.signature.inputs.items()
-            if name in executor.names
+            if name in engine.names
         }
         result_type = np.float32 if graph.backward else np.uint8
         # The caller reads one while the device fills the other.
         self._results = [
-            self._stream.pinned_array(executor.shape(RESULT), result_type) for _ in range(2)
+            self._stream.pinned_array(engine.shape(RESULT), result_type) for _ in range(2)
         ]
         self._state_bytes = {
             name: 4 * math.prod(shape) for name, shape in graph.signature.state.items()
@@ -70,7 +72,7 @@ class TensorRtBackend(Backend):
             sizes[name] = sizes[NEXT + name] = size
         self._addresses = {name: self._stream.device_memory(size) for name, size in sizes.items()}
         for name, address in self._addresses.items():
-            executor.bind(name, address)
+            engine.bind(name, address)
 
     def _load_state(self, state: Tensors) -> None:
         held = {name: np.ascontiguousarray(values, np.float32) for name, values in state.items()}

@@ -28,7 +28,7 @@ def checked(returned: tuple[Any, ...]) -> Any:
     return values[0] if values else None
 
 
-def card_in_use() -> nvidia.Card:
+def card_in_use() -> nvidia.Gpu:
     """Of several cards, CUDA_VISIBLE_DEVICES decides."""
     driver = nvidia.find_driver()
     _require_turing(driver.card)  # first, so that nobody installs TensorRT in vain
@@ -36,17 +36,17 @@ def card_in_use() -> nvidia.Card:
     generation = checked(cuda.cudaRuntimeGetVersion()) // 1000
     driver.require_cuda(generation, "extra", f"'evlive[{driver.extra}]' in a new environment")
     found = checked(cuda.cudaGetDeviceProperties(checked(cuda.cudaGetDevice())))
-    card = nvidia.Card(bytes(found.name).partition(b"\0")[0].decode(), (found.major, found.minor))
+    card = nvidia.Gpu(bytes(found.name).partition(b"\0")[0].decode(), (found.major, found.minor))
     _require_turing(card)
     return card
 
 
-def _require_turing(card: nvidia.Card) -> None:
+def _require_turing(card: nvidia.Gpu) -> None:
     if card.capability < nvidia.TURING:
         raise EvliveError(f"the {card.name} is too old for TensorRT, and takes the cuda back end")
 
 
-class Stream:
+class CudaStream:
     """A CUDA stream and the memory used on it. Whatever is put on it runs later, in order."""
 
     def __init__(self) -> None:

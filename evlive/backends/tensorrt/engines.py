@@ -11,7 +11,7 @@ from evlive.errors import EvliveError, Report, import_extra, quiet
 RTX = "tensorrt_rtx"
 
 
-def library_for(card: nvidia.Card) -> Any:
+def library_for(card: nvidia.Gpu) -> Any:
     """TensorRT-RTX where it is installed and knows the card, else classic TensorRT."""
     extra = nvidia.Driver(nvidia.find_driver().version, card).extra
     if card.capability in nvidia.RTX_CAPABILITIES and (find_spec(RTX) or not find_spec("tensorrt")):
@@ -53,7 +53,7 @@ def build_plan(
     return bytes(plan)
 
 
-class Executor:
+class LoadedEngine:
     """An engine with its execution context. It is built if its plan is missing, damaged or stale.
 
     TensorRT-RTX compiles its kernels for the card as it starts, and replays them as a CUDA graph.
@@ -62,7 +62,7 @@ class Executor:
     def __init__(
         self,
         trt: Any,
-        card: nvidia.Card,
+        card: nvidia.Gpu,
         onnx_bytes: bytes,
         files: tuple[Cached, Cached],
         report: Report,

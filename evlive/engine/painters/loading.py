@@ -10,7 +10,7 @@ from evlive.engine.painters.bicubic import BicubicPainter
 from evlive.engine.painters.edi import EdiPainter
 from evlive.engine.painters.look_ahead import BidirectionalPainter, LookAheadPainter, TwoWayPainter
 from evlive.engine.painters.network import NetworkPainter
-from evlive.engine.painters.pace import Pace, seconds_a_frame
+from evlive.engine.painters.pace import CameraPace, seconds_a_frame
 from evlive.engine.painters.threaded import ThreadedPainter
 from evlive.errors import EvliveError, Report, quiet
 from evlive.models.architectures import NETWORKS
@@ -27,7 +27,7 @@ class ModelRequest:
     backend: str = AUTO
     sharpen: float | None = None
     two_way: bool = False
-    pace: Pace | None = None  # of a camera, which the default size must keep up with
+    pace: CameraPace | None = None  # of a camera, which the default size must keep up with
 
     def __post_init__(self) -> None:
         sharpen = self.sharpen

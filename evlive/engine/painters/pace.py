@@ -16,7 +16,7 @@ USABLE_SHARE = 0.75  # of a frame's time; the rest goes to the events and the di
 
 
 @dataclass(frozen=True)
-class Pace:
+class CameraPace:
     """The frames that a camera sends."""
 
     size: Size
@@ -26,7 +26,7 @@ class Pace:
         return seconds * 1e6 <= USABLE_SHARE * self.interval_us
 
 
-def seconds_a_frame(painter: Painter, pace: Pace) -> float:
+def seconds_a_frame(painter: Painter, pace: CameraPace) -> float:
     """Time a slow pan over a made-up scene, host and device together."""
     width, height = pace.size
     coarse = np.random.default_rng(0).integers(40, 200, (height // 8 + 2, width // 8 + 2), np.uint8)

@@ -15,7 +15,7 @@ def pretend_gpu(monkeypatch):
         "tensorrt_rtx": tensorrt.library(cuda),
         "tensorrt": tensorrt.library(cuda, "tensorrt", "10.3.0"),
     }
-    driver = nvidia.Driver("580.65.06", nvidia.Card("Stand-in 4090", (8, 9)))
+    driver = nvidia.Driver("580.65.06", nvidia.Gpu("Stand-in 4090", (8, 9)))
     monkeypatch.setattr(nvidia, "find_driver", lambda: driver)
     monkeypatch.setattr(device, "runtime", lambda: cuda)
     monkeypatch.setattr(engines, "import_extra", lambda name, extra: libraries[name])
