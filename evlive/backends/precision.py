@@ -7,7 +7,6 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 FORMATS = {"fp16": TensorProto.FLOAT16, "bf16": TensorProto.BFLOAT16}
-FIXED_SCOPE = "bicubic"  # convolutions that resample carry whole grey levels
 # Each operator that may follow its data into 16 bits, and how many of its inputs are data (None
 # for all). The rest are shapes and indices.
 MOVING = {
@@ -23,7 +22,8 @@ FOLLOWERS = {
 
 
 def _is_learned(node: onnx.NodeProto) -> bool:
-    return node.op_type in ("Conv", "ConvTranspose") and FIXED_SCOPE not in node.name
+    """The convolutions without a bias are fixed filters that resample whole grey levels."""
+    return node.op_type in ("Conv", "ConvTranspose") and len(node.input) == 3
 
 
 def narrowed(model: onnx.ModelProto, precision: str) -> onnx.ModelProto:

@@ -1,15 +1,15 @@
 import pytest
 
 from evlive.backends.base import Graph
-from evlive.models.catalogue import find_model
+from evlive.models.catalogue import shipped_models
 
 
-@pytest.mark.parametrize("name", ["evtexture++", "efsr-net"])
-def test_grey_levels_and_positions_are_never_cast_down_but_the_trunk_stays_down(name):
-    nodes = Graph(find_model(name, 4, "live"), (64, 48), "bf16").to_onnx().graph.node
+@pytest.mark.parametrize("model", shipped_models(), ids=lambda model: model.folder.name)
+def test_grey_levels_and_positions_keep_32_bits_and_the_trunk_keeps_16(model):
+    nodes = Graph(model, (64, 48), "bf16").to_onnx().graph.node
     cast = {node.input[0] for node in nodes if node.op_type == "Cast" and "/cast" in node.name}
-    padded_frames = {node.output[0] for node in nodes if node.op_type == "Pad"}
-    assert padded_frames and cast.isdisjoint({"frame", "flow", "memory", *padded_frames})
+    padded_images = {node.output[0] for node in nodes if node.op_type == "Pad"}
+    assert padded_images and cast.isdisjoint({"frame", "flow", "memory", *padded_images})
     residual_sums = [
         node
         for node in nodes
