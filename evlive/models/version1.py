@@ -12,9 +12,11 @@ _ONLY_IN = {
 
 def migrated(card: dict[str, Any]) -> dict[str, Any]:
     shape = dict(parse(dict[str, Any], card.get("shape"), "shape"))
-    flagged = shape.pop("compact", False)
-    has_own_flow = shape.get("flow", "spynet") != "spynet"
-    if has_own_flow if card.get("architecture") == "evtexture++" else flagged:
+    is_compact = shape.pop("compact", False)
+    if card.get("architecture") == "evtexture++":
+        is_compact = shape.get("flow") != "spynet"
+    added: dict[str, Any]
+    if is_compact:
         added = {
             "form": "compact",
             "sharpen": False,

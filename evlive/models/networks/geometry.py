@@ -117,7 +117,8 @@ def warp_folded(image: Tensor, flow: Tensor, block: int) -> Tensor:
     # A block's pairs of x and y lie in one row, which vectorises as rows of two do not.
     is_y = (torch.arange(2 * block**2, device=flow.device) % 2).float()
     x, y = _positions(flow).flatten(2)[..., None].unbind(1)
-    grid = (x * (1 - is_y) + y * is_y + offsets.flatten()).unflatten(2, (block**2, 2))
+    rows = x * (1 - is_y) + y * is_y + offsets.flatten()
+    grid = torch.unflatten(rows, 2, (block**2, 2))
     return _sample(image, grid, "bicubic").reshape(-1, height, width, block**2).permute(0, 3, 1, 2)
 
 
