@@ -10,7 +10,8 @@ from evlive.packets import TRIGGER, Array, Frame, Readings, make_events
 from evlive.recordings.compression import MAX_PACKET_BYTES
 from evlive.recordings.damage import DamageError, checked
 from evlive.recordings.reader import EVENTS, FRAMES, IMUS, MAX_EXPOSURE_US, TRIGGERS
-from evlive.recordings.units import as_image, imu_readings
+from evlive.recordings.stored_images import as_image
+from evlive.recordings.units import imu_readings
 
 HEAD = struct.Struct("<hhiiiiii")
 KIND_OF_TYPE = TRIGGERS, EVENTS, FRAMES, IMUS  # the other types are of other devices

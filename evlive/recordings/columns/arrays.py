@@ -13,7 +13,7 @@ from evlive.recordings.columns.reader import Series, Survey
 from evlive.recordings.damage import DamageError, skipped
 from evlive.recordings.first_pass import Progress
 from evlive.recordings.reader import FRAMES
-from evlive.recordings.units import as_image
+from evlive.recordings.stored_images import as_image
 
 BLOCK_ROWS = 1 << 16
 MAX_BLOCK_ROWS = 1 << 21

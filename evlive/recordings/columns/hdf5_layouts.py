@@ -16,7 +16,7 @@ from evlive.recordings.damage import DamageError, skipped
 from evlive.recordings.first_pass import Progress
 from evlive.recordings.hdf5 import Hdf5File
 from evlive.recordings.reader import EVENTS, FRAMES, IMUS, Contents
-from evlive.recordings.units import as_image
+from evlive.recordings.stored_images import as_image
 
 EVENT_COLUMNS = "events/ts", "events/xs", "events/ys", "events/ps"
 

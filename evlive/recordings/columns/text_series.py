@@ -15,7 +15,7 @@ from evlive.recordings.columns.text import SAMPLE_BYTES, TextFile
 from evlive.recordings.damage import DamageError, skipped
 from evlive.recordings.first_pass import Progress
 from evlive.recordings.reader import EVENTS, FRAMES, IMUS
-from evlive.recordings.units import decoded_image
+from evlive.recordings.stored_images import decoded_image
 
 TIME = r"t|ts|t_\w+|\w*time\w*"
 # Perhaps numbers, an image's path, and whatever follows it.

@@ -19,7 +19,8 @@ from evlive.recordings.reader import EVENTS, FRAMES, IMUS
 from evlive.recordings.ros import event_arrays
 from evlive.recordings.ros.container import Channel, Message
 from evlive.recordings.ros.event_packets import DECODERS
-from evlive.recordings.units import as_image, decoded_image, from_nanoseconds, imu_readings_of_si
+from evlive.recordings.stored_images import as_image, decoded_image
+from evlive.recordings.units import from_nanoseconds, imu_readings_of_si
 
 EXPOSURES, LENSES = "exposures", "camera_info"  # kinds that end up in frames and in the contents
 IMAGE, COMPRESSED_IMAGE = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"

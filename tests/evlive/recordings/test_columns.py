@@ -188,3 +188,13 @@ def test_a_heap_on_which_hdf5_would_hang_is_refused(app, tmp_path):
     data[first_value : first_value + 16] = bytes(16)
     (tmp_path / "a.h5").write_bytes(data)
     assert "its heap is broken" in app("info", tmp_path / "a.h5").ok().out
+
+
+def test_a_damaged_png_gets_one_line_and_none_from_libpng(folder, capfd):
+    path = folder / "images/frame_00000001.png"
+    data = bytearray(path.read_bytes())
+    data[200] ^= 0xFF
+    path.write_bytes(data)
+    frames, _, _, told = everything(folder)
+    assert len(frames) == 2 and told.endswith("line 2 of images.txt: its checksum is wrong")
+    assert not capfd.readouterr().err
