@@ -12,6 +12,7 @@ from evlive.cli.running import FAILED, printable, tell
 from evlive.errors import EvliveError, one_line
 
 SHOWN_DAMAGE = 10
+READ_TYPES = "events", "frames", "imu", "triggers"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -31,7 +32,8 @@ def _info(options: argparse.Namespace) -> int:
         try:
             with open_reader(path) as reader:
                 summary = summarise(reader)
-            summaries.append(summary | _as_played(path, summary["cameras"]))
+            filming = (each["camera"] for each in summary["streams"] if each["type"] == "frames")
+            summaries.append(summary | _as_played(path, list(dict.fromkeys(filming))))
         except (EvliveError, OSError) as error:
             tell(f"evlive: {one_line(error)}")
             continue
@@ -81,9 +83,10 @@ def _lines(summary: dict[str, Any]) -> Iterator[str]:
         megabytes=summary["bytes"] / 1e6,
         packing=summary["compression"].replace("NONE", "uncompressed"),
     )
+    known = [each for each in summary["streams"] if each["type"] in READ_TYPES]
     for camera in summary["cameras"]:
         yield f"  camera {camera}"
-        for stream in (each for each in summary["streams"] if each["camera"] == camera):
+        for stream in (each for each in known if each["camera"] == camera):
             yield f"    {stream['name']}: {', '.join(_facts(stream))}"
         if lens := summary["lenses"].get(camera):
             yield "    lens: focal length {:.1f}, centre {:.1f} {:.1f}, {}".format(
@@ -91,6 +94,8 @@ def _lines(summary: dict[str, Any]) -> Iterator[str]:
             )
         for timing in (each for each in summary["timing"] if each["camera"] == camera):
             yield f"    timing: {_timing_line(timing)}"
+    for stream in (each for each in summary["streams"] if each not in known):
+        yield f"  not read: {stream['name']} ({stream['type']})"
     yield from (f"  note: {line}" for line in summary["notes"])
     damage = summary["damage"]
     yield from (f"  damage: {line}" for line in damage[:SHOWN_DAMAGE])
@@ -101,9 +106,6 @@ def _lines(summary: dict[str, Any]) -> Iterator[str]:
 
 
 def _facts(stream: dict[str, Any]) -> Iterator[str]:
-    if stream["type"] not in ("events", "frames", "imu", "triggers"):
-        yield f"{stream['type']}, which evlive does not read"
-        return
     yield f"{stream['count']:,} {'IMU samples' if stream['type'] == 'imu' else stream['type']}"
     if "images" in stream or stream["size"]:
         yield from stream.get("images") or ["{}x{}".format(*stream["size"])]

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+_BROKEN = struct.error, TypeError, LookupError, ValueError, OverflowError
+
 
 class DamageError(ValueError):
     """A part of a file that makes no sense. The rest may."""
@@ -13,7 +15,7 @@ class DamageError(ValueError):
 @contextmanager
 def checked(*more: type[Exception]) -> Iterator[None]:
     """Turn what parsing broken bytes raises into DamageError. `more` are a library's own errors."""
-    broken = struct.error, TypeError, LookupError, ValueError, OverflowError, *more
+    broken: tuple[type[Exception], ...] = (*_BROKEN, *more)
     try:
         yield
     except DamageError:

@@ -51,7 +51,7 @@ class Film:
         self.first_size = first.size
         self._check_sensor(first)
         if bits is None:
-            bits = stream.bits or (8 if first.image.dtype == np.uint8 else self._depth(progress))
+            bits = stream.bits or (16 if first.image.dtype == np.uint8 else self._depth(progress))
         self.pixels = Pixels(bits, (bayer or stream.bayer or self._bayer(first)).lower())
 
     def frame(self, number: int) -> Frame:

@@ -17,12 +17,13 @@ def summarise(reader: Reader) -> dict[str, Any]:
     contents = reader.contents
     damage = list(contents.damage)
     streams = [_summarise_stream(reader, each, damage) for each in contents.streams.values()]
+    known = [each for each in contents.streams.values() if each.kind in KINDS]
     return {
         "path": str(reader.path),
         "format": reader.format,
         "bytes": sum(path.stat().st_size for path in reader.files),
         "compression": contents.compression,
-        "cameras": list(dict.fromkeys(stream.camera for stream in contents.streams.values())),
+        "cameras": list(dict.fromkeys(each.camera for each in known)),
         "duration_s": max((stream["duration_s"] for stream in streams), default=0),
         "streams": streams,
         "lenses": {

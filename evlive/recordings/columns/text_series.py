@@ -20,7 +20,7 @@ from evlive.recordings.stored_images import decoded_image
 TIME = r"t|ts|t_\w+|\w*time\w*"
 # Perhaps numbers, an image's path, and whatever follows it.
 IMAGE_LINE = re.compile(
-    r"""(?P<before>[-+\d.,eE\s;|"'\ufeff\uff0e]*\d\.?["']?[\s,;|]+)?[\s"'\ufeff]*"""
+    r"""(?P<before>[-+\d.,eE\s;|"'\ufeff\uff0e]*\d\.?["']?[\s,;|]++)?[\s"'\ufeff]*+"""
     r"""(?P<path>.+?\.(?:png|jpe?g|bmp|tiff?|p[gp]m|webp))(?P<after>[\s,;|"'].*)?""",
     re.IGNORECASE,
 )

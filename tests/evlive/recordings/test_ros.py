@@ -228,3 +228,12 @@ def test_the_definition_of_dvs_msgs_is_understood_as_ros_1_stores_it():
 def test_events_that_state_no_size_or_a_swapped_one_take_the_frames(tmp_path, stated):
     messages = Driver(False, stated).messages(take())
     assert_is(everything(write_ros1(tmp_path / "a.bag", messages)), take())
+
+
+def test_info_lists_other_topics_apart_from_the_cameras(app, tmp_path):
+    driver = Driver(True, SIZE)
+    kind, data = driver.serialised(driver.new("std_msgs/msg/String", "hello"))
+    path = write_mcap(tmp_path / "a.mcap", [*sent(), ("/robot/log", kind, 0, data)])
+    told = app("info", path).ok().out
+    assert told.count("  camera ") == 1 and "not read: /robot/log (std_msgs/msg/String)" in told
+    assert "lens: focal length 60.5" in told and "exposure 10 ms" in told
