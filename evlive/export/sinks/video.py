@@ -30,6 +30,7 @@ H264 = {
     "x264-params": "aq-mode=0:psy=0:weightp=0:scenecut=0:partitions=none",
 }
 FFV1 = {"level": "3"}
+NETWORK_CORES = 2  # where FFV1's threads would only get in the way
 BT601, LIMITED_RANGE = 6, 1
 LIMITED_LUMA = np.rint(16 + np.arange(256) * 219 / 255).astype(np.uint8)
 NO_CHROMA = 128
@@ -107,6 +108,7 @@ class Video(Sink):
         stream.height, stream.width = self._shape[:2]  # even, as every scale is
         stream.time_base = stream.codec_context.time_base = Fraction(1, self._tick_hz)
         if self._lossless:
+            stream.codec_context.thread_count = max(cv2.getNumberOfCPUs() - NETWORK_CORES, 1)
             stream.pix_fmt = "gray" if result.image.ndim == 2 else "bgr0"
         else:
             stream.pix_fmt = "yuv420p"
