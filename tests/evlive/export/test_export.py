@@ -53,7 +53,8 @@ def test_a_range_side_by_side_shows_what_the_whole_export_does(export, take, tmp
 
 def test_a_camera_is_a_source_and_loses_no_frame(app, desk, tmp_path):
     desk.append(Hardware("DAVIS240C"))
-    app("export", "--camera", "davis240c", "--duration", 0.4, "-o", tmp_path / "out").ok()
+    options = "--camera", "davis240c", "--model", "bicubic", "--duration", 1.5
+    app("export", *options, "-o", tmp_path / "out").ok()
     times = np.loadtxt(tmp_path / "out/timestamps.csv", delimiter=",", skiprows=1, usecols=1)
     assert set(np.diff(times)) == {40_000} and pngs(tmp_path / "out")[0].shape == (720, 960)
     assert [each.name for each in tmp_path.iterdir()] == ["out"]
