@@ -1,95 +1,87 @@
 """Draws any instant between two painted frames."""
 
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
 import cv2
-import numpy as np
 
 from evlive import images
+from evlive.engine.between.canvas import Canvas
+from evlive.engine.between.clues import Clues
+from evlive.engine.between.network import planner_for
+from evlive.engine.between.plan import Plan
 from evlive.engine.painters.base import Painted
-from evlive.engine.tensors.contrast import DARK_LEVEL, LOG_LEVELS
-from evlive.engine.tensors.flow import MIN_DIS_SIDE
-from evlive.engine.tensors.voxels import Columns
-from evlive.packets import Array, Result, events_between
+from evlive.packets import Array, Result
 
 MAX_GAP_US = 1_000_000
-NO_EVENTS_REMARK = "some frames have no events between them; optical flow alone draws those between"
+NO_EVENTS_REMARK = "no events between some frames, so optical flow alone draws the frames between"
 BREAK_REMARK = "nothing is drawn across a scene cut, a clock reset or a pause of a second or more"
 
 
 class Interval:
-    """The time between two frames that follow each other. It keeps their images, unchanged."""
+    """The time between two frames that follow each other. Their images must stay unchanged."""
 
     def __init__(self, before: Painted, after: Painted) -> None:
-        self._ends = before, after
+        self._before = before
+        self._after = after
+        self._size = after.window.frame.size
         self.start_us = before.window.frame.middle_us
         self.end_us = after.window.frame.middle_us
-        self._size = after.window.frame.size
-        events = events_between(after.window.events, self.start_us, self.end_us)
-        self._events = Columns.of(events, self.start_us, self._size)
 
     @property
     def drawable(self) -> bool:
-        before, after = self._ends
-        gap_us = after.window.frame.timestamp_us - before.window.frame.end_us
-        follows = after.window.start_us == self.start_us and not after.restart
-        return follows and gap_us < MAX_GAP_US
+        window = self._after.window
+        follows = not window.first and window.start_us == self.start_us
+        gap_us = window.frame.timestamp_us - self._before.window.frame.end_us
+        return (
+            follows
+            and self.start_us < self.end_us
+            and gap_us < MAX_GAP_US
+            and not self._clues.is_cut
+        )
 
     @property
     def remark(self) -> str:
         """What the user should know of this interval, if anything."""
         if not self.drawable:
             return BREAK_REMARK
-        return "" if len(self._events.time) else NO_EVENTS_REMARK
+        return "" if self._clues.has_events else NO_EVENTS_REMARK
 
     def result_at(self, time_us: int) -> Result:
-        nearer = self._ends[2 * time_us > self.start_us + self.end_us]
-        return Result(self.image_at(time_us), time_us, 0, nearer.result.original, between=True)
+        return self._result(self.image_at(time_us), time_us)
+
+    def results_at(self, times_us: Sequence[int]) -> Iterator[Result]:
+        """Draw instants inside the interval in turn, each while a second core plans the next."""
+        with ThreadPoolExecutor(1, "evlive-between") as helper:
+            plans = deque(helper.submit(self._plan, each) for each in times_us[:1])
+            for index, time_us in enumerate(times_us, 1):
+                if index < len(times_us):
+                    plans.append(helper.submit(self._plan, times_us[index]))
+                yield self._result(self._canvas.draw(plans.popleft().result()), time_us)
 
     def image_at(self, time_us: int) -> Array:
+        if not self.start_us < time_us < self.end_us:
+            return (self._before if time_us <= self.start_us else self._after).image.copy()
+        return self._canvas.draw(self._plan(time_us))
+
+    def _plan(self, time_us: int) -> Plan:
         share = (time_us - self.start_us) / (self.end_us - self.start_us)
-        early, late = self._lumas
-        if len(self._events.time):
-            estimate = self._estimate(time_us, share)
-            flows = _flow(estimate, early), _flow(estimate, late)
-        else:
-            flows = -share * _flow(early, late), (share - 1) * _flow(late, early)
-        first, second = (
-            _warped(end.image, flow) for end, flow in zip(self._ends, flows, strict=True)
-        )
-        return cv2.addWeighted(first, 1 - share, second, share, 0)
+        return planner_for(self._size).plan(self._clues.at(share)).steadied(share)
+
+    def _result(self, image: Array, time_us: int) -> Result:
+        nearer = self._after if 2 * time_us > self.start_us + self.end_us else self._before
+        return Result(image, time_us, 0, nearer.result.original, between=True)
 
     @cached_property
-    def _lumas(self) -> list[Array]:
-        return [
+    def _canvas(self) -> Canvas:
+        return Canvas(self._before.image, self._after.image, self._size)
+
+    @cached_property
+    def _clues(self) -> Clues:
+        early, late = (
             cv2.resize(images.grey(end.image), self._size, interpolation=cv2.INTER_AREA)
-            for end in self._ends
-        ]
-
-    def _count(self, time_us: int) -> Array:
-        stop = self._events.index_at(time_us)
-        (count,) = self._events.planes(1)
-        np.add.at(count.ravel(), self._events.pixel[:stop], self._events.sign[:stop])
-        return count.clip(-20, 20)
-
-    def _estimate(self, time_us: int, share: float) -> Array:
-        early, late = (cv2.LUT(luma, LOG_LEVELS) for luma in self._lumas)
-        whole = self._count(self.end_us)
-        contrast = max(float((whole * (late - early)).sum() / ((whole * whole).sum() + 1)), 0)
-        level = early + share * (late - early) + contrast * (self._count(time_us) - share * whole)
-        return (255 * (np.exp(level) - DARK_LEVEL)).clip(0, 255).astype(np.uint8)
-
-
-def _flow(source: Array, target: Array) -> Array:
-    height, width = source.shape
-    extra = 0, max(MIN_DIS_SIDE - height, 0), 0, max(MIN_DIS_SIDE - width, 0)
-    padded = [cv2.copyMakeBorder(each, *extra, cv2.BORDER_REPLICATE) for each in (source, target)]
-    dis = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
-    dis.setFinestScale(0)
-    return dis.calc(*padded, None)[:height, :width]  # type: ignore[call-overload]
-
-
-def _warped(image: Array, flow: Array) -> Array:
-    offsets = cv2.resize(flow * (len(image) // len(flow)), image.shape[1::-1])
-    method = cv2.INTER_CUBIC | cv2.WARP_RELATIVE_MAP
-    return cv2.remap(image, offsets, None, method, borderMode=cv2.BORDER_REPLICATE)
+            for end in (self._before, self._after)
+        )
+        return Clues(early, late, self._before.window, self._after.window)

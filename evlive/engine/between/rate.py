@@ -42,16 +42,20 @@ class SteadyRate:
         if interval and interval.remark:
             self._tell_once(interval.remark)
         if interval and interval.drawable:
-            while self._next_us < middle_us - SAME_INSTANT_US:
-                result = interval.result_at(self._next_us)
-                self._given += 1
-                yield result
+            yield from interval.results_at(self._take_instants(middle_us - SAME_INSTANT_US))
         else:
             self._origin_us = middle_us
             self._given = 0
         if self._next_us <= middle_us + SAME_INSTANT_US:
             self._given += 1
             yield painted.result
+
+    def _take_instants(self, before_us: int) -> list[int]:
+        instants = []
+        while self._next_us < before_us:
+            instants.append(self._next_us)
+            self._given += 1
+        return instants
 
     @property
     def _next_us(self) -> int:

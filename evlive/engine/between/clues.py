@@ -1,0 +1,139 @@
+"""Makes the network's inputs for any instant between two frames. Training shares this code."""
+
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from evlive.engine.between import cuts
+from evlive.engine.between.levels import BLOCK, PLANES, EventLevels
+from evlive.engine.tensors.contrast import DARK_LEVEL, LOG_LEVELS
+from evlive.engine.tensors.flow import MIN_DIS_SIDE
+from evlive.engine.windows import Window
+from evlive.models.recipe import Tensors
+from evlive.packets import Array, Size, events_between
+
+CELL = 2 * BLOCK  # pixels a side of what shares one motion vector
+MULTIPLE = 2 * CELL
+INPUTS = "early", "late", "events", "guesses", "margins", "facts"
+FACTS = "share", "has events", "contrast", "agreement"
+# Events that are silent for this share of an interval, and busy otherwise, were lost.
+MAX_SILENCE, BUSY_EVENTS_A_PIXEL = 0.5, 0.05
+
+
+def padded(size: Size) -> Size:
+    width, height = (max(-(-side // MULTIPLE) * MULTIPLE, 2 * MIN_DIS_SIDE) for side in size)
+    return width, height
+
+
+def input_shapes(size: Size) -> dict[str, tuple[int, int, int]]:
+    width, height = padded(size)
+    cells = height // CELL, width // CELL
+    return {
+        "early": (3, height, width),
+        "late": (3, height, width),
+        "events": (len(PLANES), height // BLOCK, width // BLOCK),
+        "guesses": (8, *cells),
+        "margins": (4, *cells),
+        "facts": (len(FACTS), 1, 1),
+    }
+
+
+class Clues:
+    """`early` and `late` are the two painted frames, grey and at the sensor's resolution."""
+
+    def __init__(self, early: Array, late: Array, before: Window, after: Window) -> None:
+        self._windows = before, after
+        self._start_us = before.frame.middle_us
+        self._end_us = after.frame.middle_us
+        self._times_us = events_between(after.events, self._start_us, self._end_us)["timestamp"]
+        self._size = after.frame.size
+        self._padded = padded(self._size)
+        self._ends = [_level_and_slopes(luma, self._padded) for luma in (early, late)]
+        self._levels = [_halved(end[0]) for end in self._ends]
+        self._brightest = max(float(np.max(self._levels)), np.log(2 * DARK_LEVEL))
+        self._sketches = [self._sketch(level) for level in self._levels]
+        self._dis = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
+        self._dis.setFinestScale(0)
+        self._dis.setGradientDescentIterations(8)
+        self._dis.setVariationalRefinementIterations(0)
+
+    @cached_property
+    def has_events(self) -> bool:
+        times = self._times_us
+        if len(times) < BUSY_EVENTS_A_PIXEL * self._size[0] * self._size[1]:
+            return len(times) > 0
+        silence_us = np.diff(times, prepend=self._start_us, append=self._end_us).max()
+        return bool(silence_us < MAX_SILENCE * (self._end_us - self._start_us))
+
+    @cached_property
+    def is_cut(self) -> bool:
+        """Neither flow nor a steady stream of events leads from one frame to the other."""
+        forward = self._direct_flows[0].transpose(1, 2, 0) / BLOCK
+        flow = cv2.resize(forward, self._levels[0].shape[::-1])
+        if cuts.unlikeness(self._levels[0], self._levels[1], flow) < cuts.MAX_UNLIKENESS:
+            return False
+        return (
+            not self.has_events
+            or self._events.fit.agreement < cuts.MIN_AGREEMENT
+            or cuts.is_sudden(self._times_us, self._start_us, self._end_us)
+        )
+
+    def at(self, share: float) -> Tensors:
+        """Each of the two `guesses` has x in the early and the late frame, then y in both."""
+        forward, backward = self._direct_flows
+        travel = (1 - share) * forward - share * backward
+        steady = [-share * travel, (1 - share) * travel]
+        if self.has_events:
+            events = self._events.planes_at(share)
+            sketch = self._sketch(events[0])
+            other = [self._flow(sketch, end) for end in self._sketches]
+            facts = share, 1, self._events.fit.contrast, self._events.fit.agreement
+        else:
+            events = np.zeros(input_shapes(self._size)["events"], np.float32)
+            events[0] = cv2.addWeighted(self._levels[0], 1 - share, self._levels[1], share, 0)
+            other = [-share * forward, (share - 1) * backward]
+            facts = share, 0, 0, 0
+        return {
+            "early": self._ends[0],
+            "late": self._ends[1],
+            "events": events,
+            "guesses": np.concatenate([*np.stack(steady, axis=1), *np.stack(other, axis=1)]),
+            "margins": self._margins,
+            "facts": np.array(facts, np.float32).reshape(-1, 1, 1),
+        }
+
+    @cached_property
+    def _events(self) -> EventLevels:
+        return EventLevels(self._levels[0], self._levels[1], *self._windows)
+
+    @cached_property
+    def _direct_flows(self) -> tuple[Array, Array]:
+        early, late = self._sketches
+        return self._flow(early, late), self._flow(late, early)
+
+    @cached_property
+    def _margins(self) -> Array:
+        """How far each cell's centre is from the frame's left, top, right and bottom."""
+        width, height = self._padded
+        y, x = CELL * (np.indices((height // CELL, width // CELL), np.float32) + 0.5)
+        return np.stack([x, y, self._size[0] - x, self._size[1] - y])
+
+    def _sketch(self, level: Array) -> Array:
+        """Spread a level over the 8 bits that DIS takes."""
+        return cv2.convertScaleAbs(cv2.exp((level - self._brightest) / 2), alpha=255)
+
+    def _flow(self, source: Array, target: Array) -> Array:
+        flow = self._dis.calc(source, target, None)  # type: ignore[call-overload]
+        return BLOCK * _halved(flow).transpose(2, 0, 1)
+
+
+def _level_and_slopes(luma: Array, size: Size) -> Array:
+    extra = 0, size[1] - luma.shape[0], 0, size[0] - luma.shape[1]
+    level = cv2.LUT(cv2.copyMakeBorder(luma, *extra, cv2.BORDER_REPLICATE), LOG_LEVELS)
+    slopes = [cv2.Sobel(level, -1, *axis, ksize=1, scale=0.5) for axis in ((1, 0), (0, 1))]
+    return np.stack([level, *slopes])
+
+
+def _halved(planes: Array) -> Array:
+    return cv2.resize(planes, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)

@@ -1,0 +1,229 @@
+"""What the events say of the brightness between two frames, in blocks of 2x2 pixels.
+
+Levels are logarithms of brightness. An instant is given as its share of the way between the frames.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import cv2
+import numpy as np
+
+from evlive.engine.cleaning.flicker import Flicker, find_flicker
+from evlive.engine.cleaning.hot_pixels import HotClusterFinder
+from evlive.engine.tensors.voxels import Columns
+from evlive.engine.windows import Window
+from evlive.packets import Array, Size, events_between, join_events
+
+BLOCK = 2
+# Spans of time, as shares of the interval.
+RECENT, UPCOMING, LEAST_SMOOTHING = 0.5, 0.25, 0.1
+# A pixel fires only after a whole threshold, so one that has just fired is this much further on.
+HEAD_START = 0.5
+BLUR_LEFT = 0.0, 0.5, 1.0  # shares of the exposure that a painter may have left as blur
+USUAL_CONTRAST, MAX_CONTRAST = 0.25, 0.8
+PRIOR_EVENTS = 0.015  # a pixel; the usual contrast counts for as much evidence
+AGREEMENTS = 0.65, 0.88  # between these, the frames come to be trusted for the contrast
+MAX_IMBALANCE = 0.4
+MAX_CHANGE = 3.0
+MIN_LIT_SHARE = 0.2  # of the picture; what fires in step on less is more likely a jolted object
+PLANES = "estimate", "recent", "upcoming", "ends", "unexplained", "busy now", "busy"
+
+
+class Count(NamedTuple):
+    """Events a pixel."""
+
+    net: Array  # ON less OFF
+    total: Array
+
+    def less(self, other: "Count") -> "Count":
+        return Count(self.net - other.net, self.total - other.total)
+
+
+class EventCounter:
+    """Counts the events around an interval, but for those of hot pixels and flickering lamps."""
+
+    def __init__(self, before: Window, after: Window, size: Size) -> None:
+        start_us = before.frame.middle_us
+        self.length_us = after.frame.middle_us - start_us
+        earlier = events_between(before.events, start_us - int(RECENT * self.length_us), start_us)
+        later = events_between(after.events, start_us, after.frame.end_us)
+        self._events = _in_blocks(Columns.of(join_events([earlier, later]), start_us, size))
+        blocks = size[0] * size[1] // BLOCK**2
+        self._slots = self._events.pixel + (self._events.sign > 0) * blocks
+        self._flicker = _lamps(self._events)
+
+    def until(self, share: float, blur: float) -> Count:
+        """Count up to an instant, averaged over a span of time around it."""
+        tally = self._ramp(share + blur / 2, share - blur / 2)
+        earlier = self._slots[: self._index(share - blur / 2)]
+        np.add.at(tally.ravel(), earlier, np.float32(1 / BLOCK**2))
+        return self._count(tally)
+
+    def near(self, share: float, reach: float) -> Count:
+        """Count on one side of an instant, with weights that fade to nothing at `reach` from it."""
+        return self._count(self._ramp(share + reach, share))
+
+    def _ramp(self, none: float, whole: float) -> Array:
+        tally = self._events.planes(2)
+        first, stop = sorted([self._index(none), self._index(whole)])
+        if first < stop:
+            weights = self._events.time[first:stop] - np.float32(none * self.length_us)
+            weights *= np.float32(1 / (BLOCK**2 * (whole - none) * self.length_us))
+            np.add.at(tally.ravel(), self._slots[first:stop], weights)
+        return tally
+
+    def _count(self, tally: Array) -> Count:
+        off, on = tally
+        net = on - off
+        if self._flicker:
+            self._flicker.remove_from(net[None])
+        return Count(net, on + off)
+
+    def _index(self, share: float) -> int:
+        return int(self._events.time.searchsorted(np.float32(share * self.length_us)))
+
+
+def _lamps(events: Columns) -> Flicker | None:
+    found = find_flicker(events)
+    maps = found.maps if found else []
+    wide = [each for each in maps if np.abs(each).sum() ** 2 > MIN_LIT_SHARE * each.size]
+    return Flicker(wide) if wide else None
+
+
+def _in_blocks(events: Columns) -> Columns:
+    net, total = events.planes(2)
+    np.add.at(total.ravel(), events.pixel, np.float32(1))
+    np.add.at(net.ravel(), events.pixel, events.sign)
+    width, height = (side // BLOCK for side in events.size)
+    blocks = (
+        np.arange(width * height).reshape(height, width).repeat(BLOCK, 0).repeat(BLOCK, 1).ravel()
+    )
+    blocks[HotClusterFinder(events.size).update(net, total)] = -1
+    block = blocks[events.pixel]
+    sound = block >= 0
+    return replace(
+        events,
+        time=events.time[sound],
+        pixel=block[sound],
+        sign=events.sign[sound],
+        size=(width, height),
+    )
+
+
+@dataclass(frozen=True)
+class Fit:
+    """How the count of events between two frames maps to their change in level."""
+
+    contrast: float  # the change that one event stands for
+    imbalance: float  # the net count that an event adds with no change, as noise does
+    agreement: float  # their correlation
+
+    @classmethod
+    def of(cls, change: Array, count: Count, weight: Array) -> Self:
+        columns = np.stack([change, *count]).reshape(3, -1)
+        weight = weight.ravel() / weight.sum()
+        # Without their means, since auto-exposure changes frames and fires no event.
+        columns -= np.einsum("ap,p->a", columns, weight)[:, None]
+        moments = np.einsum("ap,bp->ab", columns * weight, columns).astype(float)
+        moments[:2, :2] += PRIOR_EVENTS * np.outer([USUAL_CONTRAST, 1], [USUAL_CONTRAST, 1])
+        moments[2, 2] += 0.25  # nor is there an imbalance without evidence
+        imbalance = np.linalg.solve(moments[::2, ::2], moments[::2, 1])[1]
+        imbalance = float(np.clip(imbalance, -MAX_IMBALANCE, MAX_IMBALANCE))
+        balanced = np.array([0, 1, -imbalance])
+        spreads = np.sqrt([moments[0, 0], balanced @ moments @ balanced])
+        agreement = float(moments[0] @ balanced / spreads.prod())
+        # A regression would shrink the contrast wherever little has changed between the frames.
+        return cls(min(float(spreads[0] / spreads[1]), MAX_CONTRAST), imbalance, agreement)
+
+    def change(self, count: Count) -> Array:
+        return cv2.addWeighted(
+            count.net, self.contrast, count.total, -self.contrast * self.imbalance, 0
+        )
+
+
+class Progress(NamedTuple):
+    level: Array  # gained since some time before the interval
+    total: Array
+    recent: Count
+
+
+class EventLevels:
+    """Carries the level from one frame to the next along the events.
+
+    What they leave unexplained is spread over each block's own events, which also undoes uneven
+    thresholds and steady noise. The estimate has as much motion blur as the frames were left with.
+    """
+
+    def __init__(self, early: Array, late: Array, before: Window, after: Window) -> None:
+        self._early = early
+        self._change = late - early
+        self._counter = EventCounter(before, after, (BLOCK * early.shape[1], BLOCK * len(early)))
+        exposure_us = min(before.frame.exposure_us, after.frame.exposure_us)
+        self._blur, self.fit = self._best_fit(exposure_us / self._counter.length_us)
+        if self.fit.agreement < AGREEMENTS[1]:
+            self.fit = self._refitted()
+        self._first, last = (self._progress(share, self._blur) for share in (0, 1))
+        self._ends = [self.fit.change(end.recent) for end in (self._first, last)]
+        self._total = last.total - self._first.total
+        self._unexplained = self._change - (last.level - self._first.level)
+
+    def planes_at(self, share: float) -> Array:
+        """Return the PLANES."""
+        now = self._progress(share, max(self._blur, LEAST_SMOOTHING))
+        upcoming = self._counter.near(share, UPCOMING)
+        spent = (now.total - self._first.total + share / 2) / (self._total + 0.5)
+        gained = now.level - self._first.level + spent * self._unexplained
+        # Light that swings between the frames is not shown: the picture would pulse.
+        gained -= np.median((gained - share * self._change)[::3, ::3])
+        return np.stack(
+            [
+                self._early + gained.clip(-MAX_CHANGE, MAX_CHANGE),
+                self.fit.change(now.recent),
+                self.fit.change(upcoming),
+                cv2.addWeighted(self._ends[0], 1 - share, self._ends[1], share, 0),
+                self._unexplained,
+                _busyness(now.recent.total + upcoming.total),
+                _busyness(self._total),
+            ]
+        )
+
+    def _best_fit(self, exposure: float) -> tuple[float, Fit]:
+        brightness = np.exp(self._early + self._change / 2)  # dark levels are mostly noise
+        fits = {}
+        for left in BLUR_LEFT if exposure > 2 * LEAST_SMOOTHING else [1]:
+            blur = left * exposure
+            count = self._counter.until(1, blur).less(self._counter.until(0, blur))
+            fits[blur] = Fit.of(self._change, count, brightness)
+        return max(fits.items(), key=lambda each: each[1].agreement)
+
+    def _refitted(self) -> Fit:
+        """A vibration can leave two frames alike. Then the contrast is the one at which the events
+        only move the picture's detail: too low a one would fade it, and too high a one add to it.
+        """
+        detail = _detail(self._early)
+        first = self._counter.until(0, self._blur)
+        erased = PRIOR_EVENTS * USUAL_CONTRAST
+        power = PRIOR_EVENTS
+        for share in 0.25, 0.5, 0.75:
+            net = _detail(self._counter.until(share, self._blur).less(first).net)
+            erased -= 2 * float((net * detail).mean())
+            power += float((net * net).mean())
+        moving = float(np.clip(erased / power, self.fit.contrast, MAX_CONTRAST))
+        contrast = np.interp(self.fit.agreement, AGREEMENTS, [moving, self.fit.contrast])
+        return replace(self.fit, contrast=float(contrast))
+
+    def _progress(self, share: float, blur: float) -> Progress:
+        count = self._counter.until(share, blur)
+        recent = self._counter.near(share, -RECENT)
+        ahead = self.fit.change(recent).clip(-self.fit.contrast, self.fit.contrast)
+        return Progress(self.fit.change(count) + HEAD_START * ahead, count.total, recent)
+
+
+def _detail(plane: Array) -> Array:
+    return plane - cv2.blur(plane, (15, 15))
+
+
+def _busyness(total: Array) -> Array:
+    """Squash a count of events into 0 to 1."""
+    return total / (total + 2)

@@ -1,0 +1,200 @@
+from dataclasses import replace
+from functools import cache
+from itertools import islice
+
+import cv2
+import numpy as np
+import pytest
+
+from evlive.engine.between.interval import Interval
+from evlive.engine.between.network import SHIPPED_GRAPH
+from evlive.engine.painters.base import Painted
+from evlive.engine.painters.bicubic import BicubicPainter
+from evlive.engine.painters.loading import ModelRequest, load_painter
+from evlive.engine.windows import Windower
+from evlive.packets import NO_EVENTS, Frame, pick_events
+from evlive.simulator.filming import Shutter, film
+from evlive.simulator.layers import Layer, LayeredScene
+from evlive.simulator.lighting import FlickeringScene, Lamp
+from evlive.simulator.sensor import Sensor, SensorProfile
+from tests.support import files
+
+SIZE = 96, 72
+SHUTTER = Shutter(40_000, 2_000, 0)
+
+
+class Brisk(LayeredScene):
+    """Rendered often, since its speed cannot be told from half a frame's step."""
+
+    def speed(self, time):
+        return 12
+
+
+def moving(motion):
+    return Brisk([Layer(files.texture(), 4, lambda time: (*motion(time), 0, 0))], SIZE)
+
+
+STEADY = moving(lambda time: (3.1 * time, 1.7 * time))
+# At every frame it is back where it was, so the frames show a still scene.
+VIBRATING = moving(lambda time: (2 * np.sin(2 * np.pi * time), np.sin(2 * np.pi * time)))
+STILL = moving(lambda time: (0, 0))
+
+
+def packets_of(scene, **faults):
+    sensor = Sensor(SensorProfile(**faults), SIZE, np.random.default_rng(0))
+    return list(islice(film(scene, sensor, SHUTTER), 6))
+
+
+def last_pair(packets, painter=None):
+    painter = painter or BicubicPainter(4)
+    windows = Windower(SIZE, painter.event_count(SIZE), capacity=500_000).run(packets)
+    return [painted for window in windows for painted in painter.push(window)][-2:]
+
+
+@cache
+def pair_of(scene, **faults):
+    return last_pair(packets_of(scene, **faults))
+
+
+def blind(pair):
+    return [replace(each, window=replace(each.window, events=NO_EVENTS)) for each in pair]
+
+
+def loss_db(pair, scene, share=0.25):
+    """How much further from the truth a drawn frame is than the frame before it."""
+    drawn = Interval(*pair).image_at(40_000 + round(40_000 * share))
+    own = files.psnr(pair[0].image, files.truth_of(scene, 1), border=20)
+    return own - files.psnr(drawn, files.truth_of(scene, 1 + share), border=20)
+
+
+@pytest.mark.parametrize("share", [0.25, 0.5, 0.9])
+def test_steady_motion_is_drawn_as_well_as_the_frames_with_or_without_events(share):
+    assert loss_db(pair_of(STEADY), STEADY, share) < 0.5
+    assert loss_db(blind(pair_of(STEADY)), STEADY, share) < 0.5
+
+
+@pytest.mark.parametrize(
+    "faults",
+    [
+        {},
+        {"on_threshold": 0.15, "off_threshold": 0.12},
+        {"background_hz": 5, "hot_fraction": 0.01, "hot_touching": True},
+    ],
+    ids=["tidy", "sensitive", "noisy"],
+)
+def test_events_show_a_vibration_that_the_frames_miss(faults):
+    pair = pair_of(VIBRATING, **faults)
+    assert loss_db(blind(pair), VIBRATING) - loss_db(pair, VIBRATING) > 6
+
+
+def test_events_that_stop_half_way_are_not_believed():
+    before, after = pair_of(STEADY)
+    events = after.window.events
+    lost = replace(after.window, events=pick_events(events, events["timestamp"] < 50_000))
+    pair = before, replace(after, window=lost)
+    assert "optical flow" in Interval(*pair).remark
+    assert loss_db(pair, STEADY, 0.5) < 0.5
+
+
+def test_drawn_frames_meet_the_measured_ones():
+    before, after = pair_of(VIBRATING)
+    interval = Interval(before, after)
+    assert files.psnr(interval.image_at(40_010), before.image, border=0) > 50
+    assert files.psnr(interval.image_at(79_990), after.image, border=0) > 50
+    assert np.array_equal(interval.image_at(80_000), after.image)
+
+
+def test_instants_may_be_drawn_in_any_order():
+    interval = Interval(*pair_of(VIBRATING))
+    interval.image_at(70_000)
+    assert np.array_equal(interval.image_at(50_000), Interval(*pair_of(VIBRATING)).image_at(50_000))
+
+
+def detail(image):
+    return (image - cv2.GaussianBlur(image.astype(np.float32), (0, 0), 4))[20:-20, 20:-20].std()
+
+
+@pytest.mark.parametrize("scene", [STEADY, VIBRATING], ids=["steady", "vibrating"])
+def test_drawn_frames_are_as_sharp_as_their_neighbours(scene):
+    pair = pair_of(scene)
+    usual = np.mean([detail(each.image) for each in pair])
+    for time_us in 45_000, 60_000, 70_000:
+        assert detail(Interval(*pair).image_at(time_us)) == pytest.approx(usual, rel=0.05)
+
+
+def test_drawn_frames_are_as_grainy_as_their_neighbours():
+    wall = Brisk([Layer(np.full((64, 64), 0.4, np.float32), 4, lambda time: (0, 0, 0, 0))], SIZE)
+    pair = last_pair(packets_of(wall, read_noise=3))
+    usual = np.mean([detail(each.image) for each in pair])
+    assert detail(Interval(*pair).image_at(60_000)) == pytest.approx(usual, rel=0.08)
+
+
+def test_a_flickering_lamp_does_not_make_the_picture_pulse():
+    pair = last_pair(packets_of(FlickeringScene(STILL, Lamp(0.6), SHUTTER)))
+    interval = Interval(*pair)
+    for time_us in 42_500, 57_500, 62_500:
+        drawn = interval.image_at(time_us)
+        assert drawn.mean() == pytest.approx(pair[0].image.mean(), rel=0.01)
+        assert files.psnr(drawn, pair[0].image) > 34
+
+
+def test_a_cut_that_the_sensor_saw_is_not_drawn():
+    other = Brisk([Layer(files.texture(1), 4, lambda time: (time, 0, 0, 0))], SIZE)
+
+    class Switched:
+        speed = STEADY.speed
+
+        def irradiance(self, time):
+            return (STEADY if time < 1.4 else other).irradiance(time)
+
+    assert not Interval(*last_pair(packets_of(Switched()))).drawable
+
+
+def test_fast_motion_and_a_change_of_exposure_are_no_cuts():
+    assert Interval(*pair_of(moving(lambda time: (45 * time, 0)))).drawable
+    before, after = blind(pair_of(STEADY))
+    assert Interval(before, Painted(after.window, after.image // 2, restart=True)).drawable
+
+
+def test_frames_that_are_not_neighbours_are_not_drawn_between():
+    packets = packets_of(STEADY)
+    assert not Interval(last_pair(packets[:4])[0], pair_of(STEADY)[1]).drawable
+
+
+@pytest.mark.parametrize(("model", "scale"), [("evtexture++", 4), ("efsr-net", 2), ("edi", 2)])
+def test_it_serves_every_model_and_scale(model, scale):
+    pair = last_pair(packets_of(STEADY), load_painter(ModelRequest(model, scale, backend="cpu")))
+
+    def score(image, time):
+        truth = files.truth_of(STEADY, time)
+        return files.psnr(image, cv2.resize(truth, image.shape[::-1], interpolation=cv2.INTER_AREA))
+
+    assert score(Interval(*pair).image_at(60_000), 1.5) > score(pair[0].image, 1) - 1
+
+
+def test_colours_move_together():
+    def tinted(image):
+        return cv2.merge([image // 2, image, 255 - image // 3])
+
+    grey = pair_of(VIBRATING)
+    drawn = Interval(*(replace(each, image=tinted(each.image)) for each in grey)).image_at(50_000)
+    assert files.psnr(drawn, tinted(Interval(*grey).image_at(50_000))) > 30
+
+
+@pytest.mark.parametrize(("width", "height"), [(61, 47), (9, 70), (1, 1)])
+def test_cropped_frames_of_any_size_are_drawn(width, height):
+    def cropped(frame):
+        image = frame.image[2 : 2 + height, 17 : 17 + width].copy()
+        return replace(frame, image=image, position=(17, 2))
+
+    packets = [cropped(each) if isinstance(each, Frame) else each for each in packets_of(VIBRATING)]
+    pair = last_pair(packets)
+    drawn = Interval(*pair).image_at(50_000)
+    assert drawn.shape == pair[0].image.shape
+    if width > 32:
+        truth = files.truth_of(VIBRATING, 1.25)[8 : 8 + 4 * height, 68 : 68 + 4 * width]
+        assert files.psnr(drawn, truth) > files.psnr(pair[0].image, truth) + 6
+
+
+def test_the_weights_are_small():
+    assert SHIPPED_GRAPH.stat().st_size < 2_000_000
