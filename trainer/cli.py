@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from evlive.cli.options import add_model_options, add_recording_options, timing
 from evlive.cli.running import Parser, count, not_negative, positive, resolution, run, tell
 from evlive.errors import EvliveError, import_extra
+from trainer.between.command import add_between
 from trainer.evaluation.command import add_evaluate
 from trainer.recipe import load_recipe, recipe_names
 
@@ -35,6 +36,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     _add_finetune(
         commands.add_parser("finetune", help="adapt a model to your camera, from plain recordings")
     )
+    add_between(commands.add_parser("between", help="train the network that draws slow motion"))
     add_evaluate(commands.add_parser("evaluate", help="measure models and other methods"))
     _add_simulate(
         commands.add_parser("simulate", help="film a photo or video to an .aedat4 with its truth")

@@ -58,7 +58,7 @@ def train(
         training = {
             "command": command,
             "data": f"{len(library.photos)} photos and {len(library.footage)} videos",
-            "credits": _credits(data),
+            "credits": credits_of(data),
             "steps": run.progress.step,
             "validation_gain_db": run.progress.best,
             "recipe": asdict(recipe),
@@ -80,7 +80,7 @@ def validation_clips(make: ClipMaker, recipe: Recipe) -> list[Clip]:
     return [clips[number] for number in range(recipe.data.validation_clips)]
 
 
-def _credits(data: Sequence[Path]) -> list[str]:
+def credits_of(data: Sequence[Path]) -> list[str]:
     """A table of the pictures with the columns `origin` and `licence` credits them in the card."""
     sources = set()
     for table in (path for folder in data for path in folder.glob("*.csv")):

@@ -1,0 +1,165 @@
+"""Films what the network learns from: pairs of painted frames, and the truth between them.
+
+No model paints here. A mix of the sharp scene and the blurred frame stands in for all of them, from
+bicubic to a perfect one, and the truth is what the same mix would show at the instant.
+"""
+
+import math
+from dataclasses import replace
+from itertools import islice, pairwise
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from evlive import images
+from evlive.engine.between.clues import Clues
+from evlive.engine.windows import Window, Windower
+from evlive.models.recipe import Tensors
+from evlive.packets import NO_EVENTS, Array, Frame
+from evlive.simulator.filming import Scene, Shutter, film
+from evlive.simulator.layers import Motion
+from evlive.simulator.lighting import FlickeringScene
+from evlive.simulator.sensor import Sensor
+from trainer.data import cameras, motions, scenes
+from trainer.data.chance import log_uniform
+from trainer.data.library import Library
+
+SIDE = 96
+SCALE = 3  # an odd one has a pixel at the centre of each of the sensor's
+FRAMES, INSTANTS = 4, 3  # of a clip, and between two of them
+SPEEDS = {
+    (0.1, 1.0): 0.12,
+    (1.0, 5.0): 0.38,
+    (5.0, 14.0): 0.38,
+    (14.0, 32.0): 0.12,
+}  # pixels a frame
+ERRATIC_SHARE, BLIND_SHARE = 0.55, 0.05
+LEAST_SPEED = 4.0  # so that even a slow scene is rendered several times a frame
+RING_EVENTS = 500_000
+OF_INSTANTS = "events", "guesses", "facts", "truth"
+
+
+def erratic_motion(rng: Generator, speed: float) -> Motion:
+    """A drift with what frames are too slow to follow: a vibration, or bounces."""
+    drift = motions.random_motion(rng, speed * rng.uniform(0, 0.8))
+    paces = np.exp(rng.uniform(math.log(1.2), math.log(10), (2, 4)))
+    phases = rng.uniform(0, 2 * math.pi, (2, 4))
+    turn = 0.01 * (rng.random() < 0.4)
+    reach = speed * rng.uniform(0, 0.8, (2, 4)) * [1, 1, turn, turn / 2] / paces
+    if rng.random() < 0.7:
+        return lambda time: (drift(time) + (reach * np.sin(paces * time + phases)).sum(0)).tolist()
+    pace = rng.uniform(0.6, 2)
+    leap = speed / pace * np.array([math.cos(phases[0, 0]), math.sin(phases[0, 0]), 0, 0])
+    return lambda time: (drift(time) + leap * abs(math.sin(pace * time + phases[0, 1]))).tolist()
+
+
+def _mostly_erratic(rng: Generator, speed: float) -> Motion:
+    return (erratic_motion if rng.random() < 0.8 else motions.random_motion)(rng, speed)
+
+
+class Remembered:
+    """A scene that keeps the light it has given, so that any exposure can be made afterwards."""
+
+    def __init__(self, scene: Scene, least_speed: float) -> None:
+        self._scene = scene
+        self._least_speed = least_speed
+        self._lights: dict[float, Array] = {}
+
+    def irradiance(self, time: float) -> Array:
+        self._lights[time] = self._scene.irradiance(time)
+        return self._lights[time]
+
+    def truth(self, time: float) -> Array:
+        return self._scene.truth(time)
+
+    def speed(self, time: float) -> float:
+        return max(self._scene.speed(time), self._least_speed)
+
+    def exposed(self, time: float, length: float) -> Array:
+        times = np.array(list(self._lights))
+        moments = time + length * np.linspace(-0.49, 0.49, 50)
+        places = np.interp(moments, times, np.arange(len(times)))
+        weights = (1 - np.abs(places[:, None] - np.arange(len(times)))).clip(0).mean(0)
+        lights = zip(weights.tolist(), self._lights.values(), strict=True)
+        return np.sum([weight * light for weight, light in lights if weight], axis=0)
+
+
+class StandIn:
+    """Paints a remembered scene as some model would, with some camera's noise."""
+
+    def __init__(self, rng: Generator, scene: Remembered, shutter: Shutter) -> None:
+        self._rng = rng
+        self._scene = scene
+        self._exposure = shutter.exposure_us / shutter.period_us
+        self._skill = float(rng.choice([0, rng.uniform(0.4, 1)], p=[0.15, 0.85]))
+        self._noise = log_uniform(rng, 0.3, 2.5)
+        self._pattern = rng.normal(0, rng.uniform(0, 1.5) * (rng.random() < 0.3), (SIDE, SIDE))
+        self._black = rng.uniform(0, 15) * (rng.random() < 0.2)
+        hunting = 0.08 * (rng.random() < 0.1)  # auto-exposure, or a lamp and a short exposure
+        self._gains = 255 * np.exp(rng.normal(0, hunting, FRAMES))
+
+    def ideal(self, time: float) -> Array:
+        sharp = cv2.GaussianBlur(self._scene.truth(time), (5, 5), 0.25 * SCALE)
+        blurred = images.enlarged(self._scene.exposed(time, self._exposure), SCALE)
+        gain = np.interp(time, range(FRAMES), self._gains)
+        mixed = cv2.addWeighted(
+            sharp, gain * self._skill, blurred, gain * (1 - self._skill), self._black
+        )
+        return mixed.clip(0, 255)
+
+    def painted(self, index: int) -> Array:
+        noise = self._rng.normal(self._pattern, self._noise).astype(np.float32)
+        return (
+            np.rint(self.ideal(index) + images.enlarged(noise, SCALE)).clip(0, 255).astype(np.uint8)
+        )
+
+
+def film_pairs(rng: Generator, library: Library) -> list[Tensors]:
+    """Each has the two painted frames, the network's inputs, and the truth at the pixels' centres.
+
+    The tensors that are named in OF_INSTANTS have a first axis for the pair's instants.
+    """
+    speed = log_uniform(rng, *rng.choice(list(SPEEDS), p=list(SPEEDS.values())))
+    move = _mostly_erratic if rng.random() < ERRATIC_SHARE else motions.random_motion
+    optics = cameras.random_optics(rng, sharpen=0)
+    layers = scenes.layered_scene(rng, library, SIDE, SCALE, speed, move, optics=optics)
+    scene = Remembered(layers, max(1.2 * speed, LEAST_SPEED))
+    camera = cameras.random_camera(rng, fast=False, side=SIDE)
+    windows = _windows(rng, scene, camera)
+    stand_in = StandIn(rng, scene, camera.shutter)
+    painted = [stand_in.painted(index) for index in range(FRAMES)]
+    lumas = [cv2.resize(each, (SIDE, SIDE), interpolation=cv2.INTER_AREA) for each in painted]
+    centres = np.s_[None, SCALE // 2 :: SCALE, SCALE // 2 :: SCALE]
+    pairs = []
+    for index, (before, after) in enumerate(pairwise(windows)):
+        clues = Clues(lumas[index], lumas[index + 1], before, after)
+        shares = 0.03 + 0.94 * (np.arange(INSTANTS) + rng.random(INSTANTS)) / INSTANTS
+        instants = [
+            clues.at(share) | {"truth": stand_in.ideal(index + share)[centres]}
+            for share in shares.tolist()
+        ]
+        pair = instants[0] | {
+            name: np.stack([each[name] for each in instants]) for name in OF_INSTANTS
+        }
+        frames = {"painted early": painted[index][None], "painted late": painted[index + 1][None]}
+        pairs.append({name: each.astype(np.float16) for name, each in pair.items()} | frames)
+    return pairs
+
+
+def _windows(rng: Generator, scene: Scene, camera: cameras.Camera) -> list[Window]:
+    if camera.lamp:
+        scene = FlickeringScene(scene, camera.lamp, camera.shutter)
+    sensor = Sensor(camera.profile, (SIDE, SIDE), rng)
+    # The events' offset from the frames is known only so well.
+    early_us = round(rng.normal(0, 0.05 * camera.shutter.period_us)) * (rng.random() < 0.3)
+    packets = [
+        replace(each, timestamp_us=each.timestamp_us - early_us)
+        if isinstance(each, Frame)
+        else each
+        for each in islice(film(scene, sensor, camera.shutter), 2 * FRAMES)
+    ]
+    windows = list(Windower(capacity=RING_EVENTS).run(packets))
+    if rng.random() < BLIND_SHARE:
+        return [replace(window, events=NO_EVENTS) for window in windows]
+    return windows
