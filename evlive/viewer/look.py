@@ -10,7 +10,7 @@ from evlive.viewer.moment import Moment
 from evlive.viewer.pictures import Picture
 from evlive.viewer.pipeline import Pipeline
 from evlive.viewer.tone import Tone
-from evlive.viewer.viewport import Viewport
+from evlive.viewer.viewport import Point, Viewport
 from evlive.viewer.views import View
 
 SIDE_BY_SIDE, WIPE, SINGLE = LAYOUTS = "Side by side", "Wipe", "Single"
@@ -25,7 +25,7 @@ class Loupe:
     is_on: bool = False
     is_pinned: bool = False
     side: int = 24
-    place: tuple[float, float] | None = None
+    place: Point | None = None
 
     def toggle(self) -> None:
         self.is_on = not self.is_on
@@ -52,7 +52,7 @@ class Look:
     flipped: bool = False
     wipe: float = 0.5  # a share of the picture's width on the screen, so no zoom can lose it
     span: str = pictures.FRAME_SPAN
-    cursor: tuple[float, float] | None = None  # in sensor pixels
+    cursor: Point | None = None  # in sensor pixels
     tone: Tone = field(default_factory=Tone)
     viewport: Viewport = field(default_factory=Viewport)
     loupe: Loupe = field(default_factory=Loupe)
@@ -101,22 +101,26 @@ class Look:
         if view.kind == "events":
             start_us, end_us = pictures.span_of(moment, self.span)
             return f"{(end_us - start_us) / 1000:.3g} ms"
+        wish = self.pipeline.wish
+        # While it plays, one note for all pictures, as one that came and went would flicker.
+        is_slowed = wish.plays_between and self.pipeline.recording is not None
         if not view.needs_model:
-            return "nearest frame" if moment.is_between else ""
+            return "nearest frame" if moment.is_between or is_slowed else ""
         notes = {
-            DRAWN_NOTE: moment.is_between,
-            "without events": moment.timing.withheld or not self.pipeline.wish.with_events,
+            f"in between: {DRAWN_NOTE}": is_slowed,
+            DRAWN_NOTE: moment.is_between and not is_slowed,
+            "without events": moment.timing.withheld or not wish.with_events,
             "refining…": moment.draft,
         }
         return ", ".join(note for note, holds in notes.items() if holds)
 
-    def point_at(self, place: tuple[float, float] | None) -> None:
+    def point_at(self, place: Point | None) -> None:
         width, height = self.viewport.frame_size
         self.cursor = place if place and 0 <= place[0] < width and 0 <= place[1] < height else None
         if self.cursor and not self.loupe.is_pinned:
             self.loupe.place = self.cursor
 
-    def reading(self, view: View, place: tuple[float, float]) -> str:
+    def reading(self, view: View, place: Point) -> str:
         width, height = self.moment.frame.size
         if not (pictures.is_ready(view, self.moment) and place[0] < width and place[1] < height):
             return ""

@@ -48,7 +48,7 @@ class Picture:
 
 def _count_colours() -> Array:
     """By ON count and OFF count. A single event is already plain to see."""
-    strength = np.append(0, np.linspace(0.3, 1, COUNT_FULL_SCALE))[:, None]
+    strength = np.append(0, np.linspace(0.42, 1, COUNT_FULL_SCALE))[:, None]
     colours = (strength * ON_COLOUR)[:, None] + (strength * OFF_COLOUR)[None]
     both = np.minimum(
         strength[:, None], strength[None]

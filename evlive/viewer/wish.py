@@ -72,3 +72,7 @@ class Wish:
     @property
     def draws_between(self) -> bool:
         return self.between and bool(self.side_models)
+
+    @property
+    def plays_between(self) -> bool:
+        return self.playing and self.speed < 1 and self.draws_between

@@ -50,7 +50,7 @@ class Replay(Feed):
         if not wish.playing:
             self._hold(wish, reel)
             return
-        if wish.speed < 1 and wish.draws_between:
+        if wish.plays_between:
             self._play_slowly(wish, reel)
         else:
             self._play(wish, reel)

@@ -134,8 +134,9 @@ class Stage(QWidget):
                 self._line_up(slot, [title, note])
         self.paused.setVisible(is_paused)
         self.paused.adjustSize()
-        bottom = self.picture_box(0).bottom() - 7 * INSET - self.paused.height()
-        self.paused.move((self.width() - self.paused.width()) // 2, bottom)
+        above = self.picture_box(0).top() - INSET - self.paused.height()
+        top = above if above >= 0 else self.height() - 7 * INSET - self.paused.height()
+        self.paused.move((self.width() - self.paused.width()) // 2, top)
 
     def _line_up(self, slot: int, plates: list[QWidget]) -> None:
         """In a row from the picture's corner, or in a column where that would not fit."""
@@ -209,6 +210,5 @@ class Stage(QWidget):
         return at.x() - pane.left(), at.y()
 
     def _point_at(self, at: QPointF) -> None:
-        x, y = self._viewport.to_frame(self._in_pane(at + QPointF(0.5, 0.5)))
-        self._look.point_at((x, y))
+        self._look.point_at(self._viewport.to_frame(self._in_pane(at + QPointF(0.5, 0.5))))
         self.moved.emit()

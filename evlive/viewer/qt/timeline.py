@@ -13,7 +13,7 @@ from evlive.viewer.qt.theme import colours
 from evlive.viewer.session import Session
 
 MARGIN = 6
-TICK_SPACING = 84  # at least, in screen pixels
+TICK_SPACING = 64  # at least, in screen pixels
 BAND_TOP = 17
 
 

@@ -31,6 +31,7 @@ class ToolBar(QFrame):
         self.zoom.setFixedWidth(96)
         row = row_of(IconButton(commands["open"]), 6, self.name, 8, self.cameras, 4, spacing=2)
         row.addWidget(self.facts, 1)
+        row.addSpacing(8)
         row.addWidget(self.zoom)
         for group in GROUPS:
             buttons: list[QWidget] = [IconButton(commands[name]) for name in group]

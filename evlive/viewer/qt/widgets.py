@@ -30,18 +30,27 @@ ICON_SIDE = 18
 NO_FOCUS = Qt.FocusPolicy.NoFocus
 
 
-def plain_label(text: str = "", role: str = "", elastic: bool = False) -> QLabel:
-    """Names of files and cameras must never be taken for markup.
+class ElidedLabel(QLabel):
+    """It never widens the window."""
 
-    `role` picks its style. An elastic one never widens the window.
-    """
-    label = QLabel()
+    def __init__(self) -> None:
+        super().__init__()
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+
+    def paintEvent(self, event: QPaintEvent | None) -> None:
+        room = self.contentsRect()
+        text = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, room.width())
+        with QPainter(self) as painter:
+            painter.drawText(room, self.alignment(), text)
+
+
+def plain_label(text: str = "", role: str = "", elastic: bool = False) -> QLabel:
+    """Names of files and cameras must never be taken for markup. `role` picks its style."""
+    label = ElidedLabel() if elastic else QLabel()
     label.setTextFormat(Qt.TextFormat.PlainText)
     label.setText(text)
     label.setObjectName(role)
     label.setIndent(0)
-    if elastic:
-        label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
     return label
 
 

@@ -34,6 +34,7 @@ class Sheet(QDialog):
         close.setDefault(True)
         column = QVBoxLayout(self)
         column.setContentsMargins(20, 10, 20, 14)
+        column.setSpacing(14)
         column.addWidget(content)
         column.addLayout(row_of(None, close))
 

@@ -22,7 +22,7 @@ class Plot(QWidget):
         self._title = title
         self._wording = wording
         self.values: list[float] = []
-        self.setFixedHeight(64)
+        self.setFixedHeight(58)
 
     def show_values(self, values: list[float]) -> None:
         if values != self.values:
@@ -63,6 +63,7 @@ class PlotPanel(Panel):
         self.plots = {name: Plot(*words) for name, words in PLOTS.items()}
         for plot in self.plots.values():
             self.form.addRow(plot)
+        self.setMinimumHeight(self.sizeHint().height())
 
     def refresh(self) -> None:
         for name, plot in self.plots.items():

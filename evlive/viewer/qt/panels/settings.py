@@ -33,7 +33,9 @@ class SettingsPanel(Panel):
         self.add_row("Scale", self.scale)
         self.sharpen = Slider(0, 1, 0.05, tuning.set_sharpen)
         self._add_slider("Sharpen", self.sharpen, "How much of the lens's blur to remove")
-        self.default_sharpen = Switch("Sharpen by the lens's blur", self._toggle_default_sharpen)
+        self.default_sharpen = Switch(
+            "Automatic sharpen", self._toggle_default_sharpen, "By the blur measured in the frames"
+        )
         self.form.addRow(self.default_sharpen)
         self.events = Switch("Use the events", tuning.toggle_events, "Off shows what they add (E)")
         self.form.addRow(self.events)

@@ -76,7 +76,7 @@ def test_zoom_and_pan_hold_both_sides_stay_crisp_and_are_read_out(paused):
     paused.reads("3200%", readout)
     corner = viewport.corner
     paused.drag(paused.stage, QPoint(300, 300), QPoint(236, 268))
-    assert viewport.corner - corner == pytest.approx([2, 1])
+    assert np.subtract(viewport.corner, corner) == pytest.approx([2, 1])
     raw, result = paused.screen(0), paused.screen(1)
     assert set(np.unique(raw)) <= set(paused.look.levels.table[paused.settle().frame.image].ravel())
     assert np.corrcoef(raw.ravel(), result.ravel())[0, 1] > 0.8

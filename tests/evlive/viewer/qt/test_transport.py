@@ -70,6 +70,7 @@ def test_slow_playback_shows_the_frames_in_between_in_order(paused):
     assert {each.denominator for each in positions} == {1, 2, 4}
     paused.press("Space", "L")
     paused.until(lambda: 0 < paused.pipeline.position < 4)
+    assert paused.labels()[1] == ("EvTexture++", "in between: drawn, not measured")
 
 
 def test_nothing_is_drawn_across_a_pause(pause_on, tmp_path):
