@@ -99,6 +99,7 @@ Button:hover, Choice:hover, NumberField:hover { background: $hover; border-color
 Button:focus, NumberField:focus, #field:focus { border-color: $accent; }
 Button:default { background: $accent; border-color: $accent; color: $panel; }
 Button:disabled, Choice:disabled, NumberField:disabled { color: $faint; background: $field; }
+#card Button { background: $selected; border-color: $selected; }
 Button#link { background: none; border: none; color: $accent; padding: 2px 0; }
 Button#link:disabled { color: $faint; }
 Choice#plate, QLabel#plate {

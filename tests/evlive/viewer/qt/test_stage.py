@@ -172,3 +172,17 @@ def test_undistortion_applies_to_both_sides(paused, take, tmp_path):
     assert cv2.PSNR(reduced, left) > cv2.PSNR(reduced, exported(take).original.image) + 3
     paused.choose(paused.stage.titles[0], "Events")
     assert paused.screen().any()
+
+
+def test_a_colour_recording_stays_in_colour_in_every_view(pause_on, tmp_path):
+    def reddened(frame):
+        return replace(frame, image=np.dstack([frame.image // 3, frame.image // 2, frame.image]))
+
+    packets = [reddened(each) if isinstance(each, Frame) else each for each in filmed()]
+    user = pause_on(write(tmp_path / "a.aedat4", packets))
+    user.press("Z", "Right")
+    blue, green, red = user.settle().frame.image[20, 10]
+    user.point(10.5, 20.5)
+    user.reads(f"Raw pixels: {red} {green} {blue}", user.window.status.pointer)
+    for pixels in user.screen(0), user.screen(1), pixels_of(user.window.loupe):
+        assert pixels[..., 2].mean() > pixels[..., 0].mean() + 10
