@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import count
 
 from evlive.cameras.base import LiveSource
 from evlive.cameras.capture import Capture, Tally
@@ -15,6 +16,7 @@ from evlive.errors import EvliveError, Report
 from evlive.packets import Result
 
 POLL_SECONDS = 0.05
+START_POLLS = 100  # a recording of a set length waits this long for the camera's first packet
 
 
 def record(
@@ -33,13 +35,16 @@ def record(
         with suppress(KeyboardInterrupt):
             report(f"recording {camera.info.label}; Ctrl-C stops")
             limit = seconds or math.inf
-            while recorder.seconds < limit and not (capture.ended or recorder.failure):
+            for polls in count():
+                never_began = seconds and not recorder.seconds and polls > START_POLLS
+                if recorder.seconds >= limit or never_began or capture.ended or recorder.failure:
+                    break
                 time.sleep(POLL_SECONDS)
                 tick()
     finally:
         capture.stop()
         summary = recorder.finish()
-    return summary + "".join(f"; {kind}: {count}" for kind, count in tally.notices.items())
+    return summary + "".join(f"; {kind}: {times}" for kind, times in tally.notices.items())
 
 
 def watch(

@@ -42,13 +42,14 @@ class Recorder:
             self._opened = stack.pop_all()
         self._queue: SimpleQueue[Content | None] = SimpleQueue()
         self._bytes_in = self._bytes_out = 0  # each has one thread that writes it
-        self._began = time.monotonic()
+        self._began: float | None = None
         self._thread = Thread(target=self._write_all, name="evlive-recorder")
         self._thread.start()
 
     @property
     def seconds(self) -> float:
-        return time.monotonic() - self._began
+        """Since the first packet."""
+        return 0 if self._began is None else time.monotonic() - self._began
 
     @property
     def bytes_written(self) -> int:
@@ -58,6 +59,7 @@ class Recorder:
         """Never waits."""
         if self.failure or not isinstance(packet, Frame | Readings | np.ndarray):
             return
+        self._began = self._began or time.monotonic()
         if self._bytes_in - self._bytes_out > MAX_QUEUED_BYTES:
             self.dropped += 1
             return

@@ -54,7 +54,6 @@ class Hardware:
     sent_events: int = 0
     sent_frames: int = 0
     user: object = None
-    after_opening: list = field(default_factory=list)  # timers
 
     @property
     def readable_serial(self):
@@ -78,8 +77,6 @@ class Davis:
         if hardware.error or (hardware.user and hardware.user()):
             raise RuntimeError(hardware.error or BUSY_ERROR)
         hardware.user = weakref.ref(self)
-        while hardware.after_opening:
-            hardware.after_opening.pop().start()
         hardware.settings = {
             "auto": True,
             "exposure": timedelta(milliseconds=20),

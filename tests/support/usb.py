@@ -8,8 +8,6 @@ import os
 import shutil
 import subprocess
 import sys
-from functools import partial
-from threading import Timer
 
 import dv_processing as dv
 
@@ -39,12 +37,13 @@ def plug_in_stand_in():
         serial="00000391",
         error=next((error for name, error in ERRORS.items() if name in os.environ), ""),
     )
-    for name, change in {
-        "MOCK_UNPLUG": partial(setattr, hardware, "plugged", False),
-        "MOCK_REPLUG": partial(setattr, hardware, "plugged", True),
-        "MOCK_RESET": partial(setattr, hardware, "zero_us", hardware.zero_us + 1),
-    }.items():
-        if name in os.environ:
-            hardware.after_opening.append(Timer(float(os.environ[name]), change))
     dv.io.camera.DAVIS = davis.Davis
     davis.Davis.desk = [hardware]
+
+
+def make_happen(mishap):
+    """The mock looks at these variables all the time; they are seconds since it was opened."""
+    os.environ[f"MOCK_{mishap}"] = "0"
+    for hardware in davis.Davis.desk:
+        hardware.plugged = mishap != "UNPLUG"
+        hardware.zero_us += mishap == "RESET"

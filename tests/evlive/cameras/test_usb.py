@@ -18,6 +18,8 @@ import ctypes, json, time
 from evlive.cameras.capture import Capture, Tally
 from evlive.cameras.choice import open_camera
 from evlive.cameras.settings import CameraSettings
+from evlive.packets import Frame, Notice
+from tests.support.usb import make_happen
 camera = open_camera(None)
 """
 
@@ -93,19 +95,19 @@ while not tally.frames_in:
     time.sleep(0.01)
 began = time.monotonic()
 ctypes.PyDLL(None).sleep(3)  # holds the interpreter, as some native calls do
-print(time.monotonic() - began)
+print("stalled", time.monotonic() - began)
 while tally.frames_in < 70:
     time.sleep(0.01)
 capture.stop()
 """
-    stalled, told = sorted(plugged(OPEN + code).ok().out.splitlines(), key=len)
-    assert "s of events are lost" in told
-    assert float(told.split()[0]) == pytest.approx(float(stalled) - 2.56, abs=0.3)
+    said = plugged(OPEN + code).ok().out
+    stalled = float(re.search(r"stalled ([\d.]+)", said)[1])
+    lost = float(re.search(r"([\d.]+) s of events are lost", said)[1])
+    assert lost == pytest.approx(stalled - 2.56, abs=0.3)
 
 
 def test_what_came_while_a_model_loaded_is_neither_shown_nor_counted(plugged):
     code = """
-from evlive.packets import Frame
 def first_us():
     return next(each.timestamp_us for each in camera.packets() if isinstance(each, Frame))
 before_us = first_us()
@@ -115,7 +117,20 @@ print(first_us() - before_us)
     assert int(plugged(OPEN + code).ok().out) > 400_000
 
 
-def test_a_recording_goes_on_across_a_clock_reset_and_an_unplugging(record, tmp_path):
-    said = record(3.5, RESET=1, UNPLUG=1.6, REPLUG=2).ok().err
-    assert said.endswith("clock reset: 1; unplugged: 1; reconnected: 1\n")
-    assert f"holds {len(read(tmp_path / 'a.aedat4')[0])} frames" in said
+def test_the_stream_goes_on_across_a_clock_reset_and_an_unplugging(plugged):
+    code = """
+packets = camera.packets()
+def following(kind):
+    return next(each for each in packets if isinstance(each, kind))
+camera.configure(CameraSettings(exposure_ms=7))
+for mishap in "RESET", "UNPLUG", "REPLUG":
+    if mishap != "REPLUG":
+        following(Frame)
+    make_happen(mishap)
+    print(following(Notice).kind)
+following(Frame)
+print(camera.current_settings().exposure_ms)
+"""
+    never = 1e9  # set from the start, as adding a variable is not safe beside the driver's threads
+    said = plugged(OPEN + code, RESET=never, UNPLUG=never, REPLUG=never).ok().out
+    assert said.splitlines() == ["clock reset", "unplugged", "reconnected", "7.0"]

@@ -119,11 +119,13 @@ def test_a_thread_that_dies_ends_the_recording_as_a_failure(
     assert f"holds {found['frames']} frames" in outcome.err
 
 
-def test_overwrite_keeps_the_old_take_until_the_camera_sends(app, desk, tmp_path):
+def test_overwrite_keeps_the_old_take_until_the_camera_sends(app, desk, tmp_path, monkeypatch):
     desk.append(hardware := Hardware(silent=True))
     (path := tmp_path / "a.aedat4").write_bytes(b"precious")
     words = "record", "-o", path, "--overwrite", "--duration", 0.2
-    outcome = app(*words)
+    with monkeypatch.context() as patch:
+        patch.setattr("evlive.cameras.live.START_POLLS", 2)
+        outcome = app(*words)
     assert outcome.status == 1 and "sent nothing" in outcome.err
     assert list(tmp_path.iterdir()) == [path] and path.read_bytes() == b"precious"
     hardware.silent = False
