@@ -68,6 +68,7 @@ def test_a_capture_that_dies_is_told_fails_the_recording_and_reopens(live, monke
     shown = [each for each in live.session.inbox.shown if "holds" in each.text]
     assert [each.severity for each in shown] == ["error"]
     assert "out of luck" in shown[0].text
+    live.window.refresh()
     (again,) = (each for toast in live.window.toasts.shown.values() for each in toast.choices)
     live.click(again)
     count = len(live.painted)

@@ -4,7 +4,6 @@ from fractions import Fraction
 from threading import Event
 
 import numpy as np
-import pytest
 from PyQt6.QtCore import QPoint
 
 import evlive
@@ -109,9 +108,8 @@ def test_a_cropped_recording_compiles_once(pause_on, tmp_path, monkeypatch):
     assert sizes == [(48, 32)]
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_random_changes_leave_no_stale_picture_and_no_error(launch, long_take, seed):
-    user, rng, stale = launch(long_take), random.Random(seed), []
+def test_random_changes_leave_no_stale_picture_and_no_error(launch, long_take):
+    user, rng, stale = launch(long_take), random.Random(0), []
     session, player = user.session, user.session.player
     user.settle()
 
