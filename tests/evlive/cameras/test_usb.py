@@ -14,8 +14,8 @@ from tests.support.usb import build_mock
 STAND_IN = "import tests.support.usb; tests.support.usb.plug_in_stand_in()\n"
 APP = "import runpy; runpy.run_path('app.py', run_name='__main__')"
 OPEN = """
-import ctypes, json, time
-from evlive.cameras.capture import Capture, Tally
+import json, time
+import numpy as np
 from evlive.cameras.choice import open_camera
 from evlive.cameras.settings import CameraSettings
 from evlive.packets import Frame, Notice
@@ -89,21 +89,22 @@ print(json.dumps(camera.current_settings().given()))
 
 def test_events_that_the_driver_overwrote_in_a_stall_are_told(plugged):
     code = """
-tally = Tally()
-capture = Capture(camera.packets(), None, tally, print).start()
-while not tally.frames_in:
-    time.sleep(0.01)
-began = time.monotonic()
-ctypes.PyDLL(None).sleep(3)  # holds the interpreter, as some native calls do
-print("stalled", time.monotonic() - began)
-while tally.frames_in < 70:
-    time.sleep(0.01)
-capture.stop()
+batches = []
+for packet in camera.packets():
+    if isinstance(packet, Notice):
+        print(packet.text)
+    elif isinstance(packet, np.ndarray):
+        batches.append(packet["timestamp"])
+        if len(batches) == 3:
+            time.sleep(3)
+        elif len(batches) == 20:
+            break
+print("hole", np.diff(np.concatenate(batches)).max() / 1e6)
 """
     said = plugged(OPEN + code).ok().out
-    stalled = float(re.search(r"stalled ([\d.]+)", said)[1])
-    lost = float(re.search(r"([\d.]+) s of events are lost", said)[1])
-    assert lost == pytest.approx(stalled - 2.56, abs=0.3)
+    hole = float(re.search(r"hole ([\d.]+)", said)[1])
+    told = re.findall(r"([\d.]+) s of events are lost", said)
+    assert hole > 0.3 and float(told[0]) == pytest.approx(hole, abs=0.1)
 
 
 def test_what_came_while_a_model_loaded_is_neither_shown_nor_counted(plugged):
