@@ -21,6 +21,10 @@ from tests.support.files import (
     write,
 )
 
+every_model = pytest.mark.parametrize(
+    "model", shipped_models(), ids=lambda model: model.folder.name
+)
+
 
 def gains(path, truths, **options):
     found = []
@@ -31,7 +35,7 @@ def gains(path, truths, **options):
     return np.array(found)
 
 
-@pytest.mark.parametrize("model", shipped_models(), ids=lambda model: model.folder.name)
+@every_model
 def test_events_undo_blur_and_their_absence_does_no_harm(model, tmp_path):
     scene = sweep(6)
     packets, truths = filmed(scene, 6, 24_000), [truth_of(scene, k) for k in range(6)]
@@ -57,33 +61,45 @@ def test_dropping_every_second_frame_stays_above_bicubic(tmp_path):
     )
 
 
-def test_a_still_scene_does_not_drift(tmp_path):
+@pytest.fixture(scope="module")
+def still(tmp_path_factory):
     scene = sweep(0)
-    found = gains(
-        write(tmp_path / "a.aedat4", filmed(scene, 1500, read_noise=1.5, background_hz=1)),
-        [truth_of(scene, 0)] * 1500,
-    )
+    packets = filmed(scene, 1500, read_noise=1.5, background_hz=1)
+    return write(tmp_path_factory.mktemp("still") / "a.aedat4", packets), [
+        truth_of(scene, 0)
+    ] * 1500
+
+
+@pytest.fixture(scope="module", params=[(1, 0), (0, 1)], ids=["pan", "tilt"])
+def level_pan(request, tmp_path_factory):
+    def motion(time):
+        return *np.multiply(request.param, 14 * np.sin(time / 20)), 0, 0
+
+    scene = LayeredScene([Layer(texture(), 4, motion)], SIZE)
+    path = write(tmp_path_factory.mktemp("pan") / "a.aedat4", filmed(scene, 200, 2000))
+    return path, [truth_of(scene, k) for k in range(200)]
+
+
+@every_model
+def test_a_still_scene_does_not_drift(model, still):
+    found = gains(*still, model=model.folder)
     assert found[-60:].mean() > 0
     assert abs(found[-60:].mean() - found[:60].mean()) < 0.1
 
 
-@pytest.mark.parametrize("direction", [(1, 0), (0, 1)], ids=["pan", "tilt"])
-@pytest.mark.parametrize("scale", [2, 4])
-def test_a_long_level_pan_grows_no_stripes(direction, scale, tmp_path):
-    def motion(time):
-        return *np.multiply(direction, 14 * np.sin(time / 20)), 0, 0
-
-    scene = LayeredScene([Layer(texture(), 4, motion)], SIZE)
-    path = write(tmp_path / "a.aedat4", filmed(scene, 200, 2000))
-    found = gains(path, [truth_of(scene, k) for k in range(200)], scale=scale)
+@every_model
+@pytest.mark.parametrize(("scale", "sharpen"), [(4, 0), (4, 1), (2, None)])
+def test_a_long_level_pan_grows_no_stripes(model, scale, sharpen, level_pan):
+    found = gains(*level_pan, model=model.folder, scale=scale, sharpen=sharpen)
     assert found.min() > 0
     assert found[100:].mean() > found[:20].mean() - 0.5
 
 
-def test_a_scene_cut_leaves_no_ghost(tmp_path):
+@every_model
+def test_a_scene_cut_leaves_no_ghost(model, tmp_path):
     after = filmed(sweep(seed=1), 3, first=8)
     cut, fresh = (
-        list(evlive.upscale(write(tmp_path / f"{k}.aedat4", each)))
+        list(evlive.upscale(write(tmp_path / f"{k}.aedat4", each), model.folder))
         for k, each in enumerate([filmed(sweep(), 8) + after, after])
     )
     assert psnr(cut[-1].image, fresh[-1].image) > 45
