@@ -125,6 +125,15 @@ def test_a_busy_folder_a_foreign_checkpoint_and_no_data_are_refused(
     assert list(load_file(tmp_path / "small/checkpoint.safetensors")) == ["weight"]
 
 
+def test_a_picture_that_a_worker_cannot_read_is_named_in_one_line(trainer, recipe, tmp_path):
+    (tmp_path / "data").mkdir()
+    for name in "ab":
+        (tmp_path / f"data/{name}.jpg").write_text("no picture")
+    refusal = trainer("train", recipe, "--data", tmp_path / "data", "-o", tmp_path, "--workers", 1)
+    refusal.refused("a.jpg is not a picture")
+    assert "Traceback" not in refusal.err
+
+
 def test_two_processes_train_one_model_on_a_bare_server_within_a_budget(recipe, data, tmp_path):
     absent = [
         "openvino",
@@ -212,6 +221,7 @@ def test_a_larger_size_starts_where_its_source_is(name, changes):
     [
         ("batch", "bach", "unknown key bach"),
         ("= 16", '= "many"', "steps must be"),
+        ("pool_clips = 4", "pool_clips = 1_000_000_000", "lower data.pool_clips"),
         ("scale = 2", "scale = 3", "2, 4, 8"),
         ("= 36", "= 35", "multiples of 4"),
         ("[data]", "[model.shape]\nwidth = 3\n[data]", "shape.width"),

@@ -7,16 +7,19 @@ then the same rows of a table, and mirroring it reorders the rows and the channe
 import os
 from collections.abc import Iterator
 from itertools import count
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, Dataset
 
 from evlive.errors import EvliveError
 from evlive.models.recipe import FLOW_STRIDE
 from trainer.data.clips import Clip, NumberedClips, Outline
 from trainer.recipe import DataRecipe
+
+MAX_MEMORY_SHARE = 0.8
 
 
 class Pool:
@@ -33,7 +36,7 @@ class Pool:
         self._data = data
         self._workers = workers
         self._held: dict[int, tuple[int, Outline]] = {}  # by slot: a clip's number and outline
-        self._supply: Iterator[tuple[int, Clip]] | None = None
+        self._supply: Iterator[tuple[int, Clip | EvliveError]] | None = None
 
     def outline(self, number: int, oldest: int) -> Outline:
         """Have this clip in the pool. None before `oldest` will be asked for again."""
@@ -48,7 +51,7 @@ class Pool:
     def _next(self, oldest: int) -> tuple[int, Clip]:
         if self._supply is None:
             loader = DataLoader(
-                self._clips,
+                _Carried(self._clips),
                 batch_size=None,
                 sampler=count(oldest),
                 num_workers=self._workers,
@@ -56,9 +59,14 @@ class Pool:
                 worker_init_fn=_leave_process_group,
             )
             self._supply = enumerate(loader, oldest)
-        return next(self._supply)
+        number, clip = next(self._supply)
+        if isinstance(clip, EvliveError):
+            raise clip
+        return number, clip
 
     def _store(self, number: int, clip: Clip) -> None:
+        if not self.tables:
+            self._check_room(clip)
         slot = self.slot(number)
         for name, planes in clip.planes.items():
             block = self.blocks.setdefault(name, planes.shape[-1] // self.cells)
@@ -70,13 +78,34 @@ class Pool:
 
     def _empty_table(self, channels: int) -> Tensor:
         shape = self._data.pool_clips, self._data.clip_frames, self.cells, self.cells, channels
-        try:
-            return torch.empty(shape, dtype=torch.float16, device=self.device)
-        except RuntimeError as error:
+        return torch.empty(shape, dtype=torch.float16, device=self.device)
+
+    def _check_room(self, clip: Clip) -> None:
+        """Main memory is promised freely, and the system would end the run as the pool fills."""
+        frame_bytes = sum(planes[0].nbytes for planes in clip.planes.values())
+        needed = frame_bytes * self._data.clip_frames * self._data.pool_clips
+        if self.device.type == "cuda":
+            room = torch.cuda.mem_get_info(self.device)[0]
+        else:
+            room = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+        if needed > MAX_MEMORY_SHARE * room:
             raise EvliveError(
-                f"{self._data.pool_clips} clips do not fit in the {self.device.type} memory; "
-                "lower data.pool_clips in the recipe"
-            ) from error
+                f"the pool of clips needs {needed / 1e9:.1f} of {room / 1e9:.1f} GB, which leaves "
+                "too little to train in; lower data.pool_clips in the recipe"
+            )
+
+
+class _Carried(Dataset[Clip | EvliveError]):
+    """Brings a worker's refusal back as it is; the loader would wrap it in a traceback."""
+
+    def __init__(self, clips: NumberedClips) -> None:
+        self._clips = clips
+
+    def __getitem__(self, number: int) -> Clip | EvliveError:
+        try:
+            return self._clips[number]
+        except EvliveError as error:
+            return error
 
 
 def _leave_process_group(_: int) -> None:
@@ -84,5 +113,5 @@ def _leave_process_group(_: int) -> None:
     os.setpgrp()
 
 
-def _unchanged(clip: Clip) -> Clip:
+def _unchanged(clip: Any) -> Any:
     return clip
