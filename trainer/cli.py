@@ -229,7 +229,7 @@ def _simulate(options: argparse.Namespace) -> None:
         options.parser.error(
             "the sensor needs 16 pixels a side or more, and the speed is at most 100"
         )
-    profile = SensorProfile(**_measured(options) or {})
+    profile = SensorProfile(**_measured(options) or {})  # type: ignore[arg-type]
     take = Take(
         options.sensor, options.scale, shutter, profile, options.frames, options.speed, options.seed
     )

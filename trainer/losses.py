@@ -32,7 +32,7 @@ class LogMse:
         error = (images - truth).movedim(1, -1)
         floor = (FLOOR_LEVEL + FLOOR_SHARE * truth.mean((1, 2, 3))).square()
         cells = error.square().mean(-1)
-        halved = error.unflatten(-1, (-1, len(self._halving))) @ self._halving
+        halved = error.reshape(len(error), -1, len(self._halving)) @ self._halving
         patches = F.avg_pool2d(cells, PATCH_CELLS, ceil_mode=True)
         return (
             WHOLE_WEIGHT * (cells.mean((1, 2)) + floor).log().mean()

@@ -31,6 +31,9 @@ class DataRecipe:
     clip_side: int = 96  # sensor pixels
     clip_frames: int = 24
     footage_share: float = 0.1  # of clips, where there are both photos and videos
+    # Of clips in which nothing goes wrong. A small network that must always suspect its input
+    # stops making the most of a good one.
+    tidy_share: float = 0.4
     clipped_share: float = 0.0  # of clips whose frames lose their shadows or highlights
     pool_clips: int = 300  # batches are cut from the newest clips
     clips_per_step: float = 0.08

@@ -50,7 +50,7 @@ class Batches:
         recipe, turn = self._recipe, step % TURNS
         numbers = self._numbers(step)
         rng = np.random.default_rng([*self._seed, step, 1])
-        lanes = self.lanes[turn] or [None] * recipe.batch
+        lanes: list[Lane | None] = [*self.lanes[turn]] or [None] * recipe.batch
         self.lanes[turn] = []
         rows, sharpen = [], []
         for old in lanes:
@@ -98,7 +98,7 @@ class Batches:
         for name, table in pool.tables.items():
             block = pool.blocks[name]
             values = table.flatten(0, -2).index_select(0, cells.flatten()).float()
-            values = values.unflatten(0, cells.shape)
+            values = values.view(*cells.shape, -1)
             if name == "flow":
                 values += FLOW_STRIDE * torch.stack([cut["moved_x"], cut["moved_y"]], dim=-1)
             if name in VECTORS:
@@ -123,4 +123,4 @@ def _reordering(
     if is_vector:
         matrix *= torch.tensor([-1 if turn & bit else 1 for bit in (MIRROR, FLIP)])
         return (matrix.flip(1) if turn & TRANSPOSE else matrix).to(device)
-    return _oriented(matrix.unflatten(1, (-1, block, block)), turn).flatten(1).to(device)
+    return _oriented(matrix.view(channels, -1, block, block), turn).flatten(1).to(device)

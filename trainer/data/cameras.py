@@ -28,8 +28,8 @@ class Camera:
     rough: bool
 
 
-def random_camera(rng: Generator, fast: bool, side: int) -> Camera:
-    rough = rng.random() < ROUGH_SHARE
+def random_camera(rng: Generator, fast: bool, side: int, tidy: bool = False) -> Camera:
+    rough = not tidy and rng.random() < ROUGH_SHARE
     profile = random_profile(rng, rough)
     shutter = random_shutter(rng, fast)
     if rough and rng.random() < DIM_SHARE:
@@ -72,13 +72,22 @@ def random_optics(rng: Generator, sharpen: float) -> Optics:
     aperture = 1 - sometimes(rng, 0.35, 0.55)
     if rng.random() < 0.75 - 0.5 * sharpen:
         return Optics(aperture=aperture, sharpen=sharpen)
+    return replace(_random_lens(rng), aperture=aperture, sharpen=sharpen)
+
+
+def tidy_optics(rng: Generator) -> Optics:
+    """Whole pixels, behind a lens that is sharpened about as much as it needs."""
+    if rng.random() < 0.2:
+        return replace(_random_lens(rng), sharpen=1.0)
+    return Optics(sharpen=sometimes(rng, 0.25, 0.5))
+
+
+def _random_lens(rng: Generator) -> Optics:
     return Optics(
         blur=rng.uniform(0.15, 0.95),
         power=rng.uniform(1.3, 3.5),
         stretch=log_uniform(rng, 1, 1.25),
         angle=rng.uniform(0, math.pi),
-        aperture=aperture,
-        sharpen=sharpen,
     )
 
 

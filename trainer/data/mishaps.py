@@ -37,3 +37,8 @@ class Mishaps:
 
     def thinned(self, rng: Generator, events: Array) -> Array:
         return pick_events(events, rng.random(len(events)) < self.events_kept)
+
+
+NO_MISHAPS = Mishaps(
+    frames_kept=1, events_kept=1, offset_us=0, exposure_stated=1, hunting=0, ceiling=255
+)

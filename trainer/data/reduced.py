@@ -13,7 +13,7 @@ from numpy.random import Generator
 from evlive.engine.windows import Window, Windower
 from evlive.images import grey
 from evlive.models.recipe import FLOW_STRIDE, EventRecipe
-from evlive.packets import Array, Size, events_between, join_events, pick_events
+from evlive.packets import Array, Frame, Size, events_between, join_events, pick_events
 from evlive.playback import timed_packets
 from evlive.recordings.recording import Recording
 from trainer.data.clips import USABLE, Clip, encode_clip, stack_small
@@ -76,7 +76,10 @@ class ReducedClips:
         events = _events(windows)
         events["x"] -= place[0]
         events["y"] -= place[1]
-        packets = [merge_events(events, (self.side, self.side), self.scale), *small]
+        packets: list[Frame | Array] = [
+            merge_events(events, (self.side, self.side), self.scale),
+            *small,
+        ]
         truths = [image / np.float32(255) for image in originals]
         # The originals keep the lens's blur, so these clips are for `sharpen` 0.
         clip = encode_clip(packets, truths, self.recipe, self.side, KIND)

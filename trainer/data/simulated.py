@@ -17,7 +17,7 @@ from trainer.data import cameras, motions, scenes
 from trainer.data.chance import log_uniform
 from trainer.data.clips import FOOTAGE, LOOPING, Clip, encode_clip
 from trainer.data.library import Library
-from trainer.data.mishaps import Mishaps
+from trainer.data.mishaps import NO_MISHAPS, Mishaps
 from trainer.recipe import DataRecipe
 
 # Wild blur is beyond repair, but a network that has never met any draws speckle and grids on it.
@@ -43,19 +43,18 @@ class SimulatedClips:
     def __call__(self, rng: Generator) -> Clip:
         side = self.data.clip_side
         kind = self._kind(rng)
-        sharpen = (
-            float(rng.choice([0, 1, rng.uniform(0.2, 0.8)], p=SHARPEN_SHARES)) * self.recipe.sharpen
-        )
-        scene = self._scene(rng, kind, cameras.random_optics(rng, sharpen))
-        camera = cameras.random_camera(rng, kind in ("fast", "wild"), side)
+        tidy = rng.random() < self.data.tidy_share
+        optics = cameras.tidy_optics(rng) if tidy else cameras.random_optics(rng, _sharpen(rng))
+        optics = replace(optics, sharpen=optics.sharpen * self.recipe.sharpen)
+        scene = self._scene(rng, kind, optics)
+        camera = cameras.random_camera(rng, kind in ("fast", "wild"), side, tidy)
         if camera.lamp and kind not in (FOOTAGE, *LOOPING):
             scene = FlickeringScene(scene, camera.lamp, camera.shutter)
         sensor = Sensor(self._near_measured(rng, camera.profile), (side, side), rng)
         filmed = list(islice(film(scene, sensor, camera.shutter), 2 * self.data.clip_frames))
-        packets, truths = self._delivered(
-            rng, filmed, scene, sensor.profile.black_level, Mishaps.random(rng, camera.rough)
-        )
-        return encode_clip(packets, truths, self.recipe, side, kind, sharpen)
+        mishaps = NO_MISHAPS if tidy else Mishaps.random(rng, camera.rough)
+        packets, truths = self._delivered(rng, filmed, scene, sensor.profile.black_level, mishaps)
+        return encode_clip(packets, truths, self.recipe, side, kind, optics.sharpen)
 
     def _kind(self, rng: Generator) -> str:
         if self.only:
@@ -113,3 +112,7 @@ class SimulatedClips:
         shares = rng.uniform(5, 35), rng.uniform(80, 100)
         darkest, brightest = np.percentile(255 * scene.irradiance(0), shares).clip(0, 255)
         return float(darkest), float(brightest)
+
+
+def _sharpen(rng: Generator) -> float:
+    return float(rng.choice([0, 1, rng.uniform(0.2, 0.8)], p=SHARPEN_SHARES))
