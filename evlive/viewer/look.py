@@ -100,7 +100,7 @@ class Look:
             return "bicubic until it is ready" if view.is_photo else "not ready yet"
         if view.kind == "events":
             start_us, end_us = pictures.span_of(moment, self.span)
-            return f"{(end_us - start_us) / 1000:.3g} ms"
+            return f"{round((end_us - start_us) / 1000, 1):g} ms"
         wish = self.pipeline.wish
         # While it plays, one note for all pictures, as one that came and went would flicker.
         is_slowed = wish.plays_between and self.pipeline.recording is not None

@@ -253,6 +253,7 @@ class NumberField(QDoubleSpinBox):
         self, low: float, high: float, act: Callable[[float], object], unit: str = ""
     ) -> None:
         super().__init__()
+        self.lowest_text = ""  # shown in place of the lowest value
         self.setDecimals(3 if unit else 0)
         self.setRange(low, high)
         self.setSuffix(unit and f" {unit}")
@@ -268,7 +269,7 @@ class NumberField(QDoubleSpinBox):
         """None greys it out, and leaves it without a number."""
         self.setEnabled(value is not None)
         with QSignalBlocker(self):
-            self.setSpecialValueText("—" if value is None else "")
+            self.setSpecialValueText("—" if value is None else self.lowest_text)
             self.setValue(self.minimum() if value is None else value)
 
     def textFromValue(self, value: float) -> str:

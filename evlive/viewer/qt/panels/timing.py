@@ -29,6 +29,7 @@ class TimingRows:
         self.exposure = NumberField(
             0, MAX_EXPOSURE_MS, partial(self._state_ms, "exposure_us"), "ms"
         )
+        self.exposure.lowest_text = "Not known"
         self.offset = NumberField(
             -MAX_OFFSET_MS, MAX_OFFSET_MS, partial(self._state_ms, "offset_us"), "ms"
         )

@@ -131,3 +131,12 @@ def test_the_plots_follow_rates_and_latency(live):
     plots = live.window.plot_panel.plots.values()
     live.until(lambda: all(any(plot.values) for plot in plots))
     live.reads("dropped", live.window.status.figures)
+
+
+def test_an_exposure_that_is_neither_stated_nor_measured_is_no_number(pause_on, tmp_path):
+    frames = [Frame(each.image, each.middle_us) for each in frames_in(filmed())]
+    user = pause_on(write(tmp_path / "a.aedat4", frames))
+    field = user.window.settings_panel.timing.exposure
+    assert field.text() == "Not known"
+    user.type(field, 8)
+    assert user.settle().frame.exposure_us == 8000
