@@ -53,8 +53,10 @@ class Grid(NamedTuple):
     def look_up(self, planes: Tensor, x: Tensor, y: Tensor) -> Tensor:
         """Sample planes of any resolution at offsets from each block. Each gives four channels."""
         across = torch.arange(2 * self.width) + 0.5
-        down = torch.arange(2 * self.height)[:, None] + 0.5
-        centres = torch.stack(torch.broadcast_tensors(across / self.width, down / self.height))
+        down = torch.arange(2 * self.height) + 0.5
+        centres = torch.stack(
+            torch.meshgrid(down / self.height, across / self.width, indexing="ij")[::-1]
+        )
         blocks = F.pixel_unshuffle(centres[None] - 1, 2).view(2, BLOCKS, -1).permute(1, 2, 0)
         offsets = torch.stack([x * (2 / CELL / self.width), y * (2 / CELL / self.height)], 3)
         places = (offsets.flatten(2)[:, None] + blocks.flatten(1)).view(x.shape[0], BLOCKS, -1, 2)
@@ -71,7 +73,7 @@ class Grid(NamedTuple):
 
         `sums` has two channels each of dx dx, dx dy, dy dy, dx error and dy error.
         """
-        xx, xy, yy, along_x, along_y = sums.split(2, 1)
+        xx, xy, yy, along_x, along_y = torch.split(sums, 2, 1)
         # Solving for the whole motion, not a step, also smooths away the noise in it.
         along_x = along_x + xx * motion.x + xy * motion.y
         along_y = along_y + xy * motion.x + yy * motion.y
@@ -104,7 +106,7 @@ def motion_of(flows: Vectors, share: Tensor) -> Vectors:
 
 def inside(flows: Vectors, margins: Tensor) -> Tensor:
     """Return how surely each cell lands inside the early and the late frame."""
-    left, top, right, bottom = margins.split(1, 1)
+    left, top, right, bottom = torch.split(margins, 1, 1)
     x, y = flows.detached()
     room = torch.minimum(torch.minimum(left + x, right - x), torch.minimum(top + y, bottom - y))
     return (room / CELL + 0.5).clamp(0, 1)
@@ -124,7 +126,7 @@ def doubled(planes: Tensor) -> Tensor:
 
 
 def _solved(area: Tensor, damping: float) -> tuple[Vectors, Tensor]:
-    xx, xy, yy, along_x, along_y, usual_x, usual_y, _ = area.split(2, 1)
+    xx, xy, yy, along_x, along_y, usual_x, usual_y, _ = torch.split(area, 2, 1)
     firmness = squashed((xx + yy + damping).detach().sqrt(), 0.04)
     hold = damping + 0.005 * (xx + yy)  # along a straight edge, too, the motion stays as it was
     xx = xx + hold

@@ -23,7 +23,7 @@ def drawing_loss(network: BetweenNetwork, batch: dict[str, Tensor]) -> tuple[Ten
     frames = batch["painted early"], batch["painted late"]
     truth = batch["truth"]
     x, y, blend, correction = map(doubled, drawing)
-    early, late = map(_warped, frames, x.split(1, 1), y.split(1, 1))
+    early, late = map(_warped, frames, torch.split(x, 1, 1), torch.split(y, 1, 1))
     error = early + blend * (late - early) + 255 * correction - truth
     apart = (1 - blend) * (early - truth).abs() + blend * (late - truth).abs()
     cost = error.abs() + EACH_FRAME_WEIGHT * apart + CORRECTION_WEIGHT * 255 * correction.abs()
@@ -32,8 +32,8 @@ def drawing_loss(network: BetweenNetwork, batch: dict[str, Tensor]) -> tuple[Ten
 
     grid = Grid(*batch["margins"].shape[2:])
     blocks = F.pixel_unshuffle(F.avg_pool2d(truth, 2), 2).flatten(2)
-    choice_cost = sum((each - blocks).abs() for each in grid.warped(*frames, chosen))
-    loss = _log_mean(cost, fuss) + CHOICE_WEIGHT * _log_mean(choice_cost / 2)
+    choice_cost = (torch.cat(grid.warped(*frames, chosen), 1) - blocks.repeat(1, 2, 1)).abs()
+    loss = _log_mean(cost, fuss) + CHOICE_WEIGHT * _log_mean(choice_cost)
     return loss, 10 * torch.log10(255**2 / (error.detach().square().mean((1, 2, 3)) + 0.1))
 
 

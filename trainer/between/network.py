@@ -82,7 +82,7 @@ class Chooser(nn.Module):
         self.choose = _quiet(_conv(WIDTH, 2, 1))
 
     def forward(self, given: Given, guesses: Tensor) -> tuple[Vectors, Tensor]:
-        steady, other = (Vectors(*each.split(2, 1)) for each in guesses.split(4, 1))
+        steady, other = (Vectors(*torch.split(each, 2, 1)) for each in torch.split(guesses, 4, 1))
         estimate = given.events[:, :BLOCKS]
         errors = []
         for guess in steady, other:
@@ -123,14 +123,14 @@ class Refiner(nn.Module):
     def forward(self, given: Given, flows: Vectors, hidden: Tensor) -> Refinement:
         early, late = given.grid.warped(given.early, given.late, flows)
         mismatch = early[:, :BLOCKS] - late[:, :BLOCKS]
-        expected, dx, dy = (early + given.share * (late - early)).split(BLOCKS, 1)
+        expected, dx, dy = torch.split(early + given.share * (late - early), BLOCKS, 1)
         surprise = given.events[:, :BLOCKS] - expected
 
         seen = surprise, mismatch, dx.abs() + dy.abs(), (expected + 1) / 8, given.events[:, BLOCKS:]
         stacked = Grid(BLOCKS * given.grid.height, given.grid.width)
         blocks = self.read(stacked.planes(LEVEL_GAIN * torch.cat(seen, 1).clamp(-1.5, 1.5))).relu()
         judged = self.judge(blocks).reshape(early.shape[0], 4 * BLOCKS, -1)
-        detour_weight, travel_weight, amends, extra = judged.split(BLOCKS, 1)
+        detour_weight, travel_weight, amends, extra = torch.split(judged, BLOCKS, 1)
 
         inside = geometry.inside(flows, given.margins)
         errors = (surprise + amends / LEVEL_GAIN) * given.has_events, mismatch
@@ -145,7 +145,7 @@ class Refiner(nn.Module):
         first, second, third, fourth = blocks.chunk(BLOCKS, 2)
         known = self.gather((first + second + third + fourth) / BLOCKS) + self.recall(hidden)
         hidden = self.context((self.enter(given.grid.planes(*features)) + known).relu())
-        *gains, rest, lag = rows_of(self.trust(hidden)).split(2, 1)
+        *gains, rest, lag = torch.split(rows_of(self.trust(hidden)), 2, 1)
         motion = _stepped(motion, steps, gains, rest, lag * given.has_events)
         return Refinement(motion, hidden, expected, surprise + extra / LEVEL_GAIN, mismatch)
 
@@ -192,20 +192,22 @@ class Finisher(nn.Module):
         motion = torch.cat(last.motion, 1)
         seen = grid.planes(errors, busy, (motion.detach() / 4).tanh())
         fine = self.outline((self.enter(seen) + self.recall(last.hidden)).relu()).relu()
-        reach, usual, gains = (4 * rows_of(self.finish(fine + last.hidden))).split(2, 1)
+        reach, usual, gains = torch.split(4 * rows_of(self.finish(fine + last.hidden)), 2, 1)
 
         # At an object's outline, a cell takes its motion from the side that it belongs to.
-        moved = grid.look_up(motion.view(-1, 4, *grid), *(CELL / 2 * reach).split(1, 1))
+        moved = grid.look_up(motion.view(-1, 4, *grid), *torch.split(CELL / 2 * reach, 1, 1))
         # A cell's blocks share their weights: with their own, they would learn a chequered pattern.
         smooth = rows_of(F.pixel_unshuffle(geometry.doubled(grid.planes(usual)), 2))
-        lean, gate = smooth.split(BLOCKS, 1)
-        surprise, mismatch = errors.split(BLOCKS, 1)
+        lean, gate = torch.split(smooth, BLOCKS, 1)
+        surprise, mismatch = torch.split(errors, BLOCKS, 1)
         lean = lean - gains[:, :1] * (surprise * mismatch).tanh()
         gate = gate + gains[:, 1:] * surprise.abs().tanh()
         ease = (EASE * share * (1 - share)).clamp(max=1)
         x, y = (
             torch.cat([ease * detour - share * travel, ease * detour + (1 - share) * travel], 1)
-            for detour, travel in (axis.split(BLOCKS, 1) for axis in moved.split(2 * BLOCKS, 1))
+            for detour, travel in (
+                torch.split(axis, BLOCKS, 1) for axis in torch.split(moved, 2 * BLOCKS, 1)
+            )
         )
         blend = (torch.log(share / (1 - share)) + ease * lean).sigmoid()
         # Only local light is added, so that the picture's brightness stays that of its neighbours.

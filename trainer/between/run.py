@@ -115,7 +115,7 @@ class BetweenRun:
 
     @torch.no_grad()
     def _validate(self, pool: Pool) -> float:
-        batches = torch.arange(INSTANTS * len(pool["truth"])).split(self._recipe.batch)
+        batches = torch.split(torch.arange(INSTANTS * len(pool["truth"])), self._recipe.batch)
         scores = [drawing_loss(self.network, _batch(pool, each))[1] for each in batches]
         return torch.cat(scores).mean().item()
 
