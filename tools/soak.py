@@ -2,7 +2,7 @@
 
     QT_QPA_PLATFORM=offscreen python tools/soak.py [MINUTES]
 
-Linux only. Thirty minutes need about 12 GB in the temporary folder.
+Linux only. Thirty minutes need about 25 GB in the temporary folder.
 """
 
 import json
@@ -37,7 +37,8 @@ MEMORY_GROWTH, LATENCY_GROWTH = 1.1, 1.25
 class TroubledCamera(SimulatedCamera):
     """Sends only while `sending`, so that every event sent belongs in the recording."""
 
-    sending, sent_events = False, 0
+    sending = False
+    sent_events = 0
 
     def packets(self) -> Iterator[Packet | None]:
         rng, watch = np.random.default_rng(0), HealthWatch(time.monotonic())
@@ -81,7 +82,7 @@ def wait(seconds: float) -> None:
 
 
 def soak(minutes: int, folder: Path) -> bool:
-    camera = TroubledCamera()
+    camera = TroubledCamera(shaken=False)  # it has bursts of its own, and the disk is spared
     with patch("evlive.cameras.choice.SimulatedCamera", lambda: camera):
         session = Session(Wish(Origin(camera="simulated")))
         window = MainWindow(session)
@@ -90,8 +91,10 @@ def soak(minutes: int, folder: Path) -> bool:
         while not session.taker.recorder:
             wait(0.5)
             session.taker.toggle()
-    path, camera.sending = session.taker.recorder.path, True
-    memory, latency = [], []
+    path = session.taker.recorder.path
+    camera.sending = True
+    memory = []
+    latency = []
     for minute in range(minutes):
         wait(60)
         memory.append(resident_mb())
@@ -102,6 +105,7 @@ def soak(minutes: int, folder: Path) -> bool:
     camera.sending = False
     wait(1)
     window.close()
+    print(session.last_word, f"({path.stat().st_size / 1e9:.1f} GB)")
     with AedatFile(path) as file:
         recorded = summarise(file)
     print(json.dumps(session.status.summary()))

@@ -23,12 +23,13 @@ MAX_EXPOSURE_MS, EXPOSED_SHARE = 30.0, 0.75  # unless an exposure is set
 
 
 class SimulatedCamera(LiveSource):
-    def __init__(self, size: Size = SIZE) -> None:
+    def __init__(self, size: Size = SIZE, shaken: bool = True) -> None:
+        self._shaken = shaken
         self.info = SourceInfo("Simulated camera", "evlive_simulated", size)
         self._shutter = _shutter_for(self.current_settings())
         self._closed = False
         for number in range(LOOP_FRAMES):  # now, so that playing costs next to nothing
-            _loop(size, self._shutter).take(number)
+            _loop(size, self._shutter, shaken).take(number)
 
     def configure(self, settings: CameraSettings) -> None:
         taken = CameraSettings(settings.exposure_ms, frame_interval_ms=settings.frame_interval_ms)
@@ -56,7 +57,7 @@ class SimulatedCamera(LiveSource):
         due = time.monotonic()
         for number in count():
             shutter = self._shutter
-            frame, events = _loop(self.info.size, shutter).take(number % LOOP_FRAMES)
+            frame, events = _loop(self.info.size, shutter, self._shaken).take(number % LOOP_FRAMES)
             end_us += shutter.period_us
             due = max(due + shutter.period_us / 1e6, time.monotonic() - shutter.period_us / 1e6)
             while time.monotonic() < due and not self._closed:
@@ -80,7 +81,8 @@ def _shutter_for(settings: CameraSettings) -> Shutter:
 class _Loop:
     """Each frame of the loop with the events of the period that ends with its exposure."""
 
-    def __init__(self, size: Size, shutter: Shutter) -> None:
+    def __init__(self, size: Size, shutter: Shutter, shaken: bool) -> None:
+        self._shaken = shaken
         self._size = size
         self._shutter = shutter
         self._filmed: dict[int, tuple[Frame, Array]] = {}
@@ -91,7 +93,7 @@ class _Loop:
         if number not in self._filmed:
             if self._film is None or number != self._next:
                 sensor = Sensor(SensorProfile(), self._size, np.random.default_rng(0))
-                scene = chart_scene(self._size, shaken=True)
+                scene = chart_scene(self._size, self._shaken)
                 self._film = film(scene, sensor, self._shutter, first=number - 1)
                 next(self._film), next(self._film)  # this frame has less than a period of events
             frame, events = next(self._film), next(self._film)
