@@ -1,1 +1,1 @@
-"""Reads and writes AEDAT 4. docs/files.md describes the format and the limits."""
+"""Reads and writes AEDAT 4. docs/recordings.md describes the format and the limits."""
