@@ -6,6 +6,7 @@ A FORMAT is one that the tests can write, and by default all of them are tried.
 """
 
 import argparse
+import gc
 import importlib
 import os
 import random
@@ -73,8 +74,9 @@ def fuzz(source: Path, cases: int, seed: int, scratch: Path) -> Counter[int]:
         starts = reader.contents.entries["offset"].tolist()
     files = sorted(each for each in case.rglob("*") if each.is_file()) or [case]
     weights = [each.stat().st_size ** 0.5 for each in files]
-    use(case, outputs[0])  # so that its modules are loaded once, and not in every child
-    importlib.import_module("av")
+    for output in outputs:  # so that its modules are loaded once, and not in every child
+        use(case, output)
+    gc.freeze()
     for number in range(cases):
         (target,) = rng.choices(files, weights)
         whole = target.read_bytes()
