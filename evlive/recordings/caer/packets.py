@@ -35,7 +35,7 @@ class Head(NamedTuple):
 
     @property
     def kind(self) -> str | None:
-        return KIND_OF_TYPE[self.type] if self.type < len(KIND_OF_TYPE) else None
+        return KIND_OF_TYPE[self.type] if 0 <= self.type < len(KIND_OF_TYPE) else None
 
     @property
     def body_bytes(self) -> int:

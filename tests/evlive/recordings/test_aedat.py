@@ -68,12 +68,13 @@ def test_packed_aedat_3_is_refused(app, tmp_path):
     app("info", path).refused("SerializedTS", "RAW")
 
 
-def test_aedat_3_goes_on_after_a_broken_head(tmp_path):
+@pytest.mark.parametrize(("at", "value"), [(1, 0x80), (19, 0x7F)])
+def test_aedat_3_goes_on_after_a_broken_head(tmp_path, at, value):
     path = write_aedat3(tmp_path / "a.aedat", take(), SIZE)
     with open_reader(path) as reader:
         offset = reader.contents.entries["offset"][2]
     data = bytearray(path.read_bytes())
-    data[offset + 19] = 0x7F
+    data[offset + at] = value
     path.write_bytes(data)
     frames, events, _, told = everything(path)
     assert (len(frames), len(events)) == (5, len(events_in(take())))
