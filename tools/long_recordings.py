@@ -27,10 +27,12 @@ INTERVAL_US = 40_000
 BATCHES = 10  # to a frame
 EVENTS_IN_A_BATCH = 10_000
 # The child reports its own peak, since what the system reports for it includes its parent's.
+# Its timing is stated, since the memory for measuring that would hide the reader's.
 EXPORT = """
 import re, sys
 from evlive.cli.main import main
-assert not main(["export", *sys.argv[1:], "--model", "bicubic", "--scale", "2"])
+timing = "--exposure 10 --event-offset 0 --polarity normal --event-flip none".split()
+assert not main(["export", *sys.argv[1:], "--model", "bicubic", "--scale", "2", *timing])
 print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """
 
