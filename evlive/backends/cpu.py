@@ -87,7 +87,17 @@ class CpuBackend(Backend):
         for name, values in state.items():
             self._state[name][0].data[0] = values
 
+    def step(self, tensors: Tensors) -> Array:
+        """In the caller's thread: handed to another and waited for, it often takes half longer."""
+        self._bind(tensors)
+        self._request.infer(share_outputs=True)
+        return self._results[0].data[0]
+
     def start_step(self, tensors: Tensors) -> None:
+        self._bind(tensors)
+        self._request.start_async()
+
+    def _bind(self, tensors: Tensors) -> None:
         request = self._request
         self._inputs = {
             name: np.ascontiguousarray(tensors[name][None]) for name in self._used & tensors.keys()
@@ -100,7 +110,6 @@ class CpuBackend(Backend):
             pair.reverse()
         self._results.reverse()
         request.set_tensor(RESULT, self._results[0])
-        request.start_async()
 
     def finish_step(self) -> Array:
         self._request.wait()

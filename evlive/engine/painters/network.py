@@ -65,8 +65,8 @@ class NetworkPainter(Painter):
 
     def _advance(self, step: Encoded) -> list[Painted]:
         if not self._overlapping:
-            self._forward.start(step.window.frame.size, step.tensors, step.restart)
-            return [self._painted(step, self._forward.finish())]
+            result = self._forward.run(step.window.frame.size, step.tensors, step.restart)
+            return [self._painted(step, result)]
         finished = [self._finish_oldest()] if len(self._running) == len(self._lanes) else []
         self._lanes.rotate()
         self._lanes[0].start(step.window.frame.size, step.tensors, step.restart)

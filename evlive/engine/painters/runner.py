@@ -18,10 +18,13 @@ class Runner:
         self.backend_for = lru_cache(KEPT_SIZES)(compile_for)
         self._running: tuple[Backend, Array] | None = None
 
+    def run(self, size: Size, tensors: Tensors, restart: bool) -> Array | None:
+        """`start` and `finish` in one, for a caller that has nothing to do meanwhile."""
+        backend = self._ready_backend(size, tensors, restart)
+        return _checked(backend, backend.step(tensors), tensors["frame"])
+
     def start(self, size: Size, tensors: Tensors, restart: bool) -> None:
-        backend = self.backend_for(size)
-        if restart:
-            backend.reset(tensors["frame"])
+        backend = self._ready_backend(size, tensors, restart)
         backend.start_step(tensors)
         self._running = backend, tensors["frame"]
 
@@ -30,13 +33,22 @@ class Runner:
         assert self._running
         backend, frame = self._running
         self._running = None
-        result = backend.finish_step()
-        block = backend.graph.model.card.unfold if backend.unfolds else 1
-        if images.looks_broken(result[::block, ::block], frame):
-            backend.reset(frame)
-            return None
-        return result
+        return _checked(backend, backend.finish_step(), frame)
 
     def abandon(self) -> None:
         if self._running:
             self.finish()
+
+    def _ready_backend(self, size: Size, tensors: Tensors, restart: bool) -> Backend:
+        backend = self.backend_for(size)
+        if restart:
+            backend.reset(tensors["frame"])
+        return backend
+
+
+def _checked(backend: Backend, result: Array, frame: Array) -> Array | None:
+    block = backend.graph.model.card.unfold if backend.unfolds else 1
+    if images.looks_broken(result[::block, ::block], frame):
+        backend.reset(frame)
+        return None
+    return result
