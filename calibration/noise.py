@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from calibration.take import Take
+from calibration.take import SensorTake
 from evlive.errors import EvliveError
 from evlive.packets import Array
 
@@ -16,14 +16,14 @@ MIN_STILL_SAMPLES = 20_000
 STILL_LEVELS = 2.0  # a smoothed difference between frames that counts as no change
 
 
-def require_length(take: Take) -> None:
+def require_length(take: SensorTake) -> None:
     if take.span_us < MIN_SECONDS * 1e6 or len(take.images) < 3:
         raise EvliveError(
             f"the recording is too short ({take.span_us / 1e6:.2f} s); record some seconds"
         )
 
 
-def find_hot_pixels(take: Take) -> Array:
+def find_hot_pixels(take: SensorTake) -> Array:
     """Return a mask. A scene fires a pixel's neighbours too, and both polarities about alike."""
     require_length(take)
     if not len(take.pixels):
@@ -41,7 +41,7 @@ def find_hot_pixels(take: Take) -> Array:
     return hot
 
 
-def measure_noise(take: Take, hot: Array) -> tuple[float, float]:
+def measure_noise(take: SensorTake, hot: Array) -> tuple[float, float]:
     """Return background events a second and pixel, and noise in grey levels, of still parts."""
     require_length(take)
     edges = take.times_us.searchsorted(take.starts_us)

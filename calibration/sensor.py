@@ -9,7 +9,7 @@ import numpy as np
 
 from calibration.lag import Lag, measure_lag
 from calibration.noise import find_hot_pixels, measure_noise, require_length
-from calibration.take import Take
+from calibration.take import SensorTake
 from calibration.thresholds import Ramps, ThresholdFit, fit_thresholds
 from evlive.calibration_files.sensor import SensorCalibration
 from evlive.engine.timing.timing import Timing
@@ -28,7 +28,7 @@ class SensorFit:
 
 def measure_sensor(recording: Recording, first: int, known: Timing, report: Report) -> SensorFit:
     lag = measure_lag(recording, known, report)
-    take = Take.read(recording, first, lag.timing)
+    take = SensorTake.read(recording, first, lag.timing)
     values: dict[str, Any] = {}
     unknown: dict[str, str] = {}
 

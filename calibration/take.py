@@ -15,7 +15,7 @@ MAX_FRAMES, MAX_EVENTS = 250, 15_000_000
 
 
 @dataclass(frozen=True)
-class Take:
+class SensorTake:
     """Times count from the first frame's start."""
 
     images: Array
@@ -30,7 +30,7 @@ class Take:
         return int(self.starts_us[-1] + self.exposures_us[-1])
 
     @classmethod
-    def read(cls, recording: Recording, first: int, timing: Timing) -> "Take":
+    def read(cls, recording: Recording, first: int, timing: Timing) -> "SensorTake":
         frames: list[Frame] = []
         batches, total = [], 0
         for packet in timed_packets(recording, timing, first, first + MAX_FRAMES):

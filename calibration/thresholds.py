@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calibration.take import Take
+from calibration.take import SensorTake
 from evlive.errors import EvliveError
 from evlive.packets import Array
 
@@ -43,7 +43,7 @@ class ThresholdFit:
 class Ramps:
     """Every pixel's events in a row, with running counts of each polarity."""
 
-    def __init__(self, take: Take, hot: Array) -> None:
+    def __init__(self, take: SensorTake, hot: Array) -> None:
         share = MAX_SAMPLES / take.images.size
         chosen = ~hot.ravel() & (np.random.default_rng(0).random(hot.size) < share)
         keep = np.flatnonzero(chosen[take.pixels])
@@ -59,7 +59,7 @@ class Ramps:
         self._counts = np.cumsum([self._rising, ~self._rising], axis=1)
         self._catch(take)
 
-    def _catch(self, take: Take) -> None:
+    def _catch(self, take: SensorTake) -> None:
         """Find the frames that catch each pixel on a ramp, and its levels over their exposures."""
         greys = take.images.reshape(len(take.images), -1)[:, self._pixels].T
         starts = self._pixels[:, None] * self._span + take.starts_us

@@ -18,7 +18,7 @@ import numpy as np
 from evlive.backends.base import Backend, Graph
 from evlive.backends.choice import Choice
 from evlive.backends.staging import input_type, stage
-from evlive.bench.timing import Stopwatch
+from evlive.bench.stopwatch import Stopwatch
 from evlive.bench.yardstick import Yardstick
 from evlive.engine.painters.loading import painter_of
 from evlive.errors import Report, quiet

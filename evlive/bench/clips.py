@@ -20,7 +20,7 @@ TINT = np.array([0.8, 1.0, 0.9], np.float32)
 
 
 @dataclass(frozen=True)
-class Clip:
+class BenchClip:
     """The scene gives about 50,000 events a frame at 346x260. A larger sensor sees it repeated."""
 
     frames: int = 200

@@ -9,7 +9,7 @@ import numpy as np
 from evlive import images
 from evlive.backends.choice import Choice
 from evlive.backends.two_way import with_futures
-from evlive.bench.timing import Stopwatch
+from evlive.bench.stopwatch import Stopwatch
 from evlive.bench.yardstick import Yardstick
 from evlive.cameras.simulated import SIZE
 from evlive.engine.painters.loading import painter_of

@@ -8,23 +8,23 @@ from pathlib import Path
 from typing import Any
 
 from evlive.bench import doors
-from evlive.bench.clips import Clip
-from evlive.bench.timing import Stopwatch
+from evlive.bench.clips import BenchClip
+from evlive.bench.stopwatch import Stopwatch
 from evlive.bench.yardstick import Yardstick
 from evlive.calibration_files.lens import RADIAL_TANGENTIAL, Lens
 from evlive.calibration_files.writing import as_dv
 from evlive.errors import EvliveError
 from evlive.recordings.recording import Recording
 
-USUAL = Clip()
+USUAL = BenchClip()
 OTHER_CLIPS = {
-    "240x180": Clip(size=(240, 180)),
-    "640x480": Clip(50, (640, 480)),
-    "1280x720": Clip(20, (1280, 720)),
-    "colour": Clip(colour=True),
-    "a still scene": Clip(event_copies=0),
-    "12 M events a second": Clip(50, event_copies=10),
-    "20 frames": Clip(20),
+    "240x180": BenchClip(size=(240, 180)),
+    "640x480": BenchClip(50, (640, 480)),
+    "1280x720": BenchClip(20, (1280, 720)),
+    "colour": BenchClip(colour=True),
+    "a still scene": BenchClip(event_copies=0),
+    "12 M events a second": BenchClip(50, event_copies=10),
+    "20 frames": BenchClip(20),
 }
 OUTPUTS = {
     ".aedat4": ["out.aedat4"],
@@ -43,11 +43,11 @@ class Row:
     name: str
     unit: str
     door: Callable[[Path], float]
-    clip: Clip = USUAL
+    clip: BenchClip = USUAL
 
 
 @dataclass(frozen=True)
-class Table:
+class DoorTable:
     """`model` holds the keywords of `upscale` that choose one. `source` replaces the usual clip."""
 
     folder: Path
@@ -68,7 +68,7 @@ class Table:
         for row in rows:
             yield _timed(row, path_of(row.clip), yardstick)
 
-    def _path_of(self, clip: Clip) -> Path:
+    def _path_of(self, clip: BenchClip) -> Path:
         return self.source or clip.write(self.folder / f"{hash(clip):x}.aedat4")
 
     def _rows(self) -> Iterator[Row]:

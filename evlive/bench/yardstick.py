@@ -4,7 +4,7 @@ import os
 
 import numpy as np
 
-from evlive.bench.timing import Stopwatch
+from evlive.bench.stopwatch import Stopwatch
 from evlive.errors import import_extra
 
 LAYERS, CHANNELS, HEIGHT, WIDTH = 8, 16, 260, 346

@@ -20,7 +20,7 @@ WATCHDOG_SECONDS = 10.0
 SHOWN_BIASES = "Diff", "On", "Off", "Refractory", "Photoreceptor"
 
 
-class Camera(LiveSource):
+class ConnectedCamera(LiveSource):
     def __init__(self, wanted: str | None = None) -> None:
         self._lock = Lock()  # settings come from another thread than the one that reads
         self._device: Any = davis.open_device(wanted)

@@ -19,7 +19,7 @@ DRAIN_SECONDS = 1.0  # at most, for a recording to get what the source still hol
 
 
 @dataclass
-class Tally:
+class CaptureCounts:
     """Counts that outlive one capture."""
 
     frames_in: int = 0
@@ -39,7 +39,7 @@ class Capture:
         self,
         packets: Iterator[Packet | None],
         queue: NewestFrameQueue | None,
-        tally: Tally,
+        tally: CaptureCounts,
         report: Report = quiet,
     ) -> None:
         """Without a queue it only records."""

@@ -1,7 +1,7 @@
 """Opens the camera that a user names."""
 
 from evlive.cameras.base import LiveSource
-from evlive.cameras.camera import Camera
+from evlive.cameras.camera import ConnectedCamera
 from evlive.cameras.davis import plugged_in
 from evlive.cameras.settings import CameraSettings
 from evlive.cameras.simulated import SimulatedCamera
@@ -18,7 +18,7 @@ def open_camera(
 ) -> LiveSource:
     """With no name: a DAVIS if one is plugged in, else the simulated camera if that will do."""
     simulated = wanted.lower() == SIMULATED if wanted else or_simulated and not plugged_in()
-    camera = SimulatedCamera() if simulated else Camera(wanted)
+    camera = SimulatedCamera() if simulated else ConnectedCamera(wanted)
     if simulated and not wanted:
         report("no DAVIS is plugged in, so this is the simulated camera")
     try:

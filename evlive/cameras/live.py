@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import count
 
 from evlive.cameras.base import LiveSource
-from evlive.cameras.capture import Capture, Tally
+from evlive.cameras.capture import Capture, CaptureCounts
 from evlive.cameras.newest import NewestFrameQueue
 from evlive.cameras.recorder import Recorder
 from evlive.engine.engine import Engine, EngineOptions
@@ -27,7 +27,7 @@ def record(
     tick: Callable[[], object] = lambda: None,
 ) -> str:
     """Record for that long or until Ctrl-C, and return a summary."""
-    tally = Tally()
+    tally = CaptureCounts()
     capture = Capture(camera.packets(), None, tally, report)
     capture.record_to(recorder)
     capture.start()
@@ -58,7 +58,7 @@ def watch(
     painter.prepare(camera.info.size)
     engine = Engine(camera.info.size, painter, options, report)
     queue = NewestFrameQueue()
-    capture = Capture(camera.packets(), queue, Tally(), report).start()
+    capture = Capture(camera.packets(), queue, CaptureCounts(), report).start()
     deadline = time.monotonic() + (seconds or math.inf)
     try:
         while time.monotonic() < deadline and not capture.ended:

@@ -40,13 +40,13 @@ def _bench(options: argparse.Namespace) -> None:
 
 
 def _table(options: argparse.Namespace, scratch: Path) -> None:
-    from evlive.bench.table import Table
+    from evlive.bench.table import DoorTable
     from evlive.engine.painters.loading import load_painter
 
     request = model_request(options)
     painter = load_painter(request, tell)
     model = {name: getattr(request, name) for name in MODEL_OPTIONS}
-    rows = Table(scratch, model, options.source, options.camera).run(options.table)
+    rows = DoorTable(scratch, model, options.source, options.camera).run(options.table)
     if options.json:
         report = {"model": painter.name, "backend": painter.backend, "rows": list(rows)}
         print(json.dumps(report, indent=2))
@@ -66,12 +66,12 @@ def _figures(row: dict[str, Any]) -> str:
 def _stages(options: argparse.Namespace, scratch: Path) -> None:
     from evlive.backends.choice import AUTO, BACKENDS, choose_backend
     from evlive.bench import runs
-    from evlive.bench.clips import Clip
+    from evlive.bench.clips import BenchClip
     from evlive.models.catalogue import NETWORKS, find_model
     from evlive.recordings.recording import Recording
 
     results, unusable = [], {}
-    path = options.source or Clip(runs.FRAMES).write(scratch / "chart.aedat4")
+    path = options.source or BenchClip(runs.FRAMES).write(scratch / "chart.aedat4")
     with Recording(path, options.camera) as recording:
         if recording.frame_count < 2:
             raise EvliveError(f"{options.source} has one frame; timing needs two or more")

@@ -16,7 +16,7 @@ MAX_SHOWN, MAX_LOGGED = 3, 500
 
 
 @dataclass(frozen=True, eq=False)
-class Message:
+class Remark:
     text: str
     severity: Severity = "news"
     choices: dict[str, Callable[[], object]] = field(default_factory=dict)  # ways on, by name
@@ -27,11 +27,11 @@ class Inbox:
     """Errors stay until they are dismissed. All that was told stays in the log."""
 
     def __init__(self) -> None:
-        self._shown: list[Message] = []
+        self._shown: list[Remark] = []
         self.log: deque[str] = deque(maxlen=MAX_LOGGED)
 
     @property
-    def shown(self) -> list[Message]:
+    def shown(self) -> list[Remark]:
         now = time.monotonic()
         return [each for each in self._shown if now - each.told_at < SHOWN_SECONDS[each.severity]]
 
@@ -45,9 +45,9 @@ class Inbox:
         earlier = [each for each in self.shown if each.text != text]
         if len(earlier) == MAX_SHOWN:
             earlier.remove(min(earlier, key=lambda each: SHOWN_SECONDS[each.severity]))
-        self._shown = [*earlier, Message(text, severity, choices or {})]
+        self._shown = [*earlier, Remark(text, severity, choices or {})]
 
-    def dismiss(self, message: Message | None = None) -> None:
+    def dismiss(self, message: Remark | None = None) -> None:
         """Without a message, all."""
         self._shown = [each for each in self._shown if message not in (None, each)]
 

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable
 from threading import Condition
 
-from evlive.cameras.capture import Tally
+from evlive.cameras.capture import CaptureCounts
 from evlive.viewer.moment import Moment
 from evlive.viewer.wish import Wish
 
@@ -25,7 +25,7 @@ class Link:
         self.stopping = False
         # Tells the window's thread that there is something to collect.
         self.wake: Callable[[], object] = lambda: None
-        self.tally = Tally()
+        self.tally = CaptureCounts()
         self.replaced = 0
         self.remarks: deque[str] = deque(maxlen=MAX_UNREAD)
         self.failures: deque[tuple[int, Exception]] = deque(maxlen=MAX_UNREAD)

@@ -9,7 +9,7 @@ from evlive.viewer import pictures
 from evlive.viewer.moment import Moment
 from evlive.viewer.pictures import Picture
 from evlive.viewer.pipeline import Pipeline
-from evlive.viewer.tone import Tone
+from evlive.viewer.tone import DisplayTone
 from evlive.viewer.viewport import Point, Viewport
 from evlive.viewer.views import View
 
@@ -53,7 +53,7 @@ class Look:
     wipe: float = 0.5  # a share of the picture's width on the screen, so no zoom can lose it
     span: str = pictures.FRAME_SPAN
     cursor: Point | None = None  # in sensor pixels
-    tone: Tone = field(default_factory=Tone)
+    tone: DisplayTone = field(default_factory=DisplayTone)
     viewport: Viewport = field(default_factory=Viewport)
     loupe: Loupe = field(default_factory=Loupe)
     _drawn: dict[tuple[View, str], Picture] = field(default_factory=dict)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from evlive.cameras.camera import Camera
+from evlive.cameras.camera import ConnectedCamera
 from evlive.cameras.davis import plugged_in
 from evlive.cameras.settings import CameraSettings
 from evlive.engine.timing.timing import Timing
@@ -42,7 +42,7 @@ class Sources:
 
     def look_for_cameras(self) -> None:
         # Listing talks to every camera, and would disturb this one.
-        if isinstance(self._pipeline.camera, Camera):
+        if isinstance(self._pipeline.camera, ConnectedCamera):
             return
         known = self.serials
         self.serials = [each.serial for each in plugged_in()]

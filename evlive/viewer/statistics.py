@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evlive.cameras.capture import Tally
+from evlive.cameras.capture import CaptureCounts
 
 HISTORY_SAMPLES = 120
 MAX_LATENCY_MS = 10_000
@@ -33,7 +33,7 @@ class Statistics:
             self._histogram[min(int(np.ceil(latency_ms)), MAX_LATENCY_MS)] += 1
             self._latencies.append(latency_ms)
 
-    def sample(self, now: float, tally: Tally) -> Sample:
+    def sample(self, now: float, tally: CaptureCounts) -> Sample:
         """Add, and return, the means since the last call."""
         then, frames, events = self._sampled
         seconds = max(now - then, 1e-6)

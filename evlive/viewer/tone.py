@@ -27,7 +27,7 @@ def levels_for(images: Sequence[Array]) -> Levels:
 
 
 @dataclass
-class Tone:
+class DisplayTone:
     automatic: bool = True
     gain: float = 1
     gamma: float = 1

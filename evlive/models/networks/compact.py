@@ -42,7 +42,7 @@ class Stem(nn.Conv2d):
         return features + (sharpen * self.sharpen_bias.view(-1, 1, 1)).to(features.dtype)
 
 
-class Head(nn.Conv2d):
+class ImageHead(nn.Conv2d):
     """A last layer, which starts silent. It is linear, so a coarser scale averages its weights."""
 
     bias: nn.Parameter

@@ -13,7 +13,7 @@ from evlive.models.networks.compact import (
     EVENT_GAIN,
     FOLD,
     CompactShape,
-    Head,
+    ImageHead,
     Stem,
     with_detail,
 )
@@ -80,7 +80,7 @@ class CompactEfsrNet(Network):
             Stem(planes, shape.channels, shape.sharpen),
             feedback(inputs=1),
             feedback(inputs=3),
-            Head(shape.channels, shape.drawn_scale(self.scale), self.scale),
+            ImageHead(shape.channels, shape.drawn_scale(self.scale), self.scale),
         )
 
     def forward(self, inputs: Named, state: Named) -> tuple[Tensor, Named]:

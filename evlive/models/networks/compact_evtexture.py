@@ -18,7 +18,7 @@ from evlive.models.networks.compact import (
     FOLD,
     SMEAR_GAIN,
     CompactShape,
-    Head,
+    ImageHead,
     Stem,
     with_detail,
 )
@@ -121,9 +121,9 @@ class CompactEvTexture(Network):
     def _build_output(self) -> None:
         drawn = self.shape.drawn_scale(self.scale)
         self.bicubic = FoldedBicubic(self.scale, FOLD, 1, averaged_from=drawn)
-        self.enlarge = Head(self._memory_block**2, drawn, self.scale, kernel=3)
+        self.enlarge = ImageHead(self._memory_block**2, drawn, self.scale, kernel=3)
         self.enlarge.weight.data = folded_resize_kernel(self._memory_block, drawn * FOLD)
-        self.finish = Head(self.shape.channels, drawn, self.scale)
+        self.finish = ImageHead(self.shape.channels, drawn, self.scale)
 
     def forward(self, inputs: Named, state: Named) -> tuple[Tensor, Named]:
         frame = inputs["frame"]

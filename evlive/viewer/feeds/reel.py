@@ -17,7 +17,7 @@ NEAR_FRAMES = 2  # that are rendered on the way to a frame, before a fresh start
 
 
 @dataclass
-class Run:
+class Pass:
     """One pass through the recording, from a frame at which the models started afresh."""
 
     first: int
@@ -39,7 +39,7 @@ class Reel:
         self._recording = recording
         self._renderer = renderer
         self._report = report
-        self._run: Run | None = None
+        self._run: Pass | None = None
         self._kept: OrderedDict[int, tuple[Rendered, bool]] = OrderedDict()
 
     def start(self, number: int) -> None:
@@ -47,7 +47,7 @@ class Reel:
         size = self._recording.info.size
         packets = timed_packets(self._recording, self.timing, number)
         windower = Windower(size, self._renderer.event_count, self.timing, self._report)
-        self._run = Run(number, number - 1, packets, windower, windower.run(packets))
+        self._run = Pass(number, number - 1, packets, windower, windower.run(packets))
 
     def is_near(self, number: int) -> bool:
         """Whether `onward` gets there at once."""
@@ -71,7 +71,7 @@ class Reel:
                 yield rendered
             check()
 
-    def hand_over(self) -> Run:
+    def hand_over(self) -> Pass:
         """Give up the run to a caller that reads on by itself."""
         run = self._run
         assert run

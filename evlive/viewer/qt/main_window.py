@@ -11,7 +11,7 @@ from evlive.viewer.qt.icons import icon
 from evlive.viewer.qt.loupe import LoupeTray
 from evlive.viewer.qt.menus import camera, file, help, model, play, view
 from evlive.viewer.qt.menus.commands import Commands, Menu
-from evlive.viewer.qt.panels.base import Panel
+from evlive.viewer.qt.panels.base import SidePanel
 from evlive.viewer.qt.panels.camera import CameraPanel
 from evlive.viewer.qt.panels.plots import PlotPanel
 from evlive.viewer.qt.panels.settings import SettingsPanel
@@ -72,7 +72,7 @@ class MainWindow(QMainWindow):
             "full-screen", "Full screen", self._toggle_full_screen, "F11", ticked=self.isFullScreen
         )
 
-    def _add_panel(self, panel: Panel, menu: Menu, name: str, key: str) -> None:
+    def _add_panel(self, panel: SidePanel, menu: Menu, name: str, key: str) -> None:
         def toggle() -> None:
             panel.setVisible(panel.isHidden())
 
@@ -161,7 +161,7 @@ class MainWindow(QMainWindow):
         """Only the pictures, the loupe and the transport stay."""
         for widget in self._hidden_for_full_screen:
             widget.show()
-        chrome = self.menuBar(), self.tool_bar, self.status, *self.findChildren(Panel)
+        chrome = self.menuBar(), self.tool_bar, self.status, *self.findChildren(SidePanel)
         shown: list[QWidget] = [each for each in chrome if each and not each.isHidden()]
         self._hidden_for_full_screen = shown if is_on else []
         for widget in self._hidden_for_full_screen:

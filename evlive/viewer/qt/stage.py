@@ -10,7 +10,7 @@ from evlive.viewer.look import SIDE_BY_SIDE, WIPE
 from evlive.viewer.moment import Moment
 from evlive.viewer.qt import overlays
 from evlive.viewer.qt.theme import colours
-from evlive.viewer.qt.widgets import Choice, paint_pixels, plain_label
+from evlive.viewer.qt.widgets import DropDown, paint_pixels, plain_label
 from evlive.viewer.session import Session
 from evlive.viewer.viewport import ZOOM_STEP
 from evlive.viewer.views import all_views
@@ -34,7 +34,9 @@ class Stage(QWidget):
         self._appearance: object = None
         self._pressed_at = self._dragged_to = QPointF()
         self._drags_wipe = False
-        self.titles = [Choice(partial(self._views_for, slot), "Choose the view") for slot in (0, 1)]
+        self.titles = [
+            DropDown(partial(self._views_for, slot), "Choose the view") for slot in (0, 1)
+        ]
         self.notes = [plain_label(), plain_label()]
         self.paused = plain_label("Paused. The camera runs on; Space resumes.")
         for plate in *self.titles, *self.notes, self.paused:

@@ -6,7 +6,7 @@ from functools import partial
 from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QFrame, QLabel, QVBoxLayout, QWidget
 
-from evlive.viewer.inbox import Inbox, Message
+from evlive.viewer.inbox import Inbox, Remark
 from evlive.viewer.qt.icons import icon
 from evlive.viewer.qt.theme import colours
 from evlive.viewer.qt.widgets import Button, icon_button, plain_label, row_of
@@ -18,7 +18,7 @@ LONG_WORD = 40
 
 
 class Toast(QFrame):
-    def __init__(self, message: Message, inbox: Inbox, parent: QWidget) -> None:
+    def __init__(self, message: Remark, inbox: Inbox, parent: QWidget) -> None:
         super().__init__(parent)
         self.setObjectName("card")
         theme = colours()
@@ -54,7 +54,7 @@ class Toasts:
     def __init__(self, inbox: Inbox, over: QWidget) -> None:
         self._inbox = inbox
         self._over = over
-        self.shown: dict[Message, Toast] = {}
+        self.shown: dict[Remark, Toast] = {}
 
     def refresh(self) -> None:
         messages, over = self._inbox.shown, self._over

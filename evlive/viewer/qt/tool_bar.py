@@ -7,7 +7,7 @@ from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QFrame, QWidget
 
 from evlive.viewer.qt.menus.commands import Commands
-from evlive.viewer.qt.widgets import Choice, IconButton, divider, plain_label, row_of
+from evlive.viewer.qt.widgets import DropDown, IconButton, divider, plain_label, row_of
 from evlive.viewer.session import Session
 
 ZOOMS = 2, 4, 8, 16, 32
@@ -26,8 +26,8 @@ class ToolBar(QFrame):
         self.setObjectName("top")
         self.name = plain_label(role="strong")
         self.facts = plain_label(role="muted", elastic=True)
-        self.cameras = Choice(self._cameras, "Which of the recording's cameras")
-        self.zoom = Choice(self._zooms, "Screen pixels for each of the sensor's")
+        self.cameras = DropDown(self._cameras, "Which of the recording's cameras")
+        self.zoom = DropDown(self._zooms, "Screen pixels for each of the sensor's")
         self.zoom.setFixedWidth(96)
         row = row_of(IconButton(commands["open"]), 6, self.name, 8, self.cameras, 4, spacing=2)
         row.addWidget(self.facts, 1)

@@ -5,7 +5,7 @@ from PyQt6.QtWidgets import QFrame, QWidget
 
 from evlive.viewer.player import SPEEDS
 from evlive.viewer.qt.menus.commands import Commands
-from evlive.viewer.qt.timeline import Timeline
+from evlive.viewer.qt.seek_bar import SeekBar
 from evlive.viewer.qt.widgets import IconButton, choice_of, divider, plain_label, row_of
 from evlive.viewer.session import Session
 from evlive.viewer.ticks import clock_text
@@ -16,7 +16,7 @@ class Transport(QFrame):
         super().__init__()
         self._session = session
         self.setObjectName("bottom")
-        self.timeline = Timeline(session)
+        self.timeline = SeekBar(session)
         speeds: dict[str, object] = {_speed_text(each): each for each in SPEEDS}
         self.speed = choice_of(speeds, session.player.set_speed, "Speed")
         self.speed.setFixedWidth(72)

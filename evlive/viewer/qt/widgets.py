@@ -134,7 +134,7 @@ class Button(QPushButton):
         self.clicked.connect(lambda: act())
 
 
-class Choice(QPushButton):
+class DropDown(QPushButton):
     """A drop-down list, which asks for its entries each time that it opens."""
 
     def __init__(
@@ -190,8 +190,8 @@ class Choice(QPushButton):
             self.list.addAction(action)
 
 
-def choice_of(values: dict[str, object], choose: Callable[..., object], tip: str = "") -> Choice:
-    return Choice(lambda: [(text, partial(choose, each)) for text, each in values.items()], tip)
+def choice_of(values: dict[str, object], choose: Callable[..., object], tip: str = "") -> DropDown:
+    return DropDown(lambda: [(text, partial(choose, each)) for text, each in values.items()], tip)
 
 
 class Switch(QAbstractButton):

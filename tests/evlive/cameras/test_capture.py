@@ -3,7 +3,7 @@ from threading import Event
 import pytest
 
 from evlive.cameras import recorder as recorder_module
-from evlive.cameras.capture import Capture, Tally
+from evlive.cameras.capture import Capture, CaptureCounts
 from evlive.cameras.newest import NewestFrameQueue
 from evlive.cameras.recorder import Recorder
 from evlive.engine.windows import Windower
@@ -17,7 +17,7 @@ SOURCE = SourceInfo("", CAMERA, SIZE)
 
 
 def test_a_slow_consumer_gets_the_newest_frame_with_all_the_skipped_time(tmp_path):
-    packets, gate, tally = filmed(frames=45), Event(), Tally()
+    packets, gate, tally = filmed(frames=45), Event(), CaptureCounts()
 
     def source():
         yield from packets[:2]
@@ -61,7 +61,7 @@ def test_a_stuck_disk_never_holds_up_capture_and_the_loss_is_told(tmp_path, monk
 
 
 def test_a_recording_of_a_capture_that_has_died_fails(tmp_path):
-    capture = Capture((1 / 0 for _ in range(1)), None, Tally()).start()
+    capture = Capture((1 / 0 for _ in range(1)), None, CaptureCounts()).start()
     wait_until(lambda: capture.ended)
     recorder = Recorder(tmp_path / "a.aedat4", SOURCE)
     capture.record_to(recorder)

@@ -1,7 +1,7 @@
 import numpy as np
 
 from evlive.figures.levels import Levels
-from evlive.viewer.tone import Tone, levels_for
+from evlive.viewer.tone import DisplayTone, levels_for
 
 
 def ramp(brightest):
@@ -17,5 +17,5 @@ def test_a_bright_source_is_left_alone_and_levels_fade_in_without_a_jump():
 def test_any_gain_and_gamma_go_with_any_source():
     for brightest in 0, 3, 255:
         for gamma in 0.5, 3:
-            table = Tone(gain=32, gamma=gamma).levels(levels_for([ramp(brightest)])).table
+            table = DisplayTone(gain=32, gamma=gamma).levels(levels_for([ramp(brightest)])).table
             assert (table[0], table[-1]) == (0, 255)

@@ -23,7 +23,7 @@ class Scroller(QScrollArea):
         return QSize(WIDTH, self._content.sizeHint().height())
 
 
-class Panel(QDockWidget):
+class SidePanel(QDockWidget):
     def __init__(self, title: str) -> None:
         super().__init__(title)
         self.setObjectName(title)  # by which its place is remembered

@@ -10,8 +10,8 @@ from evlive.cameras.camera import SHOWN_BIASES
 from evlive.cameras.choice import SIMULATED
 from evlive.cameras.settings import LIMITS_MS, MAX_COARSE, MAX_FINE, CameraSettings
 from evlive.viewer.qt.dialogs.paths import ask_for_file, ask_for_name
-from evlive.viewer.qt.panels.base import Panel
-from evlive.viewer.qt.widgets import Button, Choice, NumberField, Switch, plain_label, row_of
+from evlive.viewer.qt.panels.base import SidePanel
+from evlive.viewer.qt.widgets import Button, DropDown, NumberField, Switch, plain_label, row_of
 from evlive.viewer.session import Session
 
 TIMES = {
@@ -29,13 +29,13 @@ TIMES = {
 PROFILES = "Camera profiles (*.toml)"
 
 
-class CameraPanel(Panel):
+class CameraPanel(SidePanel):
     def __init__(self, session: Session) -> None:
         super().__init__("Camera settings")
         self._session = session
         self._camera: LiveSource | None = None
         self.add_section("Camera")
-        self.cameras = Choice(self._cameras)
+        self.cameras = DropDown(self._cameras)
         self.form.addRow(self.cameras)
         self.absence = plain_label("These settings need a camera, not a recording.", "muted")
         self.absence.setWordWrap(True)

@@ -4,7 +4,7 @@ from PyQt6.QtCore import QPointF, QRectF, Qt
 from PyQt6.QtGui import QColor, QPainter, QPaintEvent, QPen, QPolygonF
 from PyQt6.QtWidgets import QWidget
 
-from evlive.viewer.qt.panels.base import Panel
+from evlive.viewer.qt.panels.base import SidePanel
 from evlive.viewer.qt.theme import colours
 from evlive.viewer.session import Session
 from evlive.viewer.statistics import HISTORY_SAMPLES
@@ -56,7 +56,7 @@ class Plot(QWidget):
             painter.drawPolyline(QPolygonF(points))
 
 
-class PlotPanel(Panel):
+class PlotPanel(SidePanel):
     def __init__(self, session: Session) -> None:
         super().__init__("Plots")
         self._history = session.status.statistics.history

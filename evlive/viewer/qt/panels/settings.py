@@ -8,7 +8,7 @@ from PyQt6.QtWidgets import QLabel, QWidget
 
 from evlive.models.catalogue import DEFAULT_SCALE, SCALES
 from evlive.viewer.pictures import SPANS
-from evlive.viewer.qt.panels.base import Panel
+from evlive.viewer.qt.panels.base import SidePanel
 from evlive.viewer.qt.panels.timing import TimingRows
 from evlive.viewer.qt.widgets import Slider, Switch, choice_of, plain_label, row_of
 from evlive.viewer.session import Session
@@ -17,7 +17,7 @@ MAX_GAIN_STOPS = 5
 GAMMAS = 0.5, 3
 
 
-class SettingsPanel(Panel):
+class SettingsPanel(SidePanel):
     def __init__(self, session: Session) -> None:
         super().__init__("Settings")
         self._session = session

@@ -5,7 +5,7 @@ from functools import partial
 from PyQt6.QtWidgets import QWidget
 
 from evlive.engine.timing.timing import FLIPS, MAX_EXPOSURE_MS, MAX_OFFSET_MS
-from evlive.viewer.qt.panels.base import Panel
+from evlive.viewer.qt.panels.base import SidePanel
 from evlive.viewer.qt.widgets import (
     IconButton,
     NumberField,
@@ -21,7 +21,7 @@ MIRRORS = dict(zip(FLIPS, ("None", "In x", "In y", "In x and y"), strict=True))
 
 
 class TimingRows:
-    def __init__(self, panel: Panel, session: Session) -> None:
+    def __init__(self, panel: SidePanel, session: Session) -> None:
         self._panel = panel
         self._session = session
         self.undo: dict[str, IconButton] = {}

@@ -17,7 +17,7 @@ TICK_SPACING = 64  # at least, in screen pixels
 BAND_TOP = 17
 
 
-class Timeline(QWidget):
+class SeekBar(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
