@@ -67,7 +67,8 @@ def _stages(options: argparse.Namespace, scratch: Path) -> None:
     from evlive.backends.choice import AUTO, BACKENDS, choose_backend
     from evlive.bench import runs
     from evlive.bench.clips import BenchClip
-    from evlive.models.catalogue import NETWORKS, find_model
+    from evlive.models.architectures import NETWORKS
+    from evlive.models.catalogue import find_model
     from evlive.recordings.recording import Recording
 
     results, unusable = [], {}

@@ -88,8 +88,8 @@ def run(parser: Parser, arguments: Sequence[str] | None = None) -> int:
             raise
         tell(f"{program}: {one_line(error)}")
         return FAILED
-    except KeyboardInterrupt as stop:
-        tell("; ".join([f"{program}: interrupted", *getattr(stop, "__notes__", ())]))
+    except KeyboardInterrupt as interrupt:
+        tell("; ".join([f"{program}: interrupted", *getattr(interrupt, "__notes__", ())]))
         return INTERRUPTED
     finally:
         for stop, handler in before.items():
