@@ -31,8 +31,9 @@ UNITS = {-2: "seconds", -1: "milliseconds"}
 class Upscaler:
     """Push frames and events in roughly the order of time, and take results as they are ready.
 
-    `resolution` is the sensor's (width, height); the keywords are those of `upscale`. It owns no
-    thread, and serves one caller at a time. A packet that is refused changes nothing.
+    `resolution` is the sensor's (width, height); the keywords are those of `upscale`. With
+    `overlap`, results come up to two frames later, but as fast as a file's. It serves one caller at
+    a time, and the stream may go on after a packet is refused.
     """
 
     def __init__(
@@ -55,20 +56,22 @@ class Upscaler:
         event_flip: Flip | None = None,
         bits: int | None = None,
         bayer: str | None = None,
+        overlap: bool = False,
     ) -> None:
         self._sensor = _checked_resolution(resolution)
         self._frames = FrameIntake(self._sensor, bits, bayer)
         timing = Timing.stated(exposure, event_offset, polarity, event_flip)
         self._compares_clocks = event_offset is None
-        self._frame_us = self._event_us = 0
         request = ModelRequest(os.fspath(model), scale, size, backend, sharpen, two_way)
         source = SourceInfo("the stream", "", self._sensor)
         with file_failures():
             calibrations = calibration_request(calibration, undistort, calibration_camera)
             options = EngineOptions(calibrations.load(source, log.warning), timing, fps)
-            painter = load_painter(request, log.info)
-            painter.prepare(self._sensor)
-        self._engine = Engine(self._sensor, painter, options, log.warning)
+            self._painter = load_painter(request, log.info)
+            self._painter.prepare(self._sensor)
+        self._engine = Engine(self._sensor, self._painter, options, log.warning)
+        self._overlaps = overlap
+        self.reset()
 
     def push(self, packet: "Frame | Array | DvFrame | EventStore") -> list[Result]:
         """Return the results that this packet completes: often none, sometimes several."""
@@ -94,6 +97,8 @@ class Upscaler:
     def reset(self) -> None:
         """Forget the past, and what is held back."""
         self._engine.reset()
+        if self._overlaps:
+            self._painter.overlap()
         self._frame_us = self._event_us = 0
 
     def _push_frame(self, frame: Frame) -> list[Result]:

@@ -83,6 +83,7 @@ class DoorTable:
         push = partial(doors.pushing, camera=camera, **self.model)
         yield Row("push, 10 ms packets", "frame", partial(push, packet_us=10_000))
         yield Row("push, 1 ms packets", "frame", partial(push, packet_us=1000))
+        yield Row("push, with overlap", "frame", partial(push, packet_us=1000, overlap=True))
         yield Row("read", "frame", partial(doors.reading, camera=camera))
         yield Row("seek", "seek", partial(doors.seeking, camera=camera))
         for name, words in OUTPUTS.items():

@@ -71,6 +71,17 @@ def test_a_pushed_stream_equals_its_file(take, name, seed):
     assert_same(pushed(upscaler_for(name), stream), results_of(take, name))
 
 
+@pytest.mark.parametrize(("overlap", "held_back"), [(False, 0), (True, 1)])
+def test_a_result_comes_as_soon_as_its_events_are_in_unless_it_may_overlap(
+    take, overlap, held_back
+):
+    upscaler = evlive.Upscaler(SIZE, overlap=overlap)
+    packets = [*evlive.read(take), evlive.events([EPOCH_US + 10**6], [0], [0], [1])]
+    results = [result for packet in packets for result in upscaler.push(packet)]
+    assert len(results) == 8 - held_back
+    assert_same(results + upscaler.flush(), results_of(take))
+
+
 def test_a_file_that_needs_correcting_is_equalled_from_its_first_frame(tmp_path, caplog):
     packets = filmed(sweep(6), 10, 24_000)
     events = join_events([events_in(packets)])
