@@ -22,7 +22,8 @@ MAX_CUBIC_SCALE = 2
 SAMPLES = 3
 COARSE_SIGMA = 1.2  # in samples; what is finer is detail
 AREA = 5, 5  # in blocks; the detail of this much is raised together
-LEAST_DETAIL = 0.1  # grey levels
+LEAST_DETAIL = 0.05  # grey levels
+ROUNDING_DETAIL = 0.25  # rounding the mix to whole grey levels adds this much by itself
 MAX_GAIN = 1.6
 
 
@@ -49,7 +50,8 @@ class Canvas:
         mixed = early + cv2.resize(blend, early.shape[::-1]) * (late - early)
         coarse, detail = self._coarse_and_detail(mixed)
         early, late = map(_moved, self._details, x / BLOCK, y / BLOCK)
-        gain = ((early + blend * (late - early)) / detail).clip(1, MAX_GAIN)
+        wanted = np.square(early + blend * (late - early)) - ROUNDING_DETAIL**2
+        gain = np.sqrt((wanted / np.square(detail)).clip(1, MAX_GAIN**2))
         offset = 255 * correction + (1 - gain) * coarse
         return self._mixed(first, second, [gain * (1 - blend), gain * blend, offset])
 
