@@ -22,6 +22,7 @@ SCENE_FINE_TO_COARSE = 4.5  # even a sharp lens leaves no more than this in the 
 SCENE_RUN = 2.0  # pixels along a stripe over which a scene's detail stays alike
 # Correlations between neighbouring stripes, from those of a pattern to those of a scene.
 STRIPE_LIKENESS = 0.0, 0.3
+END_SHARE = 1 / 3  # of a stripe's evidence, at each end
 BUSY_SHARE = 0.2  # of the picture, where it shows whether the camera has moved
 FADED = 0.6  # of a frame's variance
 WARM_LEVELS = 5.0
@@ -64,7 +65,7 @@ class PatternRemover:
         trust = _trust(variance)
         weight = self._spread(trust)
         weighted = weight * self._mean
-        columns, rows = (_stripes(weighted.sum(axis), weight.sum(axis)) for axis in (0, 1))
+        columns, rows = _stripes(weighted, weight), _stripes(weighted.T, weight.T)
         stripes = columns + rows[:, None]
         rest = self._mean - stripes
         self._pattern = stripes
@@ -121,17 +122,37 @@ def _trust(variance: Array) -> Array:
 
 
 def _stripes(weighted: Array, weight: Array) -> Array:
-    """Take each column's or row's sums and return its offset, sparing those that a line fills."""
-    weight = weight + np.float32(1e-6)
-    offsets = weighted / weight
-    doubt = SCENE_RUN / weight
-    typical = _quantile(offsets**2, 0.5) / 0.455  # the median of a squared normal variable
+    """Return each column's offset, sparing those that a line fills."""
+    offsets = _column_means(weighted, weight)
+    doubt = SCENE_RUN / (weight.sum(0) + np.float32(1e-6))
+    typical = _robust_variance(offsets)
     bounded = offsets.clip(-2 * typical**0.5, 2 * typical**0.5)
     likeness = np.sum(bounded[1:] * bounded[:-1]) / (np.sum(bounded**2) + 1e-6)
     unrelated = float(np.interp(likeness, STRIPE_LIKENESS, (1, 0)))
-    usual = min(unrelated * max(typical - _quantile(doubt, 0.5), 0), MAX_STRIPE_VARIANCE)
+    scene = max(_quantile(doubt, 0.5), _disagreement(weighted, weight))
+    usual = min(unrelated * max(typical - scene, 0), MAX_STRIPE_VARIANCE)
     line = np.maximum(cv2.blur(offsets[None] ** 2, (3, 1))[0] - 4 * usual, 0)
     return offsets * (usual / (usual + doubt + line))
+
+
+def _disagreement(weighted: Array, weight: Array) -> float:
+    """Return the variance of the error in the offsets at a column's ends, from how they differ.
+
+    A tilt draws a scene out along the columns, but not from end to end as the chip's stripes run.
+    """
+    share = weight.sum(1).cumsum() / (weight.sum() + np.float32(1e-6))
+    upper, lower = share.searchsorted([END_SHARE, 1 - END_SHARE])
+    top = _column_means(weighted[: upper + 1], weight[: upper + 1])
+    bottom = _column_means(weighted[lower:], weight[lower:])
+    return _robust_variance(top - bottom) / 2
+
+
+def _column_means(weighted: Array, weight: Array) -> Array:
+    return weighted.sum(0) / (weight.sum(0) + np.float32(1e-6))
+
+
+def _robust_variance(values: Array) -> float:
+    return _quantile(values**2, 0.5) / 0.455  # the median of a squared normal variable
 
 
 def _pixel_variance(fine: Array, coarse: Array) -> float:

@@ -8,6 +8,7 @@ from skimage import data
 
 from evlive.engine.cleaning.pattern import PatternRemover
 from evlive.playback import WARM_UP_FRAMES
+from tests.support.files import texture
 
 SIZE = 96, 80
 SHAPE = SIZE[::-1]
@@ -48,6 +49,14 @@ def test_a_pattern_is_learned(name, speed):
 @pytest.mark.parametrize("photo", [data.camera, data.grass, data.gravel, data.brick])
 def test_a_still_scenes_detail_survives(photo, level):
     assert rms(last_pattern(views(photo(), level=level))) < 0.5
+
+
+def test_a_tilt_over_upright_edges_is_not_taken_for_columns():
+    scenes = [
+        cv2.resize(255 * texture()[top:, :384][:320], SIZE, interpolation=cv2.INTER_AREA)
+        for top in np.rint(96 + 56 * np.sin(np.arange(89) / 20)).astype(int)
+    ]
+    assert rms(last_pattern(scenes).mean(0)) < 0.5
 
 
 def test_a_faint_line_through_the_whole_picture_survives():
