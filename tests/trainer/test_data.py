@@ -93,7 +93,10 @@ def test_every_kind_of_camera_films_a_finite_clip_whose_truth_matches_its_frames
         assert all(np.isfinite(planes).all() for planes in clip.planes.values())
         if clip.outline.kind in ("still", "sway", "slow"):  # fast motion smears glare over a frame
             truth, frames = (clip.planes[name].mean(dtype=float) for name in ("truth", "frame"))
-            assert truth == pytest.approx(frames, abs=0.02)
+            if (clip.planes["truth"] > 0.99).mean() < 0.5:
+                assert truth == pytest.approx(frames, abs=0.01)
+            else:  # white clips more light from a sharp picture than from a blurred one
+                assert truth < frames
     assert {0, 1} < {clip.outline.sharpen for clip in clips}
     assert {clip.outline.kind for clip in clips} == {*KINDS, "footage"}
 

@@ -34,13 +34,13 @@ def test_temporal_measures_and_texture_tell_better_from_worse():
 
 def test_the_lpips_loss_ranks_blur_and_has_a_gradient():
     try:
-        loss = make_loss("l1+lpips", torch.device("cpu"))
+        loss = make_loss("l1+lpips", 1, torch.device("cpu"))
     except EvliveError as error:
         if "did not download" not in str(error):
             raise
         pytest.skip(str(error))
     truth, slight, heavy = (
-        torch.tensor(each[:64, :64] / 255).float()[None, None, None]
+        torch.tensor(each[:64, :64] / 255).float()[None, None]
         for each in (TRUTH, BLURRED, cv2.blur(TRUTH, (15, 15)))
     )
     assert (

@@ -66,7 +66,7 @@ def test_doctor_names_a_cure_for_each_fault(app, desk):
         ["export", "-o", "x"],
         ["--scale", "3"],
         ["--duration", "nan"],
-        ["a.aedat4", "--exposure", "5"],
+        ["a.aedat4", "--frame-interval", "5"],
         ["--bias", "On"],
     ],
 )
