@@ -13,12 +13,12 @@ from torch import Tensor, nn
 
 from evlive.engine.between.clues import CELL, FACTS
 from evlive.engine.between.levels import PLANES
+from evlive.engine.between.plan import EASE
 from trainer.between import geometry
 from trainer.between.geometry import AREAS, BLOCKS, Grid, Vectors, cell_means, rows_of
 
 WIDTH, WIDE = 16, 32
 LEVEL_GAIN = 4.0  # brings differences of level to about 1
-EASE = 16.0  # corrections fade out within about 1/EASE of the interval from a frame
 
 
 class Drawing(NamedTuple):

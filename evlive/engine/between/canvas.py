@@ -12,10 +12,10 @@ import numpy as np
 
 from evlive import images
 from evlive.engine.between.levels import BLOCK
-from evlive.engine.between.plan import Plan
+from evlive.engine.between.plan import Plan, moved
 from evlive.packets import Array, Size
 
-STRIP_VALUES = 280_000  # whole planes of floats would not stay in the cache
+STRIP_VALUES = 140_000  # whole planes of floats would not stay in the cache
 # Up to this scale, pictures have detail so fine that only a cubic warp keeps it.
 MAX_CUBIC_SCALE = 2
 # Detail is measured on this many samples a block's side, which fall on different phases of a pixel.
@@ -49,7 +49,7 @@ class Canvas:
         early, late = self._samples(first), self._samples(second)
         mixed = early + cv2.resize(blend, early.shape[::-1]) * (late - early)
         coarse, detail = self._coarse_and_detail(mixed)
-        early, late = map(_moved, self._details, x / BLOCK, y / BLOCK)
+        early, late = map(moved, self._details, x, y)
         wanted = np.square(early + blend * (late - early)) - ROUNDING_DETAIL**2
         gain = np.sqrt((wanted / np.square(detail)).clip(1, MAX_GAIN**2))
         offset = 255 * correction + (1 - gain) * coarse
@@ -103,8 +103,3 @@ class Canvas:
         detail = cv2.blur(cv2.absdiff(samples, coarse), (SAMPLES, SAMPLES))
         centres = np.s_[SAMPLES // 2 :: SAMPLES, SAMPLES // 2 :: SAMPLES]
         return coarse[centres], cv2.blur(detail[centres], AREA) + LEAST_DETAIL
-
-
-def _moved(blocks: Array, x: Array, y: Array) -> Array:
-    flags = cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
-    return cv2.remap(blocks, x, y, flags, borderMode=cv2.BORDER_REPLICATE)

@@ -4,20 +4,29 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from typing import NamedTuple
 
 import cv2
 
 from evlive import images
+from evlive.engine.between import patches
 from evlive.engine.between.canvas import Canvas
 from evlive.engine.between.clues import Clues
 from evlive.engine.between.network import planner_for
-from evlive.engine.between.plan import Plan
+from evlive.engine.between.plan import EASE, Plan
 from evlive.engine.painters.base import Painted
 from evlive.packets import Array, Result
 
 MAX_GAP_US = 1_000_000
+LEAST_FAILED_BLOCKS = 20  # fewer are not worth the time that a patch takes
 NO_EVENTS_REMARK = "no events between some frames, so optical flow alone draws the frames between"
 BREAK_REMARK = "nothing is drawn across a scene cut, a clock reset or a pause of a second or more"
+
+
+class Draft(NamedTuple):
+    share: float  # of the way through the interval
+    plan: Plan
+    estimate: Array  # the events' level in every block
 
 
 class Interval:
@@ -59,16 +68,31 @@ class Interval:
             for index, time_us in enumerate(times_us, 1):
                 if index < len(times_us):
                     plans.append(helper.submit(self._plan, times_us[index]))
-                yield self._result(self._canvas.draw(plans.popleft().result()), time_us)
+                yield self._result(self._drawn(plans.popleft().result()), time_us)
 
     def image_at(self, time_us: int) -> Array:
         if not self.start_us < time_us < self.end_us:
             return (self._before if time_us <= self.start_us else self._after).image.copy()
-        return self._canvas.draw(self._plan(time_us))
+        return self._drawn(self._plan(time_us))
 
-    def _plan(self, time_us: int) -> Plan:
+    def _plan(self, time_us: int) -> Draft:
         share = (time_us - self.start_us) / (self.end_us - self.start_us)
-        return planner_for(self._size).plan(self._clues.at(share)).steadied(share)
+        clues = self._clues.at(share)
+        return Draft(share, planner_for(self._size).plan(clues), clues["events"][0])
+
+    def _drawn(self, draft: Draft) -> Array:
+        share, clues = draft.share, self._clues
+        plan = draft.plan.steadied(share)
+        image = self._canvas.draw(plan)
+        if clues.has_events:
+            early, late = clues.levels
+            failed = patches.failures(plan, early, late, draft.estimate)
+            failed *= min(EASE * share * (1 - share), 1)
+            if failed.sum() >= LEAST_FAILED_BLOCKS:
+                patches.patch(
+                    image, failed, clues.fine_estimate(share), len(image) // self._size[1]
+                )
+        return image
 
     def _result(self, image: Array, time_us: int) -> Result:
         nearer = self._after if 2 * time_us > self.start_us + self.end_us else self._before

@@ -1,4 +1,4 @@
-"""What the events say of the brightness between two frames, in blocks of 2x2 pixels.
+"""What the events say of the brightness between two frames, in square blocks of pixels.
 
 Levels are logarithms of brightness. An instant is given as its share of the way between the frames.
 """
@@ -43,13 +43,14 @@ class Count(NamedTuple):
 class EventCounter:
     """Counts the events around an interval, but for those of hot pixels and flickering lamps."""
 
-    def __init__(self, before: Window, after: Window, size: Size) -> None:
+    def __init__(self, before: Window, after: Window, size: Size, block: int) -> None:
         start_us = before.frame.middle_us
         self.length_us = after.frame.middle_us - start_us
         earlier = events_between(before.events, start_us - int(RECENT * self.length_us), start_us)
         later = events_between(after.events, start_us, after.frame.end_us)
-        self._events = _in_blocks(Columns.of(join_events([earlier, later]), start_us, size))
-        blocks = size[0] * size[1] // BLOCK**2
+        self._events = _in_blocks(Columns.of(join_events([earlier, later]), start_us, size), block)
+        self._weight = 1 / block**2
+        blocks = size[0] * size[1] // block**2
         self._slots = self._events.pixel + (self._events.sign > 0) * blocks
         self._flicker = _lamps(self._events)
 
@@ -57,7 +58,7 @@ class EventCounter:
         """Count up to an instant, averaged over a span of time around it."""
         tally = self._ramp(share + blur / 2, share - blur / 2)
         earlier = self._slots[: self._index(share - blur / 2)]
-        np.add.at(tally.ravel(), earlier, np.float32(1 / BLOCK**2))
+        np.add.at(tally.ravel(), earlier, np.float32(self._weight))
         return self._count(tally)
 
     def near(self, share: float, reach: float) -> Count:
@@ -69,7 +70,7 @@ class EventCounter:
         first, stop = sorted([self._index(none), self._index(whole)])
         if first < stop:
             weights = self._events.time[first:stop] - np.float32(none * self.length_us)
-            weights *= np.float32(1 / (BLOCK**2 * (whole - none) * self.length_us))
+            weights *= np.float32(self._weight / ((whole - none) * self.length_us))
             np.add.at(tally.ravel(), self._slots[first:stop], weights)
         return tally
 
@@ -91,13 +92,13 @@ def _lamps(events: Columns) -> Flicker | None:
     return Flicker(wide) if wide else None
 
 
-def _in_blocks(events: Columns) -> Columns:
+def _in_blocks(events: Columns, side: int) -> Columns:
     net, total = events.planes(2)
     np.add.at(total.ravel(), events.pixel, np.float32(1))
     np.add.at(net.ravel(), events.pixel, events.sign)
-    width, height = (side // BLOCK for side in events.size)
+    width, height = (each // side for each in events.size)
     blocks = (
-        np.arange(width * height).reshape(height, width).repeat(BLOCK, 0).repeat(BLOCK, 1).ravel()
+        np.arange(width * height).reshape(height, width).repeat(side, 0).repeat(side, 1).ravel()
     )
     blocks[HotClusterFinder(events.size).update(net, total)] = -1
     block = blocks[events.pixel]
@@ -155,10 +156,15 @@ class EventLevels:
     thresholds and steady noise. The estimate has as much motion blur as the frames were left with.
     """
 
-    def __init__(self, early: Array, late: Array, before: Window, after: Window) -> None:
+    def __init__(
+        self, early: Array, late: Array, before: Window, after: Window, block: int = BLOCK
+    ) -> None:
         self._early = early
+        self._least_blur = LEAST_SMOOTHING * block / BLOCK  # finer pictures show a smear sooner
         self._change = late - early
-        self._counter = EventCounter(before, after, (BLOCK * early.shape[1], BLOCK * len(early)))
+        self._counter = EventCounter(
+            before, after, (block * early.shape[1], block * len(early)), block
+        )
         exposure_us = min(before.frame.exposure_us, after.frame.exposure_us)
         self._blur, self.fit = self._best_fit(exposure_us / self._counter.length_us)
         if self.fit.agreement < AGREEMENTS[1]:
@@ -170,7 +176,7 @@ class EventLevels:
 
     def planes_at(self, share: float) -> Array:
         """Return the PLANES."""
-        now = self._progress(share, max(self._blur, LEAST_SMOOTHING))
+        now = self._progress(share, max(self._blur, self._least_blur))
         upcoming = self._counter.near(share, UPCOMING)
         spent = (now.total - self._first.total + share / 2) / (self._total + 0.5)
         gained = now.level - self._first.level + spent * self._unexplained

@@ -5,11 +5,13 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from evlive.engine.between.levels import BLOCK
 from evlive.packets import Array
 
 # A real pixel's lag and threshold feign a detour of up to this much, half way between two frames.
 DOUBT_PIXELS, DOUBT_SHARE_OF_TRAVEL, MAX_DOUBT_PIXELS = 0.1, 0.1, 0.45
 AREA = 7, 7  # in blocks
+EASE = 16.0  # corrections fade out within about 1/EASE of the interval from a frame
 
 
 class Plan(NamedTuple):
@@ -30,3 +32,9 @@ class Plan(NamedTuple):
         size = cv2.blur(cv2.magnitude(detour_x, detour_y), AREA)
         dropped = np.square(np.square(doubt / np.maximum(size, doubt)))
         return self._replace(x=self.x - dropped * detour_x, y=self.y - dropped * detour_y)
+
+
+def moved(blocks: Array, x: Array, y: Array) -> Array:
+    """Look a plane of blocks up at offsets in sensor pixels."""
+    flags = cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
+    return cv2.remap(blocks, x / BLOCK, y / BLOCK, flags, borderMode=cv2.BORDER_REPLICATE)

@@ -198,3 +198,17 @@ def test_cropped_frames_of_any_size_are_drawn(width, height):
 
 def test_the_weights_are_small():
     assert SHIPPED_GRAPH.stat().st_size < 2_000_000
+
+
+def test_a_thing_too_small_and_fast_for_flow_is_drawn_from_its_events(monkeypatch):
+    rows, columns = np.indices((512, 512))
+    disc = (np.hypot(rows - 256, columns - 256) < 40).astype(np.float32)
+    ball = Layer(files.texture(1), 4, lambda time: (44 * (time - 1.5), 0, 0, 0), disc)
+    scene = LayeredScene([Layer(files.texture(), 4, lambda time: (0, 0, 0, 0)), ball], SIZE)
+    pair = pair_of(scene)
+    centre = np.s_[110:180, 155:225]
+    truth = files.truth_of(scene, 1.5)[centre]
+    drawn = Interval(*pair).image_at(60_000)[centre]
+    monkeypatch.setattr("evlive.engine.between.patches.patch", lambda *_: None)
+    unpatched = Interval(*pair).image_at(60_000)[centre]
+    assert files.psnr(drawn, truth) > files.psnr(unpatched, truth) + 1
