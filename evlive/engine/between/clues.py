@@ -51,9 +51,10 @@ class Clues:
         self._size = after.frame.size
         self._padded = padded(self._size)
         self._ends = [_level_and_slopes(luma, self._padded) for luma in (early, late)]
-        self.levels = [_halved(end[0]) for end in self._ends]
-        self._brightest = max(float(np.max(self.levels)), np.log(2 * DARK_LEVEL))
-        self._sketches = [self._sketch(level) for level in self.levels]
+        self.fine_levels = [end[0] for end in self._ends]
+        self._levels = [_halved(level) for level in self.fine_levels]
+        self._brightest = max(float(np.max(self._levels)), np.log(2 * DARK_LEVEL))
+        self._sketches = [self._sketch(level) for level in self._levels]
         self._dis = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
         self._dis.setFinestScale(0)
         self._dis.setGradientDescentIterations(8)
@@ -71,8 +72,8 @@ class Clues:
     def is_cut(self) -> bool:
         """Neither flow nor a steady stream of events leads from one frame to the other."""
         forward = self._direct_flows[0].transpose(1, 2, 0) / BLOCK
-        flow = cv2.resize(forward, self.levels[0].shape[::-1])
-        if cuts.unlikeness(self.levels[0], self.levels[1], flow) < cuts.MAX_UNLIKENESS:
+        flow = cv2.resize(forward, self._levels[0].shape[::-1])
+        if cuts.unlikeness(self._levels[0], self._levels[1], flow) < cuts.MAX_UNLIKENESS:
             return False
         return (
             not self.has_events
@@ -93,7 +94,7 @@ class Clues:
             facts = share, 1, fit.contrast, max(fit.agreement, LEAST_AGREEMENT)
         else:
             events = np.zeros(input_shapes(self._size)["events"], np.float32)
-            events[0] = cv2.addWeighted(self.levels[0], 1 - share, self.levels[1], share, 0)
+            events[0] = cv2.addWeighted(self._levels[0], 1 - share, self._levels[1], share, 0)
             other = [-share * forward, (share - 1) * backward]
             facts = share, 0, 0, 0
         return {
@@ -107,7 +108,7 @@ class Clues:
 
     @cached_property
     def _events(self) -> EventLevels:
-        return EventLevels(self.levels[0], self.levels[1], *self._windows)
+        return EventLevels(self._levels[0], self._levels[1], *self._windows)
 
     def fine_estimate(self, share: float) -> Array:
         """Return the events' level for every pixel. It takes four times as long as for blocks."""
@@ -115,7 +116,7 @@ class Clues:
 
     @cached_property
     def _fine_events(self) -> EventLevels:
-        early, late = (end[0] for end in self._ends)
+        early, late = self.fine_levels
         return EventLevels(early, late, *self._windows, block=1)
 
     @cached_property

@@ -85,7 +85,7 @@ class Interval:
         plan = draft.plan.steadied(share)
         image = self._canvas.draw(plan)
         if clues.has_events:
-            early, late = clues.levels
+            early, late = clues.fine_levels
             failed = patches.failures(plan, early, late, draft.estimate)
             failed *= min(EASE * share * (1 - share), 1)
             if failed.sum() >= LEAST_FAILED_BLOCKS:

@@ -6,7 +6,7 @@ import numpy as np
 from evlive import images
 from evlive.engine.between.cuts import NOISE
 from evlive.engine.between.levels import BLOCK
-from evlive.engine.between.plan import Plan, moved
+from evlive.engine.between.plan import Plan
 from evlive.engine.tensors.contrast import DARK_LEVEL
 from evlive.packets import Array
 
@@ -19,8 +19,11 @@ LEAST_CONTRAST = 0.09  # in levels; events see no less
 
 
 def failures(plan: Plan, early: Array, late: Array, estimate: Array) -> Array:
-    """Return, from 0 to 1, where the moved levels fit neither each other nor the events'."""
-    first, second = map(moved, (early, late), plan.x, plan.y)
+    """Return, from 0 to 1, where the moved levels fit neither each other nor the events'.
+
+    `early` and `late` have the sensor's pixels, since in blocks fine texture would never fit.
+    """
+    first, second = map(_at_blocks, (early, late), plan.x, plan.y)
     expected = first + plan.blend[0] * (second - first)
     contrast = _variation(estimate) + LEAST_CONTRAST + NOISE * cv2.exp(-expected)
     apart = _variation((first - second) * _seen_twice(plan))
@@ -51,6 +54,13 @@ def patch(image: Array, failed: Array, estimate: Array, scale: int) -> None:
             change = weight * (light - images.grey(area))
             area[:] = np.rint(area + (change[..., None] if area.ndim == 3 else change)).clip(0, 255)
             weights[blocks] = 0  # boxes may overlap
+
+
+def _at_blocks(level: Array, x: Array, y: Array) -> Array:
+    rows, columns = (BLOCK * np.arange(side, dtype=np.float32) + 0.5 for side in x.shape)
+    soft = cv2.GaussianBlur(level, (3, 3), 0)
+    places = x + columns, y + rows[:, None]
+    return cv2.remap(soft, *places, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
 def _seen_twice(plan: Plan) -> Array:

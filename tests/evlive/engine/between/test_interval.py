@@ -202,8 +202,13 @@ def test_the_weights_are_small():
 
 def test_a_thing_too_small_and_fast_for_flow_is_drawn_from_its_events(monkeypatch):
     rows, columns = np.indices((512, 512))
-    disc = (np.hypot(rows - 256, columns - 256) < 40).astype(np.float32)
-    ball = Layer(files.texture(1), 4, lambda time: (44 * (time - 1.5), 0, 0, 0), disc)
+    disc = (np.hypot(rows - 256, columns - 256) < 56).astype(np.float32)
+    ball = Layer(
+        cv2.resize(files.texture(1, 1024), (512, 512)),
+        4,
+        lambda time: (36 * (time - 1.5), 0, 0, 0),
+        disc,
+    )
     scene = LayeredScene([Layer(files.texture(), 4, lambda time: (0, 0, 0, 0)), ball], SIZE)
     pair = pair_of(scene)
     centre = np.s_[110:180, 155:225]
