@@ -217,3 +217,11 @@ def test_a_thing_too_small_and_fast_for_flow_is_drawn_from_its_events(monkeypatc
     monkeypatch.setattr("evlive.engine.between.patches.patch", lambda *_: None)
     unpatched = Interval(*pair).image_at(60_000)[centre]
     assert files.psnr(drawn, truth) > files.psnr(unpatched, truth) + 1
+
+
+def test_fine_texture_in_steady_motion_is_not_taken_for_a_failure(monkeypatch):
+    fine = cv2.resize(files.texture(1, 1024), (400, 400), interpolation=cv2.INTER_AREA)
+    pair = pair_of(Brisk([Layer(fine, 4, lambda time: (3.1 * time, 1.7 * time, 0, 0))], SIZE))
+    drawn = Interval(*pair).image_at(60_000)
+    monkeypatch.setattr("evlive.engine.between.patches.patch", lambda *_: None)
+    assert np.array_equal(drawn, Interval(*pair).image_at(60_000))
