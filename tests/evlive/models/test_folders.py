@@ -27,12 +27,16 @@ def copy(tmp_path):
     return shutil.copytree(SHIPPED / "efsr-live-x4", tmp_path / "mine")
 
 
+def steps_of_all_stages(stage):
+    return stage.get("steps", 0) + steps_of_all_stages(stage.get("started_from")) if stage else 0
+
+
 def test_the_shipped_models_are_small_trained_and_credited():
     assert sum(path.stat().st_size for path in SHIPPED.rglob("*")) < 15e6
     for model in shipped_models():
         weights = load_file(model.folder / "weights.safetensors")
         assert {each.dtype for each in weights.values()} == {np.dtype(np.float16)}
-        assert model.card.training["steps"] > 1000 and model.card.training["credits"]
+        assert steps_of_all_stages(model.card.training) > 10_000 and model.card.training["credits"]
         assert model.folder.name in recipe_names()
     assert find_model("evtexture++", None, None).name == "evtexture++ live x4"
 
