@@ -36,7 +36,7 @@ DEFAULT_OPTIONS = EngineOptions()
 
 
 class Engine:
-    """Owns no thread. It takes over the painter, which forgets any earlier stream.
+    """It runs only while it is called. It takes over the painter, which forgets any earlier stream.
 
     Frames numbered below `first_number` only warm the painter up, and give no result.
     """
