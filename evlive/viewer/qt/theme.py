@@ -90,23 +90,23 @@ QLabel#warning { color: $warning; }
 QLabel#danger { color: $danger; }
 QLabel#key { background: $field; border-radius: 4px; padding: 2px 6px; }
 QLabel:disabled { color: $faint; }
-Button, Choice, NumberField, #field {
+Button, DropDown, NumberField, #field {
     background: $field; border: 1px solid $field; border-radius: 5px; padding: 3px 6px;
 }
 Button { padding: 5px 12px; }
-Choice::menu-indicator { image: none; width: 0; }
-Button:hover, Choice:hover, NumberField:hover { background: $hover; border-color: $hover; }
+DropDown::menu-indicator { image: none; width: 0; }
+Button:hover, DropDown:hover, NumberField:hover { background: $hover; border-color: $hover; }
 Button:focus, NumberField:focus, #field:focus { border-color: $accent; }
 Button:default { background: $accent; border-color: $accent; color: $panel; }
-Button:disabled, Choice:disabled, NumberField:disabled { color: $faint; background: $field; }
+Button:disabled, DropDown:disabled, NumberField:disabled { color: $faint; background: $field; }
 #card Button { background: $selected; border-color: $selected; }
 Button#link { background: none; border: none; color: $accent; padding: 2px 0; }
 Button#link:disabled { color: $faint; }
-Choice#plate, QLabel#plate {
+DropDown#plate, QLabel#plate {
     background: rgba(16, 17, 20, 205); border: none; border-radius: 5px; color: #f2f3f5;
 }
-Choice#plate { font-weight: 600; }
-Choice#plate:hover { background: rgba(52, 55, 62, 230); }
+DropDown#plate { font-weight: 600; }
+DropDown#plate:hover { background: rgba(52, 55, 62, 230); }
 QLabel#plate { padding: 5px 9px; color: #ffc24b; }
 Slider { min-height: 20px; }
 Slider::groove { height: 3px; border-radius: 1px; background: $hover; }
