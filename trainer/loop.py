@@ -42,7 +42,7 @@ class RunOptions:
 
 
 @dataclass
-class Progress:
+class RunProgress:
     step: int = 0
     seconds: float = 0.0
     validated_step: int = 0
@@ -89,7 +89,7 @@ class Run:
         self._team = team
         self._learner = Learner(network, recipe, team)
         self._batches = Batches(make, recipe, team.device, team.rank, options.workers)
-        self.progress = Progress()
+        self.progress = RunProgress()
         # Only the leader writes, and other machines need not see its disk.
         self._has_checkpoint = team.leads and (folder / CHECKPOINT).exists()
         found = load_checkpoint(folder / CHECKPOINT) if self._has_checkpoint else None
@@ -202,6 +202,6 @@ class Run:
                 "version of evlive; use those again, or choose another folder"
             )
         own = saved["members"][self._team.rank]
-        self.progress = Progress(**saved["progress"])
+        self.progress = RunProgress(**saved["progress"])
         self._batches.lanes = [[Lane(**lane) for lane in turn] for turn in own["lanes"]]
         self._learner.load_state_dict(saved, own["carried"])
