@@ -24,6 +24,7 @@ _WITH_COMMAS = str.maketrans(_PLAIN | {",": "."})
 _QUOTED_FRACTION = re.compile(r'"(-?\d+),(\d+(?:[eE][-+]?\d+)?)"')
 # A number with one comma in it, and another kind of separator beside it.
 _FRACTION = re.compile(r"(?:^|[ \t;|])-?\d+,\d+(?:[eE][-+]?\d+)?[ \t;|]+[^,\s;|]", re.MULTILINE)
+_SPREADSHEET_ERROR = re.compile(r"#(?:N/A|NAME\?|(?:DIV/0|NULL|NUM|REF|VALUE)!)")  # is no comment
 _WORDS = {"true": 1.0, "false": 0.0}
 
 
@@ -69,11 +70,13 @@ class TextFile:
             text = unicodedata.normalize("NFKC", text)
         if '"' in text:
             text = _QUOTED_FRACTION.sub(r"\1.\2", text)
+        if "#" in text:
+            text = _SPREADSHEET_ERROR.sub("nan", text)
         return text.translate(self._table)
 
     def words_in(self, line: str) -> list[float | None]:
         """Return a line's numbers, with None for each other word. A comment has neither."""
-        return [_number(word) for word in self.plain(line.partition("#")[0]).lower().split()]
+        return [_number(word) for word in self.plain(line).partition("#")[0].lower().split()]
 
     def numbers_in(self, line: str) -> list[float]:
         """Return the numbers with which a line starts."""

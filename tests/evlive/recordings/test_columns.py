@@ -154,10 +154,11 @@ def test_events_may_have_other_columns(folder, header, line):
 def test_bad_lines_are_counted_and_cost_no_others(folder):
     lines = (folder / "events.txt").read_text().splitlines()
     lines[0], lines[900], lines[-1] = "n/a 1 1 1", "2147.4 65541 1 1", lines[-1][:-4]
+    lines[500] = "#DIV/0! 1 1 1"
     (folder / "events.txt").write_text("\n".join(lines))
     _, events, _, told = everything(folder)
-    assert events.tolist() == np.delete(events_in(take(3)), [0, 900, -1]).tolist()
-    assert told.startswith("left out 3 events") and "of events.txt" in told
+    assert events.tolist() == np.delete(events_in(take(3)), [0, 500, 900, -1]).tolist()
+    assert told.startswith("left out 4 events") and "of events.txt" in told
 
 
 @pytest.mark.parametrize(
