@@ -3,6 +3,7 @@
 import importlib
 import re
 from collections.abc import Callable
+from functools import cache
 from types import ModuleType
 
 Report = Callable[[str], None]  # takes a line for the user
@@ -17,6 +18,11 @@ _NO_MEMORY = re.compile(
 
 def quiet(_: str) -> None:
     """The report that nobody reads."""
+
+
+def once(report: Report) -> Report:
+    """Return a report that passes each line on only the first time."""
+    return cache(report)
 
 
 class EvliveError(Exception):

@@ -9,7 +9,7 @@ import numpy as np
 from evlive.engine.ring import DEFAULT_CAPACITY, EventRing
 from evlive.engine.timing.learner import TimingLearner
 from evlive.engine.timing.timing import AS_GIVEN, TimedFrame, Timing
-from evlive.errors import Report, quiet
+from evlive.errors import Report, once, quiet
 from evlive.packets import NO_EVENTS, Array, Deadline, Frame, Notice, Packet, Size, pick_events
 
 # A count-based window reaches no further back than this, and no packet comes later than this.
@@ -65,7 +65,7 @@ class Windower:
         self._waiting: deque[Frame] = deque()
         self._previous: Frame | None = None
         self._used_until_us = 0  # the end of the previous window, on the events' clock
-        self._told: set[str] = set()
+        self._tell_once = once(report)
         self._learner = TimingLearner(timing, sensor, report)
 
     @property
@@ -188,11 +188,6 @@ class Windower:
             self._tell_once(NO_EVENTS_CAME)
         self.timing.correct_events(events, self._sensor or frame.size)
         return events if self._sensor in (None, frame.size) else _inside(events, frame)
-
-    def _tell_once(self, text: str) -> None:
-        if text not in self._told:
-            self._told.add(text)
-            self._report(text)
 
 
 def _follows(frame: Frame, previous: Frame) -> bool:

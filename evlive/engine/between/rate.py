@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from evlive.engine.between.interval import Interval
 from evlive.engine.painters.base import Painted
-from evlive.errors import EvliveError, Report, quiet
+from evlive.errors import EvliveError, Report, once, quiet
 from evlive.packets import Result
 
 # A DAVIS pixel takes a tenth of a millisecond or more to answer, so more frames show nothing new.
@@ -24,8 +24,7 @@ class SteadyRate:
 
     def __init__(self, fps: float, report: Report = quiet) -> None:
         self._step_us = 1e6 / fps
-        self._report = report
-        self._told: set[str] = set()
+        self._tell_once = once(report)
         self._previous: Painted | None = None
         self._origin_us = 0
         self._given = 0
@@ -60,8 +59,3 @@ class SteadyRate:
     @property
     def _next_us(self) -> int:
         return self._origin_us + round(self._given * self._step_us)
-
-    def _tell_once(self, text: str) -> None:
-        if text not in self._told:
-            self._told.add(text)
-            self._report(text)
