@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from evlive.engine.tensors.contrast import LOG_LEVELS
 from evlive.engine.timing.timing import FLIPS, Flip
 from evlive.images import grey
 from evlive.packets import Array, Frame, Size, events_between, index_at
@@ -18,7 +19,6 @@ BINS = 128
 MOST_PIXELS = 2500
 MIN_REACH_US = 50_000  # offsets are sought this far each way, or a whole frame interval
 MIN_SIDE = 32  # optical flow needs it
-LOG_LEVELS = np.log(np.arange(256, dtype=np.float32) / 255 + 0.04)
 # A pair counts if this many pixels change by so many grey levels, and so much in log brightness.
 MIN_CHANGED_PIXELS = 60
 SLIGHT_CHANGE = 4, 0.06
