@@ -56,6 +56,10 @@ class Frame:
     def size(self) -> Size:
         return self.image.shape[1], self.image.shape[0]
 
+    def fits_on(self, sensor: Size) -> bool:
+        spans = zip(self.position, self.size, sensor, strict=True)
+        return all(0 <= at <= side - own for at, own, side in spans)
+
 
 @dataclass(frozen=True)
 class Readings:

@@ -61,8 +61,7 @@ class FrameIntake:
         return image
 
     def _check_size(self, frame: Frame, may_be_cropped: bool) -> None:
-        spans = zip(frame.position, frame.size, self._sensor, strict=True)
-        fits = all(0 <= at <= side - own for at, own, side in spans)
+        fits = frame.fits_on(self._sensor)
         is_crop = fits and (may_be_cropped or any(frame.position))
         if not (is_crop or (fits and frame.size == self._sensor)):
             sizes = "{}x{}, but the sensor is {}x{}".format(*frame.size, *self._sensor)

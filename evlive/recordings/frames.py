@@ -59,7 +59,7 @@ class Film:
         entry = self.entries[number]
         frame = self._reader.content(entry)
         assert isinstance(frame, Frame)
-        if not self._fits(frame):
+        if not frame.fits_on(self._sensor):
             raise DamageError("its image does not fit on the sensor")
         if abs(frame.timestamp_us - int(entry["first_us"])) > CLOCK_RESET_US:
             raise DamageError("its time is not the one in the index")
@@ -71,15 +71,11 @@ class Film:
                 if isinstance(frame := self._reader.content(self.entries[number]), Frame):
                     yield frame
 
-    def _fits(self, frame: Frame) -> bool:
-        return all(
-            0 <= at <= side - own
-            for at, own, side in zip(frame.position, frame.size, self._sensor, strict=True)
-        )
-
     def _check_sensor(self, first: Frame) -> None:
         declared = self._stream.size or first.size
-        if (declared != self._sensor and first.position == (0, 0)) or not self._fits(first):
+        if (declared != self._sensor and first.position == (0, 0)) or not first.fits_on(
+            self._sensor
+        ):
             sizes = "the frames are {}x{} and the events {}x{}".format(*first.size, *self._sensor)
             raise EvliveError(
                 f"in {self._reader.path} {sizes}, so of different sensors; "
