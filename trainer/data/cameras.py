@@ -14,6 +14,7 @@ from evlive.simulator.sensor import SensorProfile
 from trainer.data.chance import log_uniform, sometimes
 
 ROUGH_SHARE = 0.45  # slow and noisy, as a DAVIS is indoors; the rest are well lit and well tuned
+SMALL_APERTURE_SHARE = 0.4  # the diode of a DAVIS covers a fifth of its pixel
 # Of the rough ones.
 DIM_SHARE = 0.25
 FLICKER_SHARE = 0.12
@@ -69,7 +70,7 @@ def random_shutter(rng: Generator, fast: bool) -> Shutter:
 
 def random_optics(rng: Generator, sharpen: float) -> Optics:
     """Sharp lenses are asked to be sharpened too, so that the network learns to judge the blur."""
-    aperture = 1 - sometimes(rng, 0.35, 0.55)
+    aperture = rng.uniform(0.4, 0.8) if rng.random() < SMALL_APERTURE_SHARE else 1.0
     if rng.random() < 0.75 - 0.5 * sharpen:
         return Optics(aperture=aperture, sharpen=sharpen)
     return replace(_random_lens(rng), aperture=aperture, sharpen=sharpen)

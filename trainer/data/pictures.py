@@ -8,10 +8,12 @@ import numpy as np
 from numpy.random import Generator
 
 from evlive.packets import Array
-from trainer.data.chance import log_uniform
+from trainer.data.chance import log_uniform, sometimes
 from trainer.data.library import Library, cached_photo
 
 PRINT_SHARE = 0.09
+STRIPED_SHARE = 0.13
+MARKED_SHARE = 0.07
 NEGATIVE_SHARE = 0.12
 LETTERS = list(string.ascii_letters + string.digits + "    .,-")
 
@@ -47,6 +49,10 @@ def random_picture(
         grey = max(cuts, key=_texture)  # flat sky teaches little
     else:
         grey = _leaves(rng, extent)
+    if rng.random() < STRIPED_SHARE:
+        grey = _with_stripes(rng, grey, scale)
+    if rng.random() < MARKED_SHARE:
+        grey = _with_markers(rng, grey, scale)
     grey = np.ascontiguousarray(grey[::-1] if rng.random() < 0.5 else grey.T)
     return 255 - grey if rng.random() < NEGATIVE_SHARE else grey
 
@@ -61,6 +67,12 @@ def grained(rng: Generator, light: Array, scale: int) -> Array:
     noise = rng.standard_normal(light.shape, np.float32)
     grain = cv2.GaussianBlur(noise, (0, 0), log_uniform(rng, 0.2, 0.7) * scale)
     return light * (1 + np.tanh(rng.uniform(0.15, 0.45) * grain / grain.std()))
+
+
+def defocused(rng: Generator, light: Array, scale: int) -> Array:
+    """Blur parts of a picture, as a shallow depth of field does. The truth keeps that blur."""
+    blurred = cv2.GaussianBlur(light, (0, 0), log_uniform(rng, 0.4, 2.5) * scale)
+    return light + (blurred - light) * cv2.GaussianBlur(_blobs(rng, light.shape), (0, 0), scale)
 
 
 def with_glare(light: Array, strength: float) -> Array:
@@ -104,6 +116,42 @@ def _print(rng: Generator, extent: int, scale: int) -> Array:
         weight = int(rng.integers(1, 4))
         cv2.putText(page, text, (0, baseline), font, height / 22, ink, weight, cv2.LINE_AA)
     return cv2.GaussianBlur(resized(page, extent, extent), (0, 0), rng.uniform(0.4, 0.8))
+
+
+def _with_stripes(rng: Generator, grey: Array, scale: int) -> Array:
+    """Cloth, blinds and fences: they alias, and optical flow can slip by a whole period."""
+    y, x = np.indices(grey.shape, np.float32)
+    picture = grey.astype(np.float32)
+    for _ in range(rng.integers(1, 4)):
+        is_level = rng.random() < 0.5
+        angle = rng.integers(2) * np.pi / 2 if is_level else rng.uniform(0, np.pi)
+        angle += rng.normal(0, 0.12) * (rng.random() < 0.6)
+        across = x * float(np.cos(angle)) + y * float(np.sin(angle))
+        period = scale * (log_uniform(rng, 1.4, 4) if rng.random() < 0.6 else rng.uniform(4, 18))
+        folds = resized(rng.standard_normal((3, 3), np.float32), *grey.shape[::-1])
+        phase = 2 * np.pi * across / period + sometimes(rng, 0.6, 25) * folds
+        steepness = log_uniform(rng, 0.15, 0.5) * period
+        wave = np.tanh(steepness * (np.sin(phase) + rng.uniform(-0.4, 0.4)))
+        stripes = rng.uniform(60, 190) + log_uniform(rng, 15, 90) * wave
+        picture += (stripes - picture) * (1 if rng.random() < 0.12 else _blobs(rng, grey.shape))
+    return cv2.GaussianBlur(picture, (0, 0), 0.5).clip(0, 255).astype(np.uint8)
+
+
+def _with_markers(rng: Generator, grey: Array, scale: int) -> Array:
+    """Grids of random black and white cells, like the tags and codes that robots read."""
+    picture = grey.copy()
+    ink, paper = int(rng.integers(5, 60)), int(rng.integers(150, 256))
+    for _ in range(rng.integers(8, 24)):
+        count = int(rng.choice([4, 6, 21]))
+        cells = rng.random((count, count)) < 0.5
+        cells = np.pad(np.pad(cells, int(count < 21)), 1, constant_values=True)
+        pitch = round(scale * log_uniform(rng, 1, 5 if count < 21 else 2.5))
+        card = np.where(cells, paper, ink).astype(np.uint8).repeat(pitch, 0).repeat(pitch, 1)
+        degrees = rng.normal(0, 6) if rng.random() < 0.6 else rng.uniform(0, 90)
+        placing = cv2.getRotationMatrix2D((0, 0), degrees, rng.uniform(0.9, 1.1))
+        placing[:, 2] = rng.random(2) * grey.shape[::-1] - len(card) / 2
+        cv2.warpAffine(card, placing, grey.shape[::-1], picture, borderMode=cv2.BORDER_TRANSPARENT)
+    return picture
 
 
 def _leaves(rng: Generator, extent: int) -> Array:

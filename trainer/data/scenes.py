@@ -12,6 +12,7 @@ from trainer.data.library import RUN_FRAMES, Library, cached_run
 
 INDOOR_SHARE = 0.1
 GLARE_SHARE = 0.1
+DEFOCUSED_SHARE = 0.1  # of layers
 BENDING_SHARE = 0.25  # of layers
 
 
@@ -36,6 +37,8 @@ def layered_scene(
         light = tone.light(grey)
         if rng.random() < grain_share:
             light = pictures.grained(rng, light, scale)
+        if rng.random() < DEFOCUSED_SHARE:
+            light = pictures.defocused(rng, light, scale)
         if glare:
             light = pictures.with_glare(light, glare)
         opacity = None if opaque else pictures.random_outline(rng, light.shape, scale)
