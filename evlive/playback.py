@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import islice
 
 from evlive.engine.engine import DEFAULT_OPTIONS, Engine, EngineOptions
-from evlive.engine.painters.base import Painter
+from evlive.engine.methods.base import Method
 from evlive.engine.timing.timing import Timing
 from evlive.errors import Report, quiet
 from evlive.packets import Packet, Result
@@ -22,7 +22,7 @@ AHEAD_PACKETS = 8
 
 def play(
     recording: Recording,
-    painter: Painter,
+    method: Method,
     options: EngineOptions = DEFAULT_OPTIONS,
     numbers: range | None = None,
     report: Report = quiet,
@@ -34,10 +34,10 @@ def play(
         report(notice.text)
     timing = settled_timing(recording, options.known_timing, report)
     options = replace(options, timing=timing)
-    engine = Engine(recording.info.size, painter, options, report, numbers.start)
-    painter.overlap()
+    engine = Engine(recording.info.size, method, options, report, numbers.start)
+    method.overlap()
     packets = timed_packets(recording, timing, max(numbers.start - WARM_UP_FRAMES, 0), numbers.stop)
-    return engine.run(packets if painter.backend == "cpu" else _read_ahead(packets))
+    return engine.run(packets if method.backend == "cpu" else _read_ahead(packets))
 
 
 def _read_ahead(packets: Iterator[Packet]) -> Iterator[Packet]:

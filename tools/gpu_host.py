@@ -20,7 +20,7 @@ from evlive.backends.choice import Choice
 from evlive.backends.staging import input_type, stage
 from evlive.bench.stopwatch import Stopwatch
 from evlive.bench.yardstick import Yardstick
-from evlive.engine.painters.loading import painter_of
+from evlive.engine.methods.loading import method_of
 from evlive.errors import Report, quiet
 from evlive.models.card import Precision
 from evlive.models.catalogue import DEFAULT_MODEL, find_model
@@ -73,13 +73,13 @@ def main(path: str, model: str = DEFAULT_MODEL, size: str = "live") -> None:
     watch = Stopwatch()
     Yardstick().run(watch, 20)
     yardstick_ms = watch.figures()["yardstick"]["median_ms"]
-    painter = painter_of(Choice(find_model(model, 4, size), IdleGpu, "fp16", {}))
+    method = method_of(Choice(find_model(model, 4, size), IdleGpu, "fp16", {}))
     with Recording(Path(path)) as recording:
-        results = enumerate(play(recording, painter))
+        results = enumerate(play(recording, method))
         # Not at the very end, where threads have gone.
         last = recording.frame_count - STRETCH_FRAMES
         readings = [clocks() for k, _ in results if not k % STRETCH_FRAMES and k < last]
-    print(f"{painter.name}; a yardstick takes {yardstick_ms:.1f} ms")
+    print(f"{method.name}; a yardstick takes {yardstick_ms:.1f} ms")
     for name in readings[-1]:
         spent = np.diff([each[name] for each in readings if name in each])
         frame_ms = 1000 * median(spent) / STRETCH_FRAMES

@@ -14,8 +14,8 @@ import cv2
 import numpy as np
 
 from evlive.engine.engine import Engine, EngineOptions
-from evlive.engine.painters.base import Painter
-from evlive.engine.painters.loading import ModelRequest, load_painter
+from evlive.engine.methods.base import Method
+from evlive.engine.methods.loading import ModelRequest, load_method
 from evlive.engine.timing.timing import Timing
 from evlive.images import enlarged
 from evlive.packets import Array, Frame, Packet
@@ -40,12 +40,12 @@ def without_shadows(packet: Packet) -> Packet:
     return replace(packet, image=packet.image.clip(floor))
 
 
-def score(path: Path, painter: Painter, with_events: bool) -> tuple[float, float]:
+def score(path: Path, method: Method, with_events: bool) -> tuple[float, float]:
     """Return the gain over bicubic in dB, and how the detail correlates with the truth's."""
     truths, found = sorted(truth_folder(path).glob("*.png")), []
     with Recording(path) as recording:
         options = EngineOptions(timing=Timing(withheld=not with_events))
-        engine = Engine(recording.info.size, painter, options)
+        engine = Engine(recording.info.size, method, options)
         results = engine.run(map(without_shadows, recording.packets()))
         for result, truth_path in zip(results, truths, strict=True):
             image, frame = result.image, result.original
@@ -61,7 +61,7 @@ def score(path: Path, painter: Painter, with_events: bool) -> tuple[float, float
 
 
 if __name__ == "__main__":
-    model = load_painter(ModelRequest(sys.argv[1], SCALE))
+    model = load_method(ModelRequest(sys.argv[1], SCALE))
     subjects = find_subjects([Path(each) for each in sys.argv[2:]])
     for clip in (each.path for each in subjects if each.truths):
         for label, given in ("with events", True), ("without", False):

@@ -12,7 +12,7 @@ from evlive.api.events_in import ordered_batches
 from evlive.api.frames_in import FrameIntake
 from evlive.api.keywords import Name, Polarity, calibration_request, file_failures, log
 from evlive.engine.engine import Engine, EngineOptions
-from evlive.engine.painters.loading import ModelRequest, load_painter
+from evlive.engine.methods.loading import ModelRequest, load_method
 from evlive.engine.timing.timing import Flip, Timing
 from evlive.errors import EvliveError
 from evlive.packets import Array, Frame, Result, Size
@@ -67,9 +67,9 @@ class Upscaler:
         with file_failures():
             calibrations = calibration_request(calibration, undistort, calibration_camera)
             options = EngineOptions(calibrations.load(source, log.warning), timing, fps)
-            self._painter = load_painter(request, log.info)
-            self._painter.prepare(self._sensor)
-        self._engine = Engine(self._sensor, self._painter, options, log.warning)
+            self._method = load_method(request, log.info)
+            self._method.prepare(self._sensor)
+        self._engine = Engine(self._sensor, self._method, options, log.warning)
         self._overlaps = overlap
         self.reset()
 
@@ -98,7 +98,7 @@ class Upscaler:
         """Forget the past, and what is held back."""
         self._engine.reset()
         if self._overlaps:
-            self._painter.overlap()
+            self._method.overlap()
         self._frame_us = self._event_us = 0
 
     def _push_frame(self, frame: Frame) -> list[Result]:

@@ -10,7 +10,7 @@ from evlive.cameras.choice import open_camera
 from evlive.cameras.live import watch
 from evlive.cameras.settings import CameraSettings
 from evlive.engine.engine import EngineOptions
-from evlive.engine.painters.loading import ModelRequest, load_painter
+from evlive.engine.methods.loading import ModelRequest, load_method
 from evlive.engine.timing.timing import Flip, Timing
 from evlive.errors import EvliveError
 from evlive.packets import Result
@@ -63,11 +63,11 @@ def upscale(
     with file_failures():
         if recording is None:
             with open_camera(camera, settings, log.warning) as live:
-                painter = load_painter(replace(request, pace=live.pace()), log.warning)
+                method = load_method(replace(request, pace=live.pace()), log.warning)
                 options = EngineOptions(calibrations.load(live.info, log.warning), timing, fps)
-                yield from watch(live, painter, options, duration, log.warning)
+                yield from watch(live, method, options, duration, log.warning)
             return
         with Recording(Path(recording), camera, bits, bayer) as source:
             options = EngineOptions(calibrations.load(source.info, log.warning), timing, fps)
             numbers = source.frames_between(start, duration)
-            yield from play(source, load_painter(request, log.info), options, numbers, log.warning)
+            yield from play(source, load_method(request, log.info), options, numbers, log.warning)

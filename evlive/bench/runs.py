@@ -12,7 +12,7 @@ from evlive.backends.two_way import with_futures
 from evlive.bench.stopwatch import Stopwatch
 from evlive.bench.yardstick import Yardstick
 from evlive.cameras.simulated import SIZE
-from evlive.engine.painters.loading import painter_of
+from evlive.engine.methods.loading import method_of
 from evlive.engine.tensors import voxels
 from evlive.engine.tensors.encoder import Encoder
 from evlive.engine.windows import Window, Windower
@@ -25,17 +25,17 @@ PEAK_EVENTS = 500_000  # in a frame, at the DAVIS346's 12 M a second
 
 
 def time_pipeline(recording: Recording, choice: Choice) -> dict[str, Any]:
-    watch, painter = Stopwatch(), painter_of(choice)
+    watch, method = Stopwatch(), method_of(choice)
     yardstick = Yardstick() if find_spec("onnxruntime") else None
     numbers, size = range(min(recording.frame_count, FRAMES)), recording.info.size
 
     def windows() -> Iterator[Window]:
-        return Windower(size, painter.event_count(size)).run(recording.packets(0, numbers.stop))
+        return Windower(size, method.event_count(size)).run(recording.packets(0, numbers.stop))
 
     for _ in range(ROUNDS):
         if yardstick:
             yardstick.run(watch)
-        list(watch.each("whole", play(recording, painter, numbers=numbers)))
+        list(watch.each("whole", play(recording, method, numbers=numbers)))
     _time_stages(watch, choice, list(watch.each("read and window", windows())))
     if find_spec("torch"):
         from evlive.bench.plain import plain_way

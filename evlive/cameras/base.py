@@ -3,7 +3,7 @@
 from abc import abstractmethod
 
 from evlive.cameras.settings import CameraSettings
-from evlive.engine.painters.pace import CameraPace
+from evlive.engine.methods.pace import CameraPace
 from evlive.source import Source
 
 SHORTEST_INTERVAL_MS = 25  # a DAVIS gives up to 40 frames a second

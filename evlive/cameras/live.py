@@ -11,7 +11,7 @@ from evlive.cameras.capture import Capture, CaptureCounts
 from evlive.cameras.newest import NewestFrameQueue
 from evlive.cameras.recorder import Recorder
 from evlive.engine.engine import Engine, EngineOptions
-from evlive.engine.painters.base import Painter
+from evlive.engine.methods.base import Method
 from evlive.errors import EvliveError, Report
 from evlive.packets import Result
 
@@ -49,14 +49,14 @@ def record(
 
 def watch(
     camera: LiveSource,
-    painter: Painter,
+    method: Method,
     options: EngineOptions,
     seconds: float | None,
     report: Report,
 ) -> Iterator[Result]:
     """A caller that is slower than the camera skips frames."""
-    painter.prepare(camera.info.size)
-    engine = Engine(camera.info.size, painter, options, report)
+    method.prepare(camera.info.size)
+    engine = Engine(camera.info.size, method, options, report)
     queue = NewestFrameQueue()
     capture = Capture(camera.packets(), queue, CaptureCounts(), report).start()
     deadline = time.monotonic() + (seconds or math.inf)

@@ -41,17 +41,17 @@ def _bench(options: argparse.Namespace) -> None:
 
 def _table(options: argparse.Namespace, scratch: Path) -> None:
     from evlive.bench.table import DoorTable
-    from evlive.engine.painters.loading import load_painter
+    from evlive.engine.methods.loading import load_method
 
     request = model_request(options)
-    painter = load_painter(request, tell)
+    method = load_method(request, tell)
     model = {name: getattr(request, name) for name in MODEL_OPTIONS}
     rows = DoorTable(scratch, model, options.source, options.camera).run(options.table)
     if options.json:
-        report = {"model": painter.name, "backend": painter.backend, "rows": list(rows)}
+        report = {"model": method.name, "backend": method.backend, "rows": list(rows)}
         print(json.dumps(report, indent=2))
         return
-    title = f"{painter.name} on {painter.backend}"
+    title = f"{method.name} on {method.backend}"
     print(printable(f"{title:40}{'ms':>9}{'yardsticks':>12}"))
     for row in rows:
         print(printable(f"{row['name']:40}{_figures(row)}"), flush=True)

@@ -17,13 +17,13 @@ from evlive.errors import EvliveError, one_line
 from evlive.export.targets import AEDAT4, FILE_SUFFIXES, FOLDERS, FORMATS, PNG, Target, targets_in
 
 if TYPE_CHECKING:
-    from evlive.engine.painters.base import Painter
+    from evlive.engine.methods.base import Method
     from evlive.export.job import Job
     from evlive.export.layout import Layout
     from evlive.files.outputs import Output
     from evlive.recordings.recording import Recording
 
-Loader = Callable[[], "Painter"]
+Loader = Callable[[], "Method"]
 
 SIDE_BY_SIDE = "side-by-side"
 NOT_FOR_PLAIN = (
@@ -89,11 +89,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _export(options: argparse.Namespace) -> int:
-    from evlive.engine.painters.loading import load_painter
+    from evlive.engine.methods.loading import load_method
 
     targets = _targets(options)
     _check_call(options, targets[0])
-    load = cache(lambda: load_painter(shared.model_request(options), tell))
+    load = cache(lambda: load_method(shared.model_request(options), tell))
     if targets[0].path != Path(options.output):
         return _export_many(targets, load, options)
     _export_one(options.inputs[0] if options.inputs else None, targets[0], load, options)

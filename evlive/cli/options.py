@@ -10,7 +10,7 @@ from evlive.models.architectures import SIZES
 if TYPE_CHECKING:
     from evlive.calibration_files.use import CalibrationRequest
     from evlive.cameras.settings import CameraSettings
-    from evlive.engine.painters.loading import ModelRequest
+    from evlive.engine.methods.loading import ModelRequest
     from evlive.engine.timing.timing import Timing
 
 
@@ -50,7 +50,7 @@ def add_model_options(
 
 
 def model_request(options: argparse.Namespace) -> "ModelRequest":
-    from evlive.engine.painters.loading import ModelRequest
+    from evlive.engine.methods.loading import ModelRequest
 
     return ModelRequest(
         options.model or ModelRequest.model,

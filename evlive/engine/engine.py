@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from evlive.calibration_files.use import NO_CALIBRATION, Calibration
 from evlive.engine.between.rate import SteadyRate, check_fps
-from evlive.engine.painters.base import Painted, Painter
+from evlive.engine.methods.base import Method, UpscaledFrame
 from evlive.engine.timing.timing import Timing
 from evlive.engine.windows import Window, Windower
 from evlive.errors import Report, quiet
@@ -36,24 +36,24 @@ DEFAULT_OPTIONS = EngineOptions()
 
 
 class Engine:
-    """It runs only while it is called. It takes over the painter, which forgets any earlier stream.
+    """It runs only while it is called. It takes over the method, which forgets any earlier stream.
 
-    Frames numbered below `first_number` only warm the painter up, and give no result.
+    Frames numbered below `first_number` only warm the method up, and give no result.
     """
 
     def __init__(
         self,
         sensor: Size,
-        painter: Painter,
+        method: Method,
         options: EngineOptions = DEFAULT_OPTIONS,
         report: Report = quiet,
         first_number: int = 0,
     ) -> None:
-        self._painter = painter
+        self._method = method
         self._calibration = options.calibration
         self._first_number = first_number
         self._rate = SteadyRate(options.fps, report) if options.fps else None
-        self._windower = Windower(sensor, painter.event_count(sensor), options.known_timing, report)
+        self._windower = Windower(sensor, method.event_count(sensor), options.known_timing, report)
         self.reset()
 
     def push(self, packet: Packet) -> list[Result]:
@@ -61,7 +61,7 @@ class Engine:
 
     def results_of(self, packet: Packet) -> Iterator[Result]:
         """Push, making each result only when it is asked for. Take all before the next packet."""
-        return self._painted(self._windower.push(packet))
+        return self._upscaled(self._windower.push(packet))
 
     def flush(self) -> list[Result]:
         """Return the results that are still held back."""
@@ -70,7 +70,7 @@ class Engine:
     def reset(self) -> None:
         """Forget the past, and what is held back."""
         self._windower.reset()
-        self._painter.reset(self._calibration.hot_pixels)
+        self._method.reset(self._calibration.hot_pixels)
         if self._rate:
             self._rate.reset()
 
@@ -81,17 +81,17 @@ class Engine:
         yield from self._remaining()
 
     def _remaining(self) -> Iterator[Result]:
-        yield from self._painted(self._windower.flush())
-        yield from self._finished(self._painter.flush())
+        yield from self._upscaled(self._windower.flush())
+        yield from self._finished(self._method.flush())
 
-    def _painted(self, windows: list[Window]) -> Iterator[Result]:
+    def _upscaled(self, windows: list[Window]) -> Iterator[Result]:
         for window in windows:
-            yield from self._finished(self._painter.push(window))
+            yield from self._finished(self._method.push(window))
 
-    def _finished(self, paintings: list[Painted]) -> Iterator[Result]:
-        for painted in paintings:
-            if painted.window.frame.number < self._first_number:
+    def _finished(self, frames: list[UpscaledFrame]) -> Iterator[Result]:
+        for upscaled in frames:
+            if upscaled.window.frame.number < self._first_number:
                 continue
-            for result in self._rate.push(painted) if self._rate else [painted.result]:
+            for result in self._rate.push(upscaled) if self._rate else [upscaled.result]:
                 image = self._calibration.rectified(result.image, result.original)
                 yield replace(result, image=image)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from evlive.engine.engine import EngineOptions
-from evlive.engine.painters.loading import ModelRequest, load_painter
+from evlive.engine.methods.loading import ModelRequest, load_method
 from evlive.errors import EvliveError, Report, quiet
 from evlive.export.layout import INTERPOLATIONS, plainly_enlarged
 from evlive.models.catalogue import BASELINES, checked_scale
@@ -16,8 +16,8 @@ from evlive.playback import play
 from evlive.recordings.recording import Recording
 
 
-def is_picture_file(method: str) -> bool:
-    return method.lower().endswith(".png")
+def is_picture_file(name: str) -> bool:
+    return name.lower().endswith(".png")
 
 
 @dataclass(frozen=True)
@@ -28,19 +28,19 @@ class Comparison:
     options: EngineOptions
     report: Report = quiet
 
-    def picture(self, method: str) -> Array:
-        """`method` is "raw", a model, or a PNG file. A model gives what a whole export would."""
-        if is_picture_file(method):
-            return self._read(Path(method))
-        if method in INTERPOLATIONS:
+    def picture(self, name: str) -> Array:
+        """`name` is "raw", a model, or a PNG file. A model gives what a whole export would."""
+        if is_picture_file(name):
+            return self._read(Path(name))
+        if name in INTERPOLATIONS:
             scale = checked_scale(self.request.scale)
-            return plainly_enlarged(self.frame, scale, method, self.options.calibration)
-        request = replace(self.request, model=method)
-        if method in BASELINES:
+            return plainly_enlarged(self.frame, scale, name, self.options.calibration)
+        request = replace(self.request, model=name)
+        if name in BASELINES:
             request = replace(request, sharpen=None)
-        painter = load_painter(request, self.report)
+        method = load_method(request, self.report)
         numbers = range(self.frame.number, self.frame.number + 1)
-        (result,) = play(self.recording, painter, self.options, numbers, self.report)
+        (result,) = play(self.recording, method, self.options, numbers, self.report)
         return result.image
 
     def _read(self, path: Path) -> Array:

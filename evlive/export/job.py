@@ -10,7 +10,7 @@ from pathlib import Path
 from evlive.calibration_files.lens import Lens
 from evlive.engine.between.rate import MAX_FPS, MIN_FPS
 from evlive.engine.engine import DEFAULT_OPTIONS, EngineOptions
-from evlive.engine.painters.base import Painter
+from evlive.engine.methods.base import Method
 from evlive.errors import EvliveError, Report, quiet
 from evlive.export.backlog import Backlog
 from evlive.export.imu import ImuFeed
@@ -117,7 +117,7 @@ class ConversionJob(Job):
 
 @dataclass
 class ExportJob(Job):
-    painter: Painter
+    method: Method
     options: EngineOptions = DEFAULT_OPTIONS
     layout: Layout = Layout()  # noqa: RUF009 (it is frozen)
     slow: float = 1  # a video is this many times as long; other formats keep the true times
@@ -133,8 +133,8 @@ class ExportJob(Job):
 
     @property
     def summary(self) -> str:
-        painter = self.painter
-        how = filter(None, [f"{painter.name} on {painter.backend}", painter.why_this_backend])
+        method = self.method
+        how = filter(None, [f"{method.name} on {method.backend}", method.why_this_backend])
         return f"{super().summary} ({'; '.join(how)})"
 
     @cached_property
@@ -143,7 +143,7 @@ class ExportJob(Job):
 
     def _write(self, output: Output, report: Report) -> Steps:
         """The network runs here, while another thread lays out and writes the picture before."""
-        results = play(self.recording, self.painter, self.options, self.numbers, report)
+        results = play(self.recording, self.method, self.options, self.numbers, report)
         report = labelled(report, self.recording)
         intrinsics = self._intrinsics(output, report)
         with self._sink(output, report) as sink, closing(Backlog()) as backlog:
@@ -174,7 +174,7 @@ class ExportJob(Job):
     def _lens_of(self, frame: Frame) -> Lens | None:
         if self.layout.left:
             return None
-        return self.options.calibration.lens_of_output(frame, self.painter.scale)
+        return self.options.calibration.lens_of_output(frame, self.method.scale)
 
     def _intrinsics(self, output: Output, report: Report) -> Intrinsics | None:
         if self.options.calibration.lens is None:
@@ -187,11 +187,11 @@ class ExportJob(Job):
 
     def _sink(self, output: Output, report: Report) -> Sink:
         kind = self.target.format
-        identity = self.painter.identity
+        identity = self.method.identity
         if kind == PNG:
             return PngFolder(output)
         if kind == AEDAT4:
-            source, scale = self.recording.info, self.painter.scale
+            source, scale = self.recording.info, self.method.scale
             originals = self._originals()
             return AedatCopy(output.partial, originals, source, scale, self.layout.panes, identity)
         if kind in VIDEOS:

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from evlive.calibration_files.use import NO_CALIBRATION
 from evlive.engine.between.interval import Interval
-from evlive.engine.painters.base import Painted, Painter
-from evlive.engine.painters.loading import ModelRequest, load_painter
-from evlive.engine.painters.pace import CameraPace
+from evlive.engine.methods.base import Method, UpscaledFrame
+from evlive.engine.methods.loading import ModelRequest, load_method
+from evlive.engine.methods.pace import CameraPace
 from evlive.engine.timing.timing import Timing
 from evlive.engine.windows import Window
 from evlive.errors import Report
@@ -22,7 +22,7 @@ from evlive.viewer.moment import Moment, Running
 from evlive.viewer.pictures import LONGEST_SPAN_US
 from evlive.viewer.wish import Wish
 
-KEPT_PAINTERS = 6  # so that switching back is instant
+KEPT_METHODS = 6  # so that switching back is instant
 
 
 def request_for(model: str, wish: Wish) -> ModelRequest:
@@ -41,9 +41,9 @@ def request_for(model: str, wish: Wish) -> ModelRequest:
 
 @dataclass(frozen=True)
 class Rendered:
-    """One frame, as every running model painted it."""
+    """One frame, as every running model upscaled it."""
 
-    painted: dict[str, Painted]
+    upscaled: dict[str, UpscaledFrame]
     moment: Moment
     is_first: bool  # nothing earlier belongs to its stretch of time
 
@@ -59,8 +59,8 @@ class Pair:
         self.before = before
         self.after = after
         self._intervals = {
-            model: Interval(before.painted[model], painted)
-            for model, painted in after.painted.items()
+            model: Interval(before.upscaled[model], upscaled)
+            for model, upscaled in after.upscaled.items()
         }
         self.is_drawable = all(each.drawable for each in self._intervals.values())
         self.remark = max((each.remark for each in self._intervals.values()), default="")
@@ -84,8 +84,8 @@ class Pair:
 class Renderer:
     def __init__(self, report: Report) -> None:
         self._report = report
-        self._loaded: OrderedDict[ModelRequest, Painter] = OrderedDict()
-        self._running: dict[str, Painter] = {}
+        self._loaded: OrderedDict[ModelRequest, Method] = OrderedDict()
+        self._running: dict[str, Method] = {}
         self._calibrated_for: object = None
         self._with_events = True
         self._previous: Moment | None = None
@@ -103,30 +103,30 @@ class Renderer:
         self._running = {
             model: self._load(replace(request_for(model, wish), pace=pace)) for model in wish.models
         }
-        painters = list(self._running.values())
-        for painter in painters:
-            painter.prepare(frame_size)
-        self.event_count = max((each.event_count(source.size) for each in painters), default=0)
-        self.scale = painters[0].scale if painters else wish.request.scale or DEFAULT_SCALE
+        methods = list(self._running.values())
+        for method in methods:
+            method.prepare(frame_size)
+        self.event_count = max((each.event_count(source.size) for each in methods), default=0)
+        self.scale = methods[0].scale if methods else wish.request.scale or DEFAULT_SCALE
         self._with_events = wish.with_events
         self.set_sharpen(wish.request.sharpen)
 
     def set_sharpen(self, sharpen: float | None) -> None:
-        for painter in self._running.values():
-            painter.sharpen = sharpen
+        for method in self._running.values():
+            method.sharpen = sharpen
 
     def reset(self) -> None:
         """Forget earlier frames."""
         self._previous = None
-        for painter in self._running.values():
-            painter.reset(self.calibration.hot_pixels)
+        for method in self._running.values():
+            method.reset(self.calibration.hot_pixels)
 
     def render(self, window: Window, timing: Timing) -> Rendered:
         seen = window if self._with_events else replace(window, events=NO_EVENTS)
-        # The viewer cannot wait for a painter that looks ahead.
-        painted = {
-            model: (painter.push(seen) or painter.flush())[0]
-            for model, painter in self._running.items()
+        # The viewer cannot wait for a method that looks ahead.
+        upscaled = {
+            model: (method.push(seen) or method.flush())[0]
+            for model, method in self._running.items()
         }
         frame = window.frame
         moment = Moment(
@@ -142,8 +142,8 @@ class Renderer:
             running=self._describe(),
         )
         self._previous = moment
-        results = {model: each.image for model, each in painted.items()}
-        return Rendered(painted, replace(moment, results=results), window.first)
+        results = {model: each.image for model, each in upscaled.items()}
+        return Rendered(upscaled, replace(moment, results=results), window.first)
 
     def _recent_events(self, window: Window) -> tuple[Array, ...]:
         """Windows overlap, so each adds only what is new."""
@@ -155,21 +155,21 @@ class Renderer:
         return *kept, events_between(window.events, previous.events_end_us, window.frame.end_us)
 
     def _describe(self) -> Running:
-        painters = list(self._running.values())
-        sharpens = [each.sharpen for each in painters if each.sharpens]
+        methods = list(self._running.values())
+        sharpens = [each.sharpen for each in methods if each.sharpens]
         return Running(
-            " and ".join(each.name for each in painters) or f"{BICUBIC} x{self.scale}",
-            " and ".join(dict.fromkeys(each.backend for each in painters)) or "cpu",
-            painters[0].why_this_backend if painters else "",
+            " and ".join(each.name for each in methods) or f"{BICUBIC} x{self.scale}",
+            " and ".join(dict.fromkeys(each.backend for each in methods)) or "cpu",
+            methods[0].why_this_backend if methods else "",
             sharpens[0] if sharpens else None,
             sum(each.faults for each in self._loaded.values()),
         )
 
-    def _load(self, request: ModelRequest) -> Painter:
-        request = replace(request, sharpen=None)  # it needs no new painter
+    def _load(self, request: ModelRequest) -> Method:
+        request = replace(request, sharpen=None)  # it needs no new method
         if request not in self._loaded:
-            self._loaded[request] = load_painter(request, self._report)
+            self._loaded[request] = load_method(request, self._report)
         self._loaded.move_to_end(request)
-        while len(self._loaded) > KEPT_PAINTERS:
+        while len(self._loaded) > KEPT_METHODS:
             self._loaded.popitem(last=False)
         return self._loaded[request]

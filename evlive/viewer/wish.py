@@ -6,7 +6,7 @@ from pathlib import Path
 
 from evlive.calibration_files.use import CalibrationRequest
 from evlive.cameras.settings import CameraSettings
-from evlive.engine.painters.loading import ModelRequest
+from evlive.engine.methods.loading import ModelRequest
 from evlive.engine.timing.timing import Timing
 from evlive.viewer.views import METHODS, View
 

@@ -1,6 +1,6 @@
-"""Films what the network learns from: pairs of painted frames, and the truth between them.
+"""Films what the network learns from: pairs of upscaled frames, and the truth between them.
 
-No model paints here. A mix of the sharp scene and the blurred frame stands in for all of them, from
+No model upscales here. A mix of the sharp scene and the blurred frame stands in for all of them, from
 bicubic to a perfect one, and the truth is what the same mix would show at the instant.
 """
 
@@ -86,7 +86,7 @@ class Remembered:
 
 
 class StandIn:
-    """Paints a remembered scene as some model would, with some camera's noise."""
+    """Upscales a remembered scene as some model would, with some camera's noise."""
 
     def __init__(self, rng: Generator, scene: Remembered, shutter: Shutter) -> None:
         self._rng = rng
@@ -108,7 +108,7 @@ class StandIn:
         )
         return mixed.clip(0, 255)
 
-    def painted(self, index: int) -> Array:
+    def upscaled(self, index: int) -> Array:
         noise = self._rng.normal(self._pattern, self._noise).astype(np.float32)
         return (
             np.rint(self.ideal(index) + images.enlarged(noise, SCALE)).clip(0, 255).astype(np.uint8)
@@ -116,7 +116,7 @@ class StandIn:
 
 
 def film_pairs(rng: Generator, library: Library) -> list[Tensors]:
-    """Each has the two painted frames, the network's inputs, and the truth at the pixels' centres.
+    """Each has the two upscaled frames, the network's inputs, and the truth at the pixels' centres.
 
     The tensors that are named in OF_INSTANTS have a first axis for the pair's instants.
     """
@@ -128,8 +128,8 @@ def film_pairs(rng: Generator, library: Library) -> list[Tensors]:
     camera = cameras.random_camera(rng, fast=False, side=SIDE)
     windows = _windows(rng, scene, camera)
     stand_in = StandIn(rng, scene, camera.shutter)
-    painted = [stand_in.painted(index) for index in range(FRAMES)]
-    lumas = [cv2.resize(each, (SIDE, SIDE), interpolation=cv2.INTER_AREA) for each in painted]
+    upscaled = [stand_in.upscaled(index) for index in range(FRAMES)]
+    lumas = [cv2.resize(each, (SIDE, SIDE), interpolation=cv2.INTER_AREA) for each in upscaled]
     centres = np.s_[None, SCALE // 2 :: SCALE, SCALE // 2 :: SCALE]
     pairs = []
     for index, (before, after) in enumerate(pairwise(windows)):
@@ -142,7 +142,10 @@ def film_pairs(rng: Generator, library: Library) -> list[Tensors]:
         pair = instants[0] | {
             name: np.stack([each[name] for each in instants]) for name in OF_INSTANTS
         }
-        frames = {"painted early": painted[index][None], "painted late": painted[index + 1][None]}
+        frames = {
+            "upscaled early": upscaled[index][None],
+            "upscaled late": upscaled[index + 1][None],
+        }
         pairs.append({name: each.astype(np.float16) for name, each in pair.items()} | frames)
     return pairs
 

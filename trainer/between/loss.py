@@ -20,7 +20,7 @@ LEAN_COST = 0.3  # of leaning wholly on one frame
 def drawing_loss(network: BetweenNetwork, batch: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
     """Return the loss, and each example's PSNR. Errors count by their ratio, as they do in dB."""
     drawing, chosen = network.with_choice(*(batch[name] for name in INPUTS))
-    frames = batch["painted early"], batch["painted late"]
+    frames = batch["upscaled early"], batch["upscaled late"]
     truth = batch["truth"]
     x, y, blend, correction = map(doubled, drawing)
     early, late = map(_warped, frames, torch.split(x, 1, 1), torch.split(y, 1, 1))

@@ -13,7 +13,7 @@ from evlive.cli.running import count, tell
 if TYPE_CHECKING:
     from evlive.recordings.recording import Recording
     from trainer.evaluation.clips import Subject
-    from trainer.evaluation.methods import Method
+    from trainer.evaluation.methods import Candidate
 
 
 def add_evaluate(parser: argparse.ArgumentParser) -> None:
@@ -89,10 +89,10 @@ def _methods(
     options: argparse.Namespace,
     subjects: Sequence["Subject"],
     open_recording: Callable[[Path], "Recording"],
-) -> tuple[list["Method"], int]:
+) -> tuple[list["Candidate"], int]:
     """Return them in the order typed, with bicubic, and the scale that they share."""
-    from evlive.engine.painters.bicubic import BicubicPainter
-    from evlive.engine.painters.loading import load_painter
+    from evlive.engine.methods.bicubic import BicubicMethod
+    from evlive.engine.methods.loading import load_method
     from evlive.models.catalogue import BASELINES, BICUBIC, DEFAULT_MODEL, DEFAULT_SCALE
     from trainer.evaluation.methods import (
         BUILT_IN,
@@ -105,12 +105,12 @@ def _methods(
     names = short_names([*(options.methods or [DEFAULT_MODEL]), BICUBIC])
     request = shared.model_request(options)
     scale = options.scale
-    methods: dict[str, Method] = {}
+    methods: dict[str, Candidate] = {}
     # A folder brings its own scale, which the models that are named then follow.
     for typed in sorted(names, key=lambda each: each in BUILT_IN):
         if typed == BICUBIC:
             scale = scale or DEFAULT_SCALE
-            methods[typed] = RunModel(BICUBIC, BicubicPainter(scale))
+            methods[typed] = RunModel(BICUBIC, BicubicMethod(scale))
         elif holds_pictures(typed):
             folder = PictureFolder(names[typed], Path(typed), scale or 0, len(subjects) == 1)
             if not scale:
@@ -122,7 +122,7 @@ def _methods(
             own = replace(request, model=typed, scale=scale)
             if typed in BASELINES:
                 own = replace(own, sharpen=None, two_way=False)
-            painter = load_painter(own, tell)
-            scale = painter.scale
-            methods[typed] = RunModel(names[typed], painter)
+            method = load_method(own, tell)
+            scale = method.scale
+            methods[typed] = RunModel(names[typed], method)
     return [methods[typed] for typed in names], scale

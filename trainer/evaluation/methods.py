@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from evlive.engine.engine import Engine, EngineOptions
-from evlive.engine.painters.base import Painter
+from evlive.engine.methods.base import Method
 from evlive.engine.timing.timing import Timing
 from evlive.errors import EvliveError
 from evlive.images import grey
@@ -32,7 +32,7 @@ class Showing:
     timing: Timing
 
 
-class Method(Protocol):
+class Candidate(Protocol):
     @property
     def name(self) -> str: ...
 
@@ -49,11 +49,11 @@ class Method(Protocol):
 @dataclass(frozen=True)
 class RunModel:
     name: str
-    painter: Painter
+    method: Method
 
     @property
     def identity(self) -> str:
-        return self.painter.identity
+        return self.method.identity
 
     def check(self, subject: Subject, recording: Recording) -> None:
         pass
@@ -66,7 +66,7 @@ class RunModel:
             if not isinstance(each, Frame) or each.number in showing.numbers
         )
         options = EngineOptions(timing=showing.timing)
-        for result in Engine(showing.recording.info.size, self.painter, options).run(given):
+        for result in Engine(showing.recording.info.size, self.method, options).run(given):
             yield result.original, grey(result.image)
 
 

@@ -14,7 +14,7 @@ from evlive.figures.labels import TITLES
 from evlive.figures.strip import PAPER, Panel, strip
 from evlive.models.catalogue import BICUBIC
 from evlive.packets import Array
-from trainer.evaluation.methods import Method
+from trainer.evaluation.methods import Candidate
 from trainer.evaluation.scoring import Figures
 from trainer.evaluation.trial import TRUTH, Outcome
 
@@ -38,7 +38,7 @@ Rows = dict[str, Figures]  # by method
 
 
 class Summary:
-    def __init__(self, methods: Sequence[Method]) -> None:
+    def __init__(self, methods: Sequence[Candidate]) -> None:
         self._methods = methods
         self._clips: dict[str, Rows] = {}
         self._groups: defaultdict[str, list[Rows]] = defaultdict(list)

@@ -14,7 +14,7 @@ from evlive.recordings.recording import Recording
 from trainer.data.library import read_picture
 from trainer.evaluation import scoring
 from trainer.evaluation.clips import Subject
-from trainer.evaluation.methods import Method, Showing
+from trainer.evaluation.methods import Candidate, Showing
 
 TRUTH = "truth"
 MIN_SIDE = 32  # of a picture: the border and SSIM's window need that
@@ -29,7 +29,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Trial:
-    methods: Sequence[Method]
+    methods: Sequence[Candidate]
     scale: int
     open_recording: Callable[[Path], Recording]
     timing: Timing

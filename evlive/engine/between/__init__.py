@@ -1,1 +1,1 @@
-"""Frames between frames: two painted frames, moved to an instant by what the events saw."""
+"""Frames between frames: two upscaled frames, moved to an instant by what the events saw."""

@@ -41,7 +41,7 @@ def input_shapes(size: Size) -> dict[str, tuple[int, int, int]]:
 
 
 class Clues:
-    """`early` and `late` are the two painted frames, grey and at the sensor's resolution."""
+    """`early` and `late` are the two upscaled frames, grey and at the sensor's resolution."""
 
     def __init__(self, early: Array, late: Array, before: Window, after: Window) -> None:
         self._windows = before, after

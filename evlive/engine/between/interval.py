@@ -1,4 +1,4 @@
-"""Draws any instant between two painted frames."""
+"""Draws any instant between two upscaled frames."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -14,7 +14,7 @@ from evlive.engine.between.canvas import Canvas
 from evlive.engine.between.clues import Clues
 from evlive.engine.between.network import planner_for
 from evlive.engine.between.plan import EASE, Plan
-from evlive.engine.painters.base import Painted
+from evlive.engine.methods.base import UpscaledFrame
 from evlive.packets import Array, Result
 
 MAX_GAP_US = 1_000_000
@@ -32,7 +32,7 @@ class Draft(NamedTuple):
 class Interval:
     """The time between two frames that follow each other. Their images must stay unchanged."""
 
-    def __init__(self, before: Painted, after: Painted) -> None:
+    def __init__(self, before: UpscaledFrame, after: UpscaledFrame) -> None:
         self._before = before
         self._after = after
         self._size = after.window.frame.size

@@ -20,7 +20,7 @@ BLOCK = 2
 RECENT, UPCOMING, LEAST_SMOOTHING = 0.5, 0.25, 0.1
 # A pixel fires only after a whole threshold, so one that has just fired is this much further on.
 HEAD_START = 0.5
-BLUR_LEFT = 0.0, 0.5, 1.0  # shares of the exposure that a painter may have left as blur
+BLUR_LEFT = 0.0, 0.5, 1.0  # shares of the exposure that a method may have left as blur
 USUAL_CONTRAST, MAX_CONTRAST = 0.25, 0.8
 PRIOR_EVENTS = 0.015  # a pixel; the usual contrast counts for as much evidence
 AGREEMENTS = 0.65, 0.88  # between these, the frames come to be trusted for the contrast

@@ -1,10 +1,10 @@
-"""The engine's last stage: it turns painted frames into pictures at a steady rate."""
+"""The engine's last stage: it turns upscaled frames into pictures at a steady rate."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 from evlive.engine.between.interval import Interval
-from evlive.engine.painters.base import Painted
+from evlive.engine.methods.base import UpscaledFrame
 from evlive.errors import EvliveError, Report, once, quiet
 from evlive.packets import Result
 
@@ -25,19 +25,19 @@ class SteadyRate:
     def __init__(self, fps: float, report: Report = quiet) -> None:
         self._step_us = 1e6 / fps
         self._tell_once = once(report)
-        self._previous: Painted | None = None
+        self._previous: UpscaledFrame | None = None
         self._origin_us = 0
         self._given = 0
 
     def reset(self) -> None:
         self._previous = None
 
-    def push(self, painted: Painted) -> Iterator[Result]:
+    def push(self, upscaled: UpscaledFrame) -> Iterator[Result]:
         """Yield the results up to this frame's mid-exposure, each drawn when it is asked for."""
-        middle_us = painted.window.frame.middle_us
+        middle_us = upscaled.window.frame.middle_us
         previous = self._previous
-        self._previous = replace(painted, image=painted.image.copy())  # the caller may draw on it
-        interval = Interval(previous, painted) if previous else None
+        self._previous = replace(upscaled, image=upscaled.image.copy())  # the caller may draw on it
+        interval = Interval(previous, upscaled) if previous else None
         if interval and interval.remark:
             self._tell_once(interval.remark)
         if interval and interval.drawable:
@@ -47,7 +47,7 @@ class SteadyRate:
             self._given = 0
         if self._next_us <= middle_us + SAME_INSTANT_US:
             self._given += 1
-            yield painted.result
+            yield upscaled.result
 
     def _take_instants(self, before_us: int) -> list[int]:
         instants = []

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from threading import Thread
 
 from evlive.engine.engine import EngineOptions
-from evlive.engine.painters.loading import load_painter
+from evlive.engine.methods.loading import load_method
 from evlive.errors import one_line
 from evlive.export.layout import Layout
 from evlive.export.targets import Target
@@ -58,8 +58,8 @@ class Exporter:
         from evlive.export.job import ExportJob  # its formats' libraries would slow the start
 
         order, wish = self._order, self._order.wish
-        painter = load_painter(replace(request_for(order.model, wish), sharpen=None))
-        painter.sharpen = wish.request.sharpen
+        method = load_method(replace(request_for(order.model, wish), sharpen=None))
+        method.sharpen = wish.request.sharpen
         options = EngineOptions(
             wish.calibration.load(recording.info),
             replace(wish.timing, withheld=not wish.with_events),
@@ -68,7 +68,7 @@ class Exporter:
             recording,
             order.numbers,
             order.target,
-            painter,
+            method,
             options,
             order.layout,
             order.slow,

@@ -8,8 +8,8 @@ import pytest
 from evlive.backends.cuda import CudaBackend
 from evlive.backends.tensorrt.backend import TensorRtBackend
 from evlive.cameras.simulated import SimulatedCamera
-from evlive.engine.painters import pace
-from evlive.engine.painters.loading import ModelRequest, load_painter
+from evlive.engine.methods import pace
+from evlive.engine.methods.loading import ModelRequest, load_method
 from evlive.engine.windows import Windower
 from tests.support.commands import finish, python
 from tests.support.files import bicubic, filmed, psnr
@@ -28,11 +28,11 @@ def spoil(monkeypatch, kind, precisions):
 
 def test_auto_takes_the_fastest_that_passes_and_says_why(pretend_gpu, monkeypatch):
     said = []
-    assert load_painter(LIVE, said.append).backend == "tensorrt"
+    assert load_method(LIVE, said.append).backend == "tensorrt"
     spoil(monkeypatch, TensorRtBackend, ["fp16"])
-    assert load_painter(LIVE, said.append).backend == "tensorrt" and "takes fp32" in " ".join(said)
+    assert load_method(LIVE, said.append).backend == "tensorrt" and "takes fp32" in " ".join(said)
     spoil(monkeypatch, TensorRtBackend, ["fp32"])
-    assert load_painter(LIVE, said.append).backend == "cuda"
+    assert load_method(LIVE, said.append).backend == "cuda"
     assert "not tensorrt" in said[-1] and "self-check" in said[-1]
 
 
@@ -48,17 +48,17 @@ def test_a_back_end_asked_for_by_name_never_falls_back(
 @pytest.mark.parametrize("backend", ["cpu", "cuda", "tensorrt"])
 def test_a_state_that_is_not_finite_is_reset_and_counted(pretend_gpu, backend):
     said = []
-    painter, windows = (
-        load_painter(ModelRequest(size="live", backend=backend), said.append),
+    method, windows = (
+        load_method(ModelRequest(size="live", backend=backend), said.append),
         list(Windower().run(filmed(frames=3))),
     )
-    painter.push(windows[0])
+    method.push(windows[0])
     memory = np.full((1, 96, 128), 0.5, np.float32)
     memory[:, 40:44, 60:64] = np.nan
-    painter._forward.backend_for((64, 48))._load_state({"memory": memory})
-    assert (painter.push(windows[1])[0].image == bicubic(windows[1].frame.image)).all()
-    assert psnr(painter.push(windows[2])[0].image, bicubic(windows[2].frame.image)) > 24
-    assert painter.faults == 1 and "broken frame" in said[-1]
+    method._forward.backend_for((64, 48))._load_state({"memory": memory})
+    assert (method.push(windows[1])[0].image == bicubic(windows[1].frame.image)).all()
+    assert psnr(method.push(windows[2])[0].image, bicubic(windows[2].frame.image)) > 24
+    assert method.faults == 1 and "broken frame" in said[-1]
 
 
 def test_telemetry_is_off_before_its_library_is_imported_and_nothing_calls_out(take):
@@ -100,7 +100,7 @@ def test_a_camera_gets_live_where_base_cannot_keep_up(
     monkeypatch.setattr(pace, "time", SimpleNamespace(perf_counter=ticks.__next__))
     said = []
     request = ModelRequest(size=size, pace=SimulatedCamera((64, 48)).pace())
-    assert taken in load_painter(request, said.append).name
+    assert taken in load_method(request, said.append).name
     assert ("takes 60 ms a frame here, too long for one every 40 ms" in " ".join(said)) == (
         taken == "live"
     )

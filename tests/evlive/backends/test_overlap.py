@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from evlive.engine.engine import Engine, EngineOptions
-from evlive.engine.painters.loading import ModelRequest, load_painter
+from evlive.engine.methods.loading import ModelRequest, load_method
 from evlive.engine.tensors.encoder import Encoder
 from evlive.engine.timing.timing import AS_GIVEN
 from evlive.playback import play
@@ -17,22 +17,22 @@ OPTIONS = EngineOptions(timing=AS_GIVEN)
 
 @pytest.mark.parametrize("backend", ["tensorrt", "cuda"])
 def test_overlapping_changes_no_pixel_even_after_a_run_was_left(pretend_gpu, take, backend):
-    painter = load_painter(ModelRequest(size="live", backend=backend))
+    method = load_method(ModelRequest(size="live", backend=backend))
     with Recording(take) as recording:
-        engine = Engine(recording.info.size, painter, OPTIONS)
+        engine = Engine(recording.info.size, method, OPTIONS)
         expected = [each.image for each in engine.run(recording.packets())]
-        left = play(recording, painter, OPTIONS)
+        left = play(recording, method, OPTIONS)
         next(left)
         names = {thread.name.partition("_")[0] for thread in threading.enumerate()}
         assert {"evlive-reader", "evlive-events", "evlive-frames"} <= names
         del left
-        images = [each.image for each in play(recording, painter, OPTIONS)]
+        images = [each.image for each in play(recording, method, OPTIONS)]
     assert len(images) == 8 and np.array_equal(images, expected)
 
 
 @pytest.mark.parametrize(("owner", "name"), [(Encoder, "encode"), (Recording, "_rank")])
 def test_a_failure_on_a_thread_reaches_the_caller(pretend_gpu, take, monkeypatch, owner, name):
-    painter = load_painter(ModelRequest(size="live"))
+    method = load_method(ModelRequest(size="live"))
     monkeypatch.setattr(owner, name, lambda *_: 1 / 0)
     with Recording(take) as recording, pytest.raises(ZeroDivisionError):
-        list(play(recording, painter, OPTIONS))
+        list(play(recording, method, OPTIONS))

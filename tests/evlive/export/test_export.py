@@ -9,7 +9,7 @@ import pytest
 
 import evlive
 from evlive.calibration_files.reading import read_lens
-from evlive.engine.painters.bicubic import BicubicPainter
+from evlive.engine.methods.bicubic import BicubicMethod
 from evlive.export.job import ExportJob
 from evlive.export.layout import Layout
 from evlive.export.targets import Target
@@ -181,7 +181,7 @@ def test_withheld_events_give_what_a_recording_without_them_gives(export, tmp_pa
 def test_a_job_counts_its_images_and_cancels_cleanly(take, tmp_path):
     with Recording(take) as recording:
         job = ExportJob(
-            recording, range(8), Target.named(tmp_path / "a.mp4"), BicubicPainter(2), slow=4
+            recording, range(8), Target.named(tmp_path / "a.mp4"), BicubicMethod(2), slow=4
         )
         steps = job.run()
         next(steps)

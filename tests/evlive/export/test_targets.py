@@ -7,7 +7,7 @@ import cv2
 import pytest
 
 from evlive.cli.main import main
-from evlive.engine.painters.bicubic import BicubicPainter
+from evlive.engine.methods.bicubic import BicubicMethod
 from tests.support.commands import caller, finish, start, wait_until
 from tests.support.exports import (
     read_back,
@@ -108,14 +108,14 @@ def test_an_export_with_unsigned_frames_is_replaced_too(quick, tmp_path):
 @pytest.fixture
 def meanwhile(monkeypatch):
     """Takes something to do once the export is under way."""
-    push, actions = BicubicPainter.push, []
+    push, actions = BicubicMethod.push, []
 
-    def act_and_push(painter, window):
+    def act_and_push(method, window):
         if window.frame.number == 4 and actions:
             actions.pop()()
-        return push(painter, window)
+        return push(method, window)
 
-    monkeypatch.setattr(BicubicPainter, "push", act_and_push)
+    monkeypatch.setattr(BicubicMethod, "push", act_and_push)
     return actions.append
 
 

@@ -7,7 +7,7 @@ from safetensors.torch import save_file
 import evlive
 from evlive.backends.precision import narrowed
 from evlive.backends.tensorrt.engines import build_plan
-from evlive.engine.painters.look_ahead import CHUNK_FRAMES, LOOK_AHEAD_FRAMES
+from evlive.engine.methods.look_ahead import CHUNK_FRAMES, LOOK_AHEAD_FRAMES
 from evlive.models.graphs import fixed_onnx
 from evlive.models.networks.geometry import FoldedBicubic, warp, warp_folded
 from evlive.models.signature import Signature

@@ -6,18 +6,18 @@ from functools import cache
 import pytest
 from PyQt6.QtCore import QSettings
 
-from evlive.engine.painters.loading import load_painter
+from evlive.engine.methods.loading import load_method
 from evlive.viewer import renderer
 from tests.support.davis import Hardware
 from tests.support.files import filmed, write
 from tests.support.viewer import User
 
-loaded_once = cache(load_painter)
+loaded_once = cache(load_method)
 
 
 @pytest.fixture
 def launch(qtbot, tmp_path, monkeypatch):
-    monkeypatch.setattr(renderer, "load_painter", lambda request, _: loaded_once(request))
+    monkeypatch.setattr(renderer, "load_method", lambda request, _: loaded_once(request))
     QSettings.setPath(
         QSettings.Format.NativeFormat, QSettings.Scope.UserScope, str(tmp_path / "settings")
     )

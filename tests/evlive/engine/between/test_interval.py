@@ -8,9 +8,9 @@ import pytest
 
 from evlive.engine.between.interval import Interval
 from evlive.engine.between.network import SHIPPED_GRAPH
-from evlive.engine.painters.base import Painted
-from evlive.engine.painters.bicubic import BicubicPainter
-from evlive.engine.painters.loading import ModelRequest, load_painter
+from evlive.engine.methods.base import UpscaledFrame
+from evlive.engine.methods.bicubic import BicubicMethod
+from evlive.engine.methods.loading import ModelRequest, load_method
 from evlive.engine.windows import Windower
 from evlive.packets import NO_EVENTS, Frame, pick_events
 from evlive.simulator.filming import Shutter, film
@@ -45,10 +45,10 @@ def packets_of(scene, **faults):
     return list(islice(film(scene, sensor, SHUTTER), 6))
 
 
-def last_pair(packets, painter=None):
-    painter = painter or BicubicPainter(4)
-    windows = Windower(SIZE, painter.event_count(SIZE), capacity=500_000).run(packets)
-    return [painted for window in windows for painted in painter.push(window)][-2:]
+def last_pair(packets, method=None):
+    method = method or BicubicMethod(4)
+    windows = Windower(SIZE, method.event_count(SIZE), capacity=500_000).run(packets)
+    return [upscaled for window in windows for upscaled in method.push(window)][-2:]
 
 
 @cache
@@ -153,7 +153,7 @@ def test_a_cut_that_the_sensor_saw_is_not_drawn():
 def test_fast_motion_and_a_change_of_exposure_are_no_cuts():
     assert Interval(*pair_of(moving(lambda time: (45 * time, 0)))).drawable
     before, after = blind(pair_of(STEADY))
-    assert Interval(before, Painted(after.window, after.image // 2, restart=True)).drawable
+    assert Interval(before, UpscaledFrame(after.window, after.image // 2, restart=True)).drawable
 
 
 def test_frames_that_are_not_neighbours_are_not_drawn_between():
@@ -163,7 +163,7 @@ def test_frames_that_are_not_neighbours_are_not_drawn_between():
 
 @pytest.mark.parametrize(("model", "scale"), [("evtexture++", 4), ("efsr-net", 2), ("edi", 2)])
 def test_it_serves_every_model_and_scale(model, scale):
-    pair = last_pair(packets_of(STEADY), load_painter(ModelRequest(model, scale, backend="cpu")))
+    pair = last_pair(packets_of(STEADY), load_method(ModelRequest(model, scale, backend="cpu")))
 
     def score(image, time):
         truth = files.truth_of(STEADY, time)

@@ -11,7 +11,7 @@ import evlive
 from evlive.calibration_files.lens import Lens
 from evlive.calibration_files.use import Calibration
 from evlive.engine.engine import Engine, EngineOptions
-from evlive.engine.painters.bicubic import BicubicPainter
+from evlive.engine.methods.bicubic import BicubicMethod
 from evlive.errors import EvliveError
 from evlive.packets import Frame, Notice
 from tests.support import files
@@ -23,7 +23,7 @@ filmed = cache(files.filmed)
 def run(packets, fps, **options):
     """Return the results, and what was told."""
     told = []
-    engine = Engine(SIZE, BicubicPainter(2), EngineOptions(fps=fps, **options), told.append)
+    engine = Engine(SIZE, BicubicMethod(2), EngineOptions(fps=fps, **options), told.append)
     return list(engine.run(packets)), told
 
 
@@ -92,7 +92,7 @@ def test_a_rate_beyond_the_limits_is_refused_before_any_packet(fps):
 
 def test_memory_does_not_grow_with_the_rate():
     def peak(fps):
-        engine = Engine(SIZE, BicubicPainter(4), EngineOptions(fps=fps))
+        engine = Engine(SIZE, BicubicMethod(4), EngineOptions(fps=fps))
         tracemalloc.start()
         count = sum(1 for _ in engine.run(filmed(frames=2)))
         most = tracemalloc.get_traced_memory()[1]

@@ -7,7 +7,7 @@ import pytest
 from evlive.engine.cleaning.flicker import find_flicker
 from evlive.engine.engine import Engine
 from evlive.engine.inputs import network_inputs
-from evlive.engine.painters.loading import ModelRequest, load_painter
+from evlive.engine.methods.loading import ModelRequest, load_method
 from evlive.engine.tensors.voxels import Columns
 from evlive.engine.windows import Windower
 from evlive.models.recipe import EventRecipe
@@ -29,7 +29,7 @@ LAMPS = {
 }
 FLICKERING = list(LAMPS)[1:]
 
-painter = cache(lambda model: load_painter(ModelRequest(model)))
+method = cache(lambda model: load_method(ModelRequest(model)))
 
 
 @cache
@@ -98,7 +98,7 @@ def test_frames_that_pulse_are_no_scene_cut():
 @pytest.mark.parametrize("name", ["100 Hz", "deep, 120 Hz", "part of the scene"])
 def test_the_picture_keeps_the_frames_brightness(model, exposure_us, name):
     packets = under(name, exposure_us)
-    results = list(Engine(SIZE, painter(model)).run(packets))
+    results = list(Engine(SIZE, method(model)).run(packets))
     assert len(results) == sum(isinstance(each, Frame) for each in packets)
     for result in results:
         lit, measured = result.image[:, :96].mean(), result.original.image[:, :24].mean()

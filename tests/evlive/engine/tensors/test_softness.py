@@ -3,7 +3,7 @@ import pytest
 
 from evlive.engine.engine import Engine
 from evlive.engine.inputs import network_inputs
-from evlive.engine.painters.loading import ModelRequest, load_painter
+from evlive.engine.methods.loading import ModelRequest, load_method
 from evlive.models.recipe import EventRecipe
 from evlive.packets import Frame
 from evlive.playback import play
@@ -41,20 +41,20 @@ def test_a_blank_picture_says_nothing(level):
     assert chosen([Frame(np.full(SIZE[::-1], level, np.uint8), 0)]) == pytest.approx([0])
 
 
-def test_the_painter_shows_the_value_in_use():
-    painter = load_painter(ModelRequest())
-    list(Engine(SIZE, painter).run(through_lens(0.7)))
-    assert painter.sharpen == pytest.approx(1, abs=0.05)
+def test_the_method_shows_the_value_in_use():
+    method = load_method(ModelRequest())
+    list(Engine(SIZE, method).run(through_lens(0.7)))
+    assert method.sharpen == pytest.approx(1, abs=0.05)
 
 
 def test_a_range_gives_about_the_pictures_of_a_whole_run(tmp_path):
     """The lens is half soft and the chip has a pattern, so all that is learned matters."""
     layer = Layer(0.5 * texture(), 4, lambda time: (time, 0.3 * time, 0, 0), optics=Optics(0.4))
     packets = filmed(LayeredScene([layer], SIZE), 42, 5000, pattern_noise=2, column_noise=1)
-    painter = load_painter(ModelRequest())
+    method = load_method(ModelRequest())
     with Recording(write(tmp_path / "take.aedat4", packets)) as recording:
-        *_, whole = play(recording, painter)
-        sharpen = painter.sharpen
-        (ranged,) = play(recording, painter, numbers=range(41, 42))
-    assert painter.sharpen == pytest.approx(sharpen, abs=0.1) and 0.1 < sharpen < 0.9
+        *_, whole = play(recording, method)
+        sharpen = method.sharpen
+        (ranged,) = play(recording, method, numbers=range(41, 42))
+    assert method.sharpen == pytest.approx(sharpen, abs=0.1) and 0.1 < sharpen < 0.9
     assert psnr(ranged.image, whole.image) > 45

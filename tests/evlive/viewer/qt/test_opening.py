@@ -98,8 +98,8 @@ def test_errors_appear_in_the_window_and_leave_it_working(paused, tmp_path):
 
 
 def test_the_window_answers_while_a_model_loads(paused, monkeypatch):
-    gate, load = Event(), renderer.load_painter
-    monkeypatch.setattr(renderer, "load_painter", lambda *given: gate.wait(60) and load(*given))
+    gate, load = Event(), renderer.load_method
+    monkeypatch.setattr(renderer, "load_method", lambda *given: gate.wait(60) and load(*given))
     paused.choose(paused.stage.titles[1], "EFSR-Net")
     paused.reads("Loading", paused.window.status.running)
     paused.press("2")
@@ -115,8 +115,8 @@ def test_a_method_that_fails_under_the_loupe_is_told_once(paused, monkeypatch):
             raise EvliveError("edi is out of order")
         return load(request, report)
 
-    load = renderer.load_painter
-    monkeypatch.setattr(renderer, "load_painter", load_all_but_edi)
+    load = renderer.load_method
+    monkeypatch.setattr(renderer, "load_method", load_all_but_edi)
     paused.press("Z")
     paused.is_told("out of order")
     paused.settle()

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import evlive
-from evlive.engine.painters.network import NetworkPainter
+from evlive.engine.methods.network import NetworkMethod
 from evlive.figures.crop import Crop
 from evlive.viewer.qt.dialogs.export import ExportDialog
 from tests.support.exports import video_frames
@@ -151,8 +151,8 @@ def test_an_export_tells_of_damage_as_the_command_line_does(pause_on, app, take,
 
 
 def test_an_export_shows_progress_and_can_be_cancelled(paused, tmp_path, monkeypatch):
-    gate, push = Event(), NetworkPainter.push
-    monkeypatch.setattr(NetworkPainter, "push", lambda *given: gate.wait(60) and push(*given))
+    gate, push = Event(), NetworkMethod.push
+    monkeypatch.setattr(NetworkMethod, "push", lambda *given: gate.wait(60) and push(*given))
     confirm(paused, export_dialog(paused, tmp_path / "cancelled.mp4"))
     paused.reads("Exporting 0 of 8", paused.window.status.exporting)
     paused.click(paused.window.status.cancel)

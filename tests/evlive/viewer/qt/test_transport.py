@@ -8,8 +8,8 @@ from PyQt6.QtCore import QPoint
 
 import evlive
 from evlive.backends.choice import Choice
-from evlive.engine.painters.loading import load_painter
-from evlive.engine.painters.network import NetworkPainter
+from evlive.engine.methods.loading import load_method
+from evlive.engine.methods.network import NetworkMethod
 from evlive.packets import Frame
 from evlive.viewer import renderer
 from evlive.viewer.views import View
@@ -38,8 +38,8 @@ def test_seeks_and_steps_show_what_an_export_does(launch, long_take):
 
 
 def test_a_seek_shows_the_frame_before_any_model_has_run(pause_on, long_take, monkeypatch):
-    user, gate, push = pause_on(long_take, 0), Event(), NetworkPainter.push
-    monkeypatch.setattr(NetworkPainter, "push", lambda *given: gate.wait(60) and push(*given))
+    user, gate, push = pause_on(long_take, 0), Event(), NetworkMethod.push
+    monkeypatch.setattr(NetworkMethod, "push", lambda *given: gate.wait(60) and push(*given))
     click_frame(user, 50)
     user.until(lambda: user.painted[-1].frame.number == 50)
     assert user.labels()[1] == ("EvTexture++", "bicubic until it is ready")
@@ -96,7 +96,7 @@ def test_a_cropped_recording_compiles_once(pause_on, tmp_path, monkeypatch):
         return replace(frame, image=frame.image[8:40, 8:56].copy(), position=(8, 8))
 
     sizes, start = [], Choice.start
-    monkeypatch.setattr(renderer, "load_painter", load_painter)
+    monkeypatch.setattr(renderer, "load_method", load_method)
     monkeypatch.setattr(
         Choice, "start", lambda self, size, **rest: sizes.append(size) or start(self, size, **rest)
     )

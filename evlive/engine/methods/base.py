@@ -1,4 +1,4 @@
-"""What every painter offers."""
+"""What every method offers."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -9,10 +9,10 @@ from evlive.packets import Array, Result, Size
 
 
 @dataclass(frozen=True)
-class Painted:
+class UpscaledFrame:
     window: Window
     image: Array  # a new array, with the frame's colours
-    restart: bool  # time broke before it, or the painter saw a scene cut
+    restart: bool  # time broke before it, or the method saw a scene cut
 
     @property
     def result(self) -> Result:
@@ -20,12 +20,12 @@ class Painted:
         return Result(self.image, frame.middle_us, frame.exposure_us, frame)
 
 
-class Painter(ABC):
+class Method(ABC):
     """It serves one stream at a time, and may hold windows back to look ahead."""
 
-    def __init__(self, method: str, scale: int) -> None:
+    def __init__(self, name: str, scale: int) -> None:
         self.scale = scale
-        self.name = self.identity = f"{method} x{scale}"
+        self.name = self.identity = f"{name} x{scale}"
         self.backend = "cpu"
         self.why_this_backend = ""
         self.faults = 0
@@ -58,8 +58,8 @@ class Painter(ABC):
         """From a stream's start to the next reset, pictures may come a few windows late."""
 
     @abstractmethod
-    def push(self, window: Window) -> list[Painted]: ...
+    def push(self, window: Window) -> list[UpscaledFrame]: ...
 
-    def flush(self) -> list[Painted]:
-        """Paint what is held back. The stream may go on."""
+    def flush(self) -> list[UpscaledFrame]:
+        """Upscale what is held back. The stream may go on."""
         return []

@@ -1,4 +1,4 @@
-"""Whether a painter is fast enough for a camera."""
+"""Whether a method is fast enough for a camera."""
 
 import time
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from statistics import median
 import cv2
 import numpy as np
 
-from evlive.engine.painters.base import Painter
+from evlive.engine.methods.base import Method
 from evlive.engine.windows import Window
 from evlive.packets import NO_EVENTS, Frame, Size
 
@@ -26,18 +26,18 @@ class CameraPace:
         return seconds * 1e6 <= USABLE_SHARE * self.interval_us
 
 
-def seconds_a_frame(painter: Painter, pace: CameraPace) -> float:
+def seconds_a_frame(method: Method, pace: CameraPace) -> float:
     """Time a slow pan over a made-up scene, host and device together."""
     width, height = pace.size
     coarse = np.random.default_rng(0).integers(40, 200, (height // 8 + 2, width // 8 + 2), np.uint8)
     scene = cv2.resize(coarse, (width + TRIAL_FRAMES, height), interpolation=cv2.INTER_CUBIC)
-    painter.prepare(pace.size)
+    method.prepare(pace.size)
     times = []
     for number in range(TRIAL_FRAMES):
         frame = Frame(scene[:, number : number + width].copy(), number * pace.interval_us)
         window = Window(frame, frame.timestamp_us - pace.interval_us, NO_EVENTS, first=not number)
         began = time.perf_counter()
-        painter.push(window)
+        method.push(window)
         times.append(time.perf_counter() - began)
-    painter.reset()
+    method.reset()
     return median(times)

@@ -6,7 +6,7 @@ import pytest
 
 import evlive
 from evlive.backends.cpu import CpuBackend
-from evlive.engine.painters.loading import ModelRequest, load_painter
+from evlive.engine.methods.loading import ModelRequest, load_method
 from evlive.engine.windows import Windower
 from tests.support.files import filmed, sweep
 
@@ -32,39 +32,39 @@ def compiled(monkeypatch):
     return sizes
 
 
-def images_of(painter, windows):
-    painted = [each for window in windows for each in painter.push(window)] + painter.flush()
-    assert [id(each.window) for each in painted] == [id(window) for window in windows]
-    return np.array([each.image for each in painted])
+def images_of(method, windows):
+    upscaled = [each for window in windows for each in method.push(window)] + method.flush()
+    assert [id(each.window) for each in upscaled] == [id(window) for window in windows]
+    return np.array([each.image for each in upscaled])
 
 
 @pytest.mark.parametrize("name", NETWORKS)
 def test_overlapping_gives_the_same_pictures_later_and_ends_at_a_reset(name, windows, monkeypatch):
     monkeypatch.setattr(cv2, "getNumberOfCPUs", lambda: 2)
-    painter = load_painter(ModelRequest(name, backend="cpu"))
-    at_once = images_of(painter, windows)
-    painter.reset()
-    painter.overlap()
-    assert np.array_equal(images_of(painter, windows), at_once)
-    assert painter.push(windows[0]) == []
-    painter.reset()
-    assert np.array_equal(painter.push(windows[0])[0].image, at_once[0])
+    method = load_method(ModelRequest(name, backend="cpu"))
+    at_once = images_of(method, windows)
+    method.reset()
+    method.overlap()
+    assert np.array_equal(images_of(method, windows), at_once)
+    assert method.push(windows[0]) == []
+    method.reset()
+    assert np.array_equal(method.push(windows[0])[0].image, at_once[0])
 
 
 @pytest.mark.parametrize("name", NETWORKS)
 def test_sharpen_changes_between_frames_without_a_compile(name, windows, compiled):
-    painter = load_painter(ModelRequest(name, backend="cpu"))
-    images_of(painter, windows[:2])
-    default = painter.sharpen
+    method = load_method(ModelRequest(name, backend="cpu"))
+    images_of(method, windows[:2])
+    default = method.sharpen
     compiled.clear()
     edges = []
     for value in 0, 0.5, 1:
-        painter.sharpen = value
-        last = images_of(painter, windows[2:])[-1]
+        method.sharpen = value
+        last = images_of(method, windows[2:])[-1]
         edges.append(cv2.Laplacian(last, cv2.CV_32F).std())
-    assert edges[0] < edges[1] < edges[2] and painter.sharpen == 1 and not compiled
-    painter.sharpen = None
-    assert painter.sharpen == pytest.approx(default, abs=0.2)
+    assert edges[0] < edges[1] < edges[2] and method.sharpen == 1 and not compiled
+    method.sharpen = None
+    assert method.sharpen == pytest.approx(default, abs=0.2)
 
 
 @pytest.mark.parametrize("value", [-0.1, 1.5, float("nan"), "1"])
@@ -77,10 +77,10 @@ def test_each_frame_size_compiles_once_however_often_the_stream_restarts(windows
     frame = windows[0].frame
     cropped = replace(frame, image=frame.image[:20, :30])
     (small,) = Windower(frame.size).run([cropped])
-    painter = load_painter(ModelRequest(backend="cpu"))
+    method = load_method(ModelRequest(backend="cpu"))
     compiled.clear()
     for _ in range(2):
-        painter.reset()
-        assert painter.push(small)[0].image.shape == (80, 120)
-        painter.push(windows[0])
+        method.reset()
+        assert method.push(small)[0].image.shape == (80, 120)
+        method.push(windows[0])
     assert compiled == [(30, 20), frame.size]

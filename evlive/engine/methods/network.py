@@ -11,15 +11,15 @@ from evlive import images
 from evlive.backends.base import ALL_THREADS
 from evlive.backends.choice import Choice, describe_passed_over
 from evlive.engine.cleaning.events import Pixels
-from evlive.engine.painters.base import Painted, Painter
-from evlive.engine.painters.runner import Runner
+from evlive.engine.methods.base import Method, UpscaledFrame
+from evlive.engine.methods.runner import Runner
 from evlive.engine.tensors.encoder import Encoded, Encoder
 from evlive.engine.windows import Window
 from evlive.errors import Report, quiet
 from evlive.packets import Array, Size
 
 
-class NetworkPainter(Painter):
+class NetworkMethod(Method):
     def __init__(self, choice: Choice, report: Report = quiet) -> None:
         self._card = choice.model.card
         super().__init__(self._card.architecture, self._card.scale)
@@ -38,7 +38,7 @@ class NetworkPainter(Painter):
             for threads in choice.kind.lanes(choice.model)
         )
         self._encoder = Encoder(self._card.recipe)
-        # A GPU leaves the host a core for the frames. The thread ends with the painter.
+        # A GPU leaves the host a core for the frames. The thread ends with the method.
         has_spare_core = self.backend != "cpu"
         self._helper = ThreadPoolExecutor(1, "evlive-frames") if has_spare_core else None
         self._overlapping = False
@@ -60,21 +60,21 @@ class NetworkPainter(Painter):
     def overlap(self) -> None:
         self._overlapping = True
 
-    def push(self, window: Window) -> list[Painted]:
+    def push(self, window: Window) -> list[UpscaledFrame]:
         return self._advance(self._encode(window))
 
-    def _advance(self, step: Encoded) -> list[Painted]:
+    def _advance(self, step: Encoded) -> list[UpscaledFrame]:
         if not self._overlapping:
             result = self._forward.run(step.window.frame.size, step.tensors, step.restart)
-            return [self._painted(step, result)]
+            return [self._upscaled(step, result)]
         finished = [self._finish_oldest()] if len(self._running) == len(self._lanes) else []
         self._lanes.rotate()
         self._lanes[0].start(step.window.frame.size, step.tensors, step.restart)
         self._running.append((step, self._lanes[0]))
-        return [self._painted(*each) for each in finished]
+        return [self._upscaled(*each) for each in finished]
 
-    def flush(self) -> list[Painted]:
-        return [self._painted(*self._finish_oldest()) for _ in range(len(self._running))]
+    def flush(self) -> list[UpscaledFrame]:
+        return [self._upscaled(*self._finish_oldest()) for _ in range(len(self._running))]
 
     def _finish_oldest(self) -> tuple[Encoded, Array | None]:
         step, runner = self._running.popleft()
@@ -88,15 +88,17 @@ class NetworkPainter(Painter):
         sharpen = np.full((1, 1, 1), self.sharpen, np.float32)
         return replace(step, tensors=step.tensors | {"sharpen": sharpen})
 
-    def _painted(self, step: Encoded, result: Array | None) -> Painted:
+    def _upscaled(self, step: Encoded, result: Array | None) -> UpscaledFrame:
         frame = step.window.frame
         if result is None:
             self.faults += 1
             self._report(
                 f"{self.name} gave a broken frame ({self.faults} so far); bicubic stands in for it"
             )
-            return Painted(step.window, images.enlarged(frame.image, self.scale), step.restart)
+            return UpscaledFrame(
+                step.window, images.enlarged(frame.image, self.scale), step.restart
+            )
         unfolded = images.unfolded(result, self._fold)
-        return Painted(
+        return UpscaledFrame(
             step.window, images.like_frame(unfolded, frame.image, self.scale), step.restart
         )

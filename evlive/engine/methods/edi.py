@@ -4,7 +4,7 @@ import numpy as np
 
 from evlive import images
 from evlive.engine.cleaning.events import EventCleaner, Pixels
-from evlive.engine.painters.base import Painted, Painter
+from evlive.engine.methods.base import Method, UpscaledFrame
 from evlive.engine.tensors import voxels
 from evlive.engine.tensors.contrast import DARK_LEVEL, ContrastEstimator
 from evlive.engine.windows import Window
@@ -15,7 +15,7 @@ SLICES = 8  # of each half of the exposure
 MAX_LOG_CHANGE = 4.0  # from black to full scale is less
 
 
-class EdiPainter(Painter):
+class EdiMethod(Method):
     """Like the networks, it is spared lone hot pixels and told the measured contrast."""
 
     def __init__(self, scale: int) -> None:
@@ -26,7 +26,7 @@ class EdiPainter(Painter):
         self._hot_pixels = hot_pixels
         self._learned: tuple[EventCleaner, ContrastEstimator] | None = None
 
-    def push(self, window: Window) -> list[Painted]:
+    def push(self, window: Window) -> list[UpscaledFrame]:
         frame = window.frame
         if window.first or self._learned is None:
             self._learned = (
@@ -41,7 +41,7 @@ class EdiPainter(Painter):
         contrast = estimator.update(images.grey(frame.image), net, coarse)
         fine = cleaner.cleaned(voxels.exposure_grid(events, frame, 2 * (SLICES + 1)))
         sharp = deblurred(frame.image, fine, contrast)
-        return [Painted(window, images.enlarged(sharp, self.scale), window.first)]
+        return [UpscaledFrame(window, images.enlarged(sharp, self.scale), window.first)]
 
 
 def deblurred(image: Array, exposure: Array, contrast: float) -> Array:

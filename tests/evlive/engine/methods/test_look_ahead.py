@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import evlive
-from evlive.engine.painters.loading import ModelRequest, load_painter
-from evlive.engine.painters.look_ahead import CHUNK_FRAMES, LOOK_AHEAD_FRAMES
+from evlive.engine.methods.loading import ModelRequest, load_method
+from evlive.engine.methods.look_ahead import CHUNK_FRAMES, LOOK_AHEAD_FRAMES
 from evlive.engine.windows import Windower
 from tests.support.files import filmed, pngs, psnr, sweep, truth_of, write
 
@@ -14,13 +14,13 @@ def test_both_ways_beat_one_in_every_stretch_and_hold_few_frames_back():
     windows = list(Windower().run(filmed(scene, count, read_noise=1.5)))
     scores = []
     for two_way in False, True:
-        painter = load_painter(ModelRequest(sharpen=0, two_way=two_way))
-        painted = []
+        method = load_method(ModelRequest(sharpen=0, two_way=two_way))
+        upscaled = []
         for pushed, window in enumerate(windows, 1):
-            painted += painter.push(window)
-            assert pushed - len(painted) < CHUNK_FRAMES + LOOK_AHEAD_FRAMES
-        painted += painter.flush()
-        scores.append([psnr(each.image, truth_of(scene, k)) for k, each in enumerate(painted)])
+            upscaled += method.push(window)
+            assert pushed - len(upscaled) < CHUNK_FRAMES + LOOK_AHEAD_FRAMES
+        upscaled += method.flush()
+        scores.append([psnr(each.image, truth_of(scene, k)) for k, each in enumerate(upscaled)])
     gains = np.subtract(scores[1], scores[0])
     assert len(gains) == count and gains[0] > 0.5
     assert all(stretch.mean() > 0.1 for stretch in np.array_split(gains, 4))

@@ -1,4 +1,4 @@
-"""Networks that see later frames too. They paint a stretch at a time, so memory stays bounded."""
+"""Networks that see later frames too. They upscale a stretch at a time, so memory stays bounded."""
 
 from abc import abstractmethod
 from collections.abc import Iterator
@@ -10,9 +10,9 @@ import numpy as np
 from evlive.backends.choice import Choice
 from evlive.backends.two_way import reversed_voxels, with_futures
 from evlive.engine.cleaning.events import Pixels
-from evlive.engine.painters.base import Painted
-from evlive.engine.painters.network import NetworkPainter
-from evlive.engine.painters.runner import Runner
+from evlive.engine.methods.base import UpscaledFrame
+from evlive.engine.methods.network import NetworkMethod
+from evlive.engine.methods.runner import Runner
 from evlive.engine.tensors.encoder import Encoded
 from evlive.engine.tensors.flow import FlowEstimator
 from evlive.engine.windows import Window
@@ -26,7 +26,7 @@ LOOK_AHEAD_FRAMES = 12
 SETTLED_FRAMES = 6  # a direction that has seen this many counts fully
 
 
-class LookAheadPainter(NetworkPainter):
+class LookAheadMethod(NetworkMethod):
     def __init__(self, choice: Choice, report: Report = quiet) -> None:
         super().__init__(choice, report)
         own_graph = self._card.backward_state is not None
@@ -42,29 +42,29 @@ class LookAheadPainter(NetworkPainter):
         self._backward.abandon()
         self._held = []
 
-    def push(self, window: Window) -> list[Painted]:
+    def push(self, window: Window) -> list[UpscaledFrame]:
         step = self._encode(window)
-        painted = self.flush() if step.restart else []
+        upscaled = self.flush() if step.restart else []
         self._held.append(step)
         if len(self._held) == CHUNK_FRAMES + LOOK_AHEAD_FRAMES:
-            painted += self._paint_oldest(CHUNK_FRAMES)
-        return painted
+            upscaled += self._upscale_oldest(CHUNK_FRAMES)
+        return upscaled
 
-    def flush(self) -> list[Painted]:
-        return self._paint_oldest(len(self._held)) if self._held else []
+    def flush(self) -> list[UpscaledFrame]:
+        return self._upscale_oldest(len(self._held)) if self._held else []
 
-    def _paint_oldest(self, count: int) -> list[Painted]:
+    def _upscale_oldest(self, count: int) -> list[UpscaledFrame]:
         held = self._held
         self._held = held[count:]
         results = self._results(held, count)
-        return [self._painted(step, result) for step, result in zip(held, results, strict=False)]
+        return [self._upscaled(step, result) for step, result in zip(held, results, strict=False)]
 
     @abstractmethod
     def _results(self, held: list[Encoded], count: int) -> Iterator[Array | None]:
         """Yield those of the first `count` steps."""
 
 
-class BidirectionalPainter(LookAheadPainter):
+class BidirectionalMethod(LookAheadMethod):
     """For a network that was trained with a backward half, as the `paper` sizes are."""
 
     def _results(self, held: list[Encoded], count: int) -> Iterator[Array | None]:
@@ -75,7 +75,7 @@ class BidirectionalPainter(LookAheadPainter):
             yield self._forward.finish()
 
 
-class TwoWayPainter(LookAheadPainter):
+class TwoWayMethod(LookAheadMethod):
     """Runs a causal network in both directions of time, and merges the two results."""
 
     _frames_seen = 0
