@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from evlive.cli.options import add_model_options, add_recording_options, timing
 from evlive.cli.running import Parser, count, not_negative, positive, resolution, run, tell
 from evlive.errors import EvliveError, import_extra
-from trainer.between.command import add_between
 from trainer.evaluation.command import add_evaluate
+from trainer.interpolation.command import add_between
 from trainer.recipe import load_recipe, recipe_names
 
 if TYPE_CHECKING:

@@ -119,7 +119,7 @@ def _targets(options: argparse.Namespace) -> list[Target]:
 
 def _check_call(options: argparse.Namespace, target: Target) -> None:
     """Refuse a wrong call before any work."""
-    from evlive.engine.between.rate import check_fps
+    from evlive.engine.interpolation.rate import check_fps
     from evlive.export.job import fps_for
 
     parser = options.parser

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from evlive.calibration_files.use import NO_CALIBRATION, Calibration
-from evlive.engine.between.rate import SteadyRate, check_fps
+from evlive.engine.interpolation.rate import SteadyRate, check_fps
 from evlive.engine.methods.base import Method, UpscaledFrame
 from evlive.engine.timing.timing import Timing
 from evlive.engine.windows import Window, Windower

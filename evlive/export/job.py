@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path
 
 from evlive.calibration_files.lens import Lens
-from evlive.engine.between.rate import MAX_FPS, MIN_FPS
 from evlive.engine.engine import DEFAULT_OPTIONS, EngineOptions
+from evlive.engine.interpolation.rate import MAX_FPS, MIN_FPS
 from evlive.engine.methods.base import Method
 from evlive.errors import EvliveError, Report, quiet
 from evlive.export.backlog import Backlog

@@ -6,7 +6,7 @@ from fractions import Fraction
 from pathlib import Path
 
 from evlive.calibration_files.use import NO_CALIBRATION
-from evlive.engine.between.interval import Interval
+from evlive.engine.interpolation.interval import Interval
 from evlive.engine.methods.base import Method, UpscaledFrame
 from evlive.engine.methods.loading import ModelRequest, load_method
 from evlive.engine.methods.pace import CameraPace

@@ -1,11 +1,11 @@
-"""What the network hands to the canvas."""
+"""What the network hands to the warper."""
 
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from evlive.engine.between.levels import BLOCK
+from evlive.engine.interpolation.log_intensity import BLOCK
 from evlive.packets import Array
 
 # A real pixel's lag and threshold feign a detour of up to this much, half way between two frames.
@@ -14,7 +14,7 @@ AREA = 7, 7  # in blocks
 EASE = 16.0  # corrections fade out within about 1/EASE of the interval from a frame
 
 
-class Plan(NamedTuple):
+class FlowField(NamedTuple):
     """How to draw an instant. Each holds planes with a value for every block."""
 
     x: Array  # offsets in sensor pixels into the early and the late frame
@@ -22,7 +22,7 @@ class Plan(NamedTuple):
     blend: Array  # the late frame's share
     correction: Array  # light to add, where full scale is 1
 
-    def steadied(self, share: float) -> "Plan":
+    def steadied(self, share: float) -> "FlowField":
         """Drop the detours from steady motion that are too small to be believed."""
         travel = [late - early for early, late in (self.x, self.y)]
         detour_x = self.x[0] + share * travel[0]

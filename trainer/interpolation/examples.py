@@ -13,7 +13,7 @@ import numpy as np
 from numpy.random import Generator
 
 from evlive import images
-from evlive.engine.between.clues import Clues
+from evlive.engine.interpolation.inputs import NetworkInputs
 from evlive.engine.windows import Window, Windower
 from evlive.models.recipe import Tensors
 from evlive.packets import NO_EVENTS, Array, Frame
@@ -133,10 +133,10 @@ def film_pairs(rng: Generator, library: Library) -> list[Tensors]:
     centres = np.s_[None, SCALE // 2 :: SCALE, SCALE // 2 :: SCALE]
     pairs = []
     for index, (before, after) in enumerate(pairwise(windows)):
-        clues = Clues(lumas[index], lumas[index + 1], before, after)
+        inputs = NetworkInputs(lumas[index], lumas[index + 1], before, after)
         shares = 0.03 + 0.94 * (np.arange(INSTANTS) + rng.random(INSTANTS)) / INSTANTS
         instants = [
-            clues.at(share) | {"truth": stand_in.ideal(index + share)[centres]}
+            inputs.at(share) | {"truth": stand_in.ideal(index + share)[centres]}
             for share in shares.tolist()
         ]
         pair = instants[0] | {

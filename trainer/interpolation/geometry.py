@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from evlive.engine.between.clues import CELL
+from evlive.engine.interpolation.inputs import CELL
 
 BLOCKS = 4
 # In squared levels a pixel, for each size of area. Flat areas keep the motion that they had.

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import cv2
 
 from evlive import images
-from evlive.engine.between import patches
-from evlive.engine.between.canvas import Canvas
-from evlive.engine.between.clues import Clues
-from evlive.engine.between.network import planner_for
-from evlive.engine.between.plan import EASE, Plan
+from evlive.engine.interpolation import patches
+from evlive.engine.interpolation.flow_field import EASE, FlowField
+from evlive.engine.interpolation.inputs import NetworkInputs
+from evlive.engine.interpolation.network import network_for
+from evlive.engine.interpolation.warping import Warper
 from evlive.engine.methods.base import UpscaledFrame
 from evlive.packets import Array, Result
 
@@ -23,9 +23,9 @@ NO_EVENTS_REMARK = "no events between some frames, so optical flow alone draws t
 BREAK_REMARK = "nothing is drawn across a scene cut, a clock reset or a pause of a second or more"
 
 
-class Draft(NamedTuple):
+class Prediction(NamedTuple):
     share: float  # of the way through the interval
-    plan: Plan
+    field: FlowField
     estimate: Array  # the events' level in every block
 
 
@@ -48,7 +48,7 @@ class Interval:
             follows
             and self.start_us < self.end_us
             and gap_us < MAX_GAP_US
-            and not self._clues.is_cut
+            and not self._inputs.is_cut
         )
 
     @property
@@ -56,41 +56,41 @@ class Interval:
         """What the user should know of this interval, if anything."""
         if not self.drawable:
             return BREAK_REMARK
-        return "" if self._clues.has_events else NO_EVENTS_REMARK
+        return "" if self._inputs.has_events else NO_EVENTS_REMARK
 
     def result_at(self, time_us: int) -> Result:
         return self._result(self.image_at(time_us), time_us)
 
     def results_at(self, times_us: Sequence[int]) -> Iterator[Result]:
-        """Draw instants inside the interval in turn, each while a second core plans the next."""
-        with ThreadPoolExecutor(1, "evlive-between") as helper:
-            plans = deque(helper.submit(self._plan, each) for each in times_us[:1])
+        """Draw instants inside the interval in turn, each while a second core predicts the next."""
+        with ThreadPoolExecutor(1, "evlive-interpolation") as helper:
+            predictions = deque(helper.submit(self._predict, each) for each in times_us[:1])
             for index, time_us in enumerate(times_us, 1):
                 if index < len(times_us):
-                    plans.append(helper.submit(self._plan, times_us[index]))
-                yield self._result(self._drawn(plans.popleft().result()), time_us)
+                    predictions.append(helper.submit(self._predict, times_us[index]))
+                yield self._result(self._drawn(predictions.popleft().result()), time_us)
 
     def image_at(self, time_us: int) -> Array:
         if not self.start_us < time_us < self.end_us:
             return (self._before if time_us <= self.start_us else self._after).image.copy()
-        return self._drawn(self._plan(time_us))
+        return self._drawn(self._predict(time_us))
 
-    def _plan(self, time_us: int) -> Draft:
+    def _predict(self, time_us: int) -> Prediction:
         share = (time_us - self.start_us) / (self.end_us - self.start_us)
-        clues = self._clues.at(share)
-        return Draft(share, planner_for(self._size).plan(clues), clues["events"][0])
+        inputs = self._inputs.at(share)
+        return Prediction(share, network_for(self._size).predict(inputs), inputs["events"][0])
 
-    def _drawn(self, draft: Draft) -> Array:
-        share, clues = draft.share, self._clues
-        plan = draft.plan.steadied(share)
-        image = self._canvas.draw(plan)
-        if clues.has_events:
-            early, late = clues.fine_levels
-            failed = patches.failures(plan, early, late, draft.estimate)
+    def _drawn(self, prediction: Prediction) -> Array:
+        share, inputs = prediction.share, self._inputs
+        field = prediction.field.steadied(share)
+        image = self._warper.draw(field)
+        if inputs.has_events:
+            early, late = inputs.fine_levels
+            failed = patches.failures(field, early, late, prediction.estimate)
             failed *= min(EASE * share * (1 - share), 1)
             if failed.sum() >= LEAST_FAILED_BLOCKS:
                 patches.patch(
-                    image, failed, clues.fine_estimate(share), len(image) // self._size[1]
+                    image, failed, inputs.fine_estimate(share), len(image) // self._size[1]
                 )
         return image
 
@@ -99,13 +99,13 @@ class Interval:
         return Result(image, time_us, 0, nearer.result.original, between=True)
 
     @cached_property
-    def _canvas(self) -> Canvas:
-        return Canvas(self._before.image, self._after.image, self._size)
+    def _warper(self) -> Warper:
+        return Warper(self._before.image, self._after.image, self._size)
 
     @cached_property
-    def _clues(self) -> Clues:
+    def _inputs(self) -> NetworkInputs:
         early, late = (
             cv2.resize(images.grey(end.image), self._size, interpolation=cv2.INTER_AREA)
             for end in (self._before, self._after)
         )
-        return Clues(early, late, self._before.window, self._after.window)
+        return NetworkInputs(early, late, self._before.window, self._after.window)

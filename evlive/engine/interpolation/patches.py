@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 
 from evlive import images
-from evlive.engine.between.cuts import NOISE
-from evlive.engine.between.levels import BLOCK
-from evlive.engine.between.plan import Plan
+from evlive.engine.interpolation.cuts import NOISE
+from evlive.engine.interpolation.flow_field import FlowField
+from evlive.engine.interpolation.log_intensity import BLOCK
 from evlive.engine.tensors.contrast import DARK_LEVEL
 from evlive.packets import Array
 
@@ -18,15 +18,15 @@ AREA, SURROUNDINGS = (5, 5), (9, 9)  # in blocks
 LEAST_CONTRAST = 0.09  # in levels; events see no less
 
 
-def failures(plan: Plan, early: Array, late: Array, estimate: Array) -> Array:
+def failures(field: FlowField, early: Array, late: Array, estimate: Array) -> Array:
     """Return, from 0 to 1, where the moved levels fit neither each other nor the events'.
 
     `early` and `late` have the sensor's pixels, since in blocks fine texture would never fit.
     """
-    first, second = map(_at_blocks, (early, late), plan.x, plan.y)
-    expected = first + plan.blend[0] * (second - first)
+    first, second = map(_at_blocks, (early, late), field.x, field.y)
+    expected = first + field.blend[0] * (second - first)
     contrast = _variation(estimate) + LEAST_CONTRAST + NOISE * cv2.exp(-expected)
-    apart = _variation((first - second) * _seen_twice(plan))
+    apart = _variation((first - second) * _seen_twice(field))
     misfit = np.minimum(apart, _variation(expected - estimate)) / contrast
     low, high = MISFITS
     failed = ((misfit - low) / (high - low)).clip(0, 1)
@@ -63,12 +63,12 @@ def _at_blocks(level: Array, x: Array, y: Array) -> Array:
     return cv2.remap(soft, *places, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
-def _seen_twice(plan: Plan) -> Array:
+def _seen_twice(field: FlowField) -> Array:
     """What enters or leaves the picture is in one frame only, and that is no failure."""
-    _, height, width = plan.x.shape
-    x = np.abs(plan.x / BLOCK + np.linspace(-1, 1, width, dtype=np.float32) * (width - 1) / 2)
+    _, height, width = field.x.shape
+    x = np.abs(field.x / BLOCK + np.linspace(-1, 1, width, dtype=np.float32) * (width - 1) / 2)
     y = np.abs(
-        plan.y / BLOCK + np.linspace(-1, 1, height, dtype=np.float32)[:, None] * (height - 1) / 2
+        field.y / BLOCK + np.linspace(-1, 1, height, dtype=np.float32)[:, None] * (height - 1) / 2
     )
     return ((x < width / 2 - 1) & (y < height / 2 - 1)).all(axis=0)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from evlive.engine.between.interval import Interval
+from evlive.engine.interpolation.interval import Interval
 from evlive.engine.methods.base import UpscaledFrame
 from evlive.errors import EvliveError, Report, once, quiet
 from evlive.packets import Result

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 import pytest
 
-from evlive.engine.between.interval import Interval
-from evlive.engine.between.network import SHIPPED_GRAPH
+from evlive.engine.interpolation.interval import Interval
+from evlive.engine.interpolation.network import SHIPPED_GRAPH
 from evlive.engine.methods.base import UpscaledFrame
 from evlive.engine.methods.bicubic import BicubicMethod
 from evlive.engine.methods.loading import ModelRequest, load_method
@@ -214,7 +214,7 @@ def test_a_thing_too_small_and_fast_for_flow_is_drawn_from_its_events(monkeypatc
     centre = np.s_[110:180, 155:225]
     truth = files.truth_of(scene, 1.5)[centre]
     drawn = Interval(*pair).image_at(60_000)[centre]
-    monkeypatch.setattr("evlive.engine.between.patches.patch", lambda *_: None)
+    monkeypatch.setattr("evlive.engine.interpolation.patches.patch", lambda *_: None)
     unpatched = Interval(*pair).image_at(60_000)[centre]
     assert files.psnr(drawn, truth) > files.psnr(unpatched, truth) + 1
 
@@ -223,5 +223,5 @@ def test_fine_texture_in_steady_motion_is_not_taken_for_a_failure(monkeypatch):
     fine = cv2.resize(files.texture(1, 1024), (400, 400), interpolation=cv2.INTER_AREA)
     pair = pair_of(Brisk([Layer(fine, 4, lambda time: (3.1 * time, 1.7 * time, 0, 0))], SIZE))
     drawn = Interval(*pair).image_at(60_000)
-    monkeypatch.setattr("evlive.engine.between.patches.patch", lambda *_: None)
+    monkeypatch.setattr("evlive.engine.interpolation.patches.patch", lambda *_: None)
     assert np.array_equal(drawn, Interval(*pair).image_at(60_000))

@@ -38,20 +38,20 @@ def add_between(parser: argparse.ArgumentParser) -> None:
 
 def _between(options: argparse.Namespace) -> None:
     import_extra("torch", "train")
-    from evlive.engine.between.network import SHIPPED_GRAPH
-    from trainer.between.packaging import graph_of
-    from trainer.between.run import BetweenRecipe, BetweenRun
+    from evlive.engine.interpolation.network import SHIPPED_GRAPH
     from trainer.data.library import Library
+    from trainer.interpolation.packaging import graph_of
+    from trainer.interpolation.run import InterpolationRecipe, InterpolationRun
     from trainer.loop import RunOptions, claimed
     from trainer.team import Team
     from trainer.train import credits_of
 
-    usual = BetweenRecipe()
+    usual = InterpolationRecipe()
     recipe = replace(usual, steps=options.steps or usual.steps, clips=options.clips or usual.clips)
     library = Library.scan(options.data)
     graph = options.output / SHIPPED_GRAPH.name
     with claimed(options.output, Team()):
-        run = BetweenRun(
+        run = InterpolationRun(
             recipe, library, options.output, RunOptions(options.minutes, options.workers)
         )
         if graph.exists() and not run.step:

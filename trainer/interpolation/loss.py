@@ -4,9 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from evlive.engine.between.clues import INPUTS
-from trainer.between.geometry import Grid, doubled
-from trainer.between.network import BetweenNetwork
+from evlive.engine.interpolation.inputs import INPUTS
+from trainer.interpolation.geometry import Grid, doubled
+from trainer.interpolation.network import InterpolationNetwork
 
 NOISE_LEVELS = 0.7  # an error of less is not worth chasing
 EACH_FRAME_WEIGHT = 0.1  # two wrong places can average to the right one, as a double edge
@@ -17,7 +17,7 @@ ROUGHNESS_COST = 0.4  # of a pixel's difference in flow between neighbouring blo
 LEAN_COST = 0.3  # of leaning wholly on one frame
 
 
-def drawing_loss(network: BetweenNetwork, batch: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
+def drawing_loss(network: InterpolationNetwork, batch: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
     """Return the loss, and each example's PSNR. Errors count by their ratio, as they do in dB."""
     drawing, chosen = network.with_choice(*(batch[name] for name in INPUTS))
     frames = batch["upscaled early"], batch["upscaled late"]

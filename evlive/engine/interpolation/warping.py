@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 
 from evlive import images
-from evlive.engine.between.levels import BLOCK
-from evlive.engine.between.plan import Plan, moved
+from evlive.engine.interpolation.flow_field import FlowField, moved
+from evlive.engine.interpolation.log_intensity import BLOCK
 from evlive.packets import Array, Size
 
 STRIP_VALUES = 140_000  # whole planes of floats would not stay in the cache
@@ -27,7 +27,7 @@ ROUNDING_DETAIL = 0.25  # rounding the mix to whole grey levels adds this much b
 MAX_GAIN = 1.6
 
 
-class Canvas:
+class Warper:
     """Draws between two images that show a frame of that size at any whole scale."""
 
     def __init__(self, early: Array, late: Array, size: Size) -> None:
@@ -41,9 +41,9 @@ class Canvas:
         self._scratch = np.empty((3, (self._strip_blocks + 2) * row_of_blocks), np.float32)
         self._details = [self._coarse_and_detail(self._samples(each))[1] for each in self._images]
 
-    def draw(self, plan: Plan) -> Array:
+    def draw(self, field: FlowField) -> Array:
         columns, rows = self._blocks
-        x, y, (blend,), (correction,) = (each[:, :rows, :columns] for each in plan)
+        x, y, (blend,), (correction,) = (each[:, :rows, :columns] for each in field)
         first, second = map(self._warped, self._images, self._scale * x, self._scale * y)
 
         early, late = self._samples(first), self._samples(second)

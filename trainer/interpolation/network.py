@@ -11,11 +11,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from evlive.engine.between.clues import CELL, FACTS
-from evlive.engine.between.levels import PLANES
-from evlive.engine.between.plan import EASE
-from trainer.between import geometry
-from trainer.between.geometry import AREAS, BLOCKS, Grid, Vectors, cell_means, rows_of
+from evlive.engine.interpolation.flow_field import EASE
+from evlive.engine.interpolation.inputs import CELL, FACTS
+from evlive.engine.interpolation.log_intensity import PLANES
+from trainer.interpolation import geometry
+from trainer.interpolation.geometry import AREAS, BLOCKS, Grid, Vectors, cell_means, rows_of
 
 WIDTH, WIDE = 16, 32
 LEVEL_GAIN = 4.0  # brings differences of level to about 1
@@ -219,8 +219,8 @@ class Finisher(nn.Module):
         return Drawing(*(F.pixel_shuffle(each.view(each.shape[0], -1, *grid), 2) for each in rows))
 
 
-class BetweenNetwork(nn.Module):
-    """Takes the tensors of `Clues.at`."""
+class InterpolationNetwork(nn.Module):
+    """Takes the tensors of `NetworkInputs.at`."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -149,7 +149,7 @@ class Progress(NamedTuple):
     recent: Count
 
 
-class EventLevels:
+class EventLogIntensity:
     """Carries the level from one frame to the next along the events.
 
     What they leave unexplained is spread over each block's own events, which also undoes uneven

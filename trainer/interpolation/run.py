@@ -16,11 +16,11 @@ from tqdm import tqdm
 from evlive.errors import EvliveError
 from evlive.files.signals import uninterrupted
 from evlive.models.recipe import Tensors
-from trainer.between.examples import INSTANTS, OF_INSTANTS, film_pairs
-from trainer.between.loss import drawing_loss
-from trainer.between.network import BetweenNetwork
 from trainer.checkpoint import load_checkpoint, save_checkpoint
 from trainer.data.library import Library
+from trainer.interpolation.examples import INSTANTS, OF_INSTANTS, film_pairs
+from trainer.interpolation.loss import drawing_loss
+from trainer.interpolation.network import InterpolationNetwork
 from trainer.loop import BAR, CHECKPOINT, CHECKPOINT_SECONDS, RunOptions
 from trainer.recipe import OptimiserRecipe
 from trainer.soap import Soap
@@ -34,7 +34,7 @@ Pool = dict[str, Tensor]
 
 
 @dataclass(frozen=True)
-class BetweenRecipe:
+class InterpolationRecipe:
     steps: int = 24_000
     batch: int = 8
     clips: int = 900
@@ -46,11 +46,11 @@ class BetweenRecipe:
     )
 
 
-class BetweenRun:
+class InterpolationRun:
     """Trains on the CPU in a claimed folder, and goes on from a checkpoint that it finds there."""
 
     def __init__(
-        self, recipe: BetweenRecipe, library: Library, folder: Path, options: RunOptions
+        self, recipe: InterpolationRecipe, library: Library, folder: Path, options: RunOptions
     ) -> None:
         self._recipe = recipe
         self._library = library
@@ -59,7 +59,7 @@ class BetweenRun:
         # A resumed run may be given more steps, and nothing else that is new.
         self._settings = json.dumps([asdict(recipe) | {"steps": None}, library.contents()])
         torch.manual_seed(recipe.seed)
-        self.network = BetweenNetwork().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = InterpolationNetwork().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._optimiser = Soap(self.network.parameters(), recipe.optimiser, torch.device("cpu"))
         self.step = 0
         self._seconds = 0.0

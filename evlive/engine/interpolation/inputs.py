@@ -5,8 +5,8 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from evlive.engine.between import cuts
-from evlive.engine.between.levels import BLOCK, PLANES, EventLevels
+from evlive.engine.interpolation import cuts
+from evlive.engine.interpolation.log_intensity import BLOCK, PLANES, EventLogIntensity
 from evlive.engine.tensors.contrast import DARK_LEVEL, LOG_LEVELS
 from evlive.engine.tensors.flow import MIN_DIS_SIDE
 from evlive.engine.windows import Window
@@ -40,7 +40,7 @@ def input_shapes(size: Size) -> dict[str, tuple[int, int, int]]:
     }
 
 
-class Clues:
+class NetworkInputs:
     """`early` and `late` are the two upscaled frames, grey and at the sensor's resolution."""
 
     def __init__(self, early: Array, late: Array, before: Window, after: Window) -> None:
@@ -107,17 +107,17 @@ class Clues:
         }
 
     @cached_property
-    def _events(self) -> EventLevels:
-        return EventLevels(self._levels[0], self._levels[1], *self._windows)
+    def _events(self) -> EventLogIntensity:
+        return EventLogIntensity(self._levels[0], self._levels[1], *self._windows)
 
     def fine_estimate(self, share: float) -> Array:
         """Return the events' level for every pixel. It takes four times as long as for blocks."""
         return self._fine_events.planes_at(share)[0]
 
     @cached_property
-    def _fine_events(self) -> EventLevels:
+    def _fine_events(self) -> EventLogIntensity:
         early, late = self.fine_levels
-        return EventLevels(early, late, *self._windows, block=1)
+        return EventLogIntensity(early, late, *self._windows, block=1)
 
     @cached_property
     def _direct_flows(self) -> tuple[Array, Array]:

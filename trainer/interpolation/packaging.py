@@ -8,15 +8,15 @@ from typing import Any
 import onnx
 import torch
 
-from evlive.engine.between.clues import INPUTS, input_shapes
-from evlive.engine.between.plan import Plan
-from trainer.between.network import BetweenNetwork
+from evlive.engine.interpolation.flow_field import FlowField
+from evlive.engine.interpolation.inputs import INPUTS, input_shapes
+from trainer.interpolation.network import InterpolationNetwork
 
 OPSET = 17
 TRACED_SIZE = 80, 64
 
 
-def graph_of(network: BetweenNetwork, training: dict[str, Any]) -> bytes:
+def graph_of(network: InterpolationNetwork, training: dict[str, Any]) -> bytes:
     """The graph takes frames of any size, and says in its metadata how it was trained."""
     shapes = input_shapes(TRACED_SIZE)
     file = io.BytesIO()
@@ -30,7 +30,7 @@ def graph_of(network: BetweenNetwork, training: dict[str, Any]) -> bytes:
             dynamo=False,
             opset_version=OPSET,
             input_names=INPUTS,
-            output_names=Plan._fields,
+            output_names=FlowField._fields,
             dynamic_axes={name: {2: f"{name}_height", 3: f"{name}_width"} for name in INPUTS},
         )
     graph = onnx.load_from_string(file.getvalue())
