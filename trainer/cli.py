@@ -107,10 +107,10 @@ def _train(options: argparse.Namespace) -> None:
     if not options.data:
         raise EvliveError("training needs photos or videos; name their folder with --data")
     import_extra("torch", "train")
-    from trainer.team import Team
+    from trainer.process_group import ProcessGroup
     from trainer.train import train
 
-    team = Team()
+    group = ProcessGroup()
     measured = _measured(options)
     for name, recipe in recipes.items():
         minutes = options.minutes and options.minutes * shares[name] / sum(shares.values())
@@ -120,14 +120,14 @@ def _train(options: argparse.Namespace) -> None:
             options.data,
             options.output / Path(name).stem,
             _run_options(options, minutes),
-            team,
+            group,
             _command(name, steps, options.data, minutes),
             measured,
         )
         if model:
             _announce(model.folder)
-        team.gather(None)  # the next recipe may start from this model
-    team.disband()
+        group.gather(None)  # the next recipe may start from this model
+    group.close()
 
 
 def _command(name: str, steps: int, data: Sequence[Path], minutes: float | None) -> str:
@@ -161,7 +161,7 @@ def _finetune(options: argparse.Namespace) -> None:
     from evlive.models.catalogue import DEFAULT_MODEL, find_model
     from trainer.data.passages import RealInput
     from trainer.finetune import DEFAULT_STEPS, Material, finetune
-    from trainer.team import Team
+    from trainer.process_group import ProcessGroup
 
     model = find_model(options.model or DEFAULT_MODEL, options.scale, options.size)
     inputs = [
@@ -170,10 +170,10 @@ def _finetune(options: argparse.Namespace) -> None:
     material = Material(inputs, _known_timing(options), options.data or (), _measured(options))
     steps = options.steps or DEFAULT_STEPS
     run_options = _run_options(options, options.minutes)
-    team = Team()
-    if result := finetune(model, material, options.output, steps, run_options, team, tell):
+    group = ProcessGroup()
+    if result := finetune(model, material, options.output, steps, run_options, group, tell):
         _announce(result.folder)
-    team.disband()
+    group.close()
 
 
 def _known_timing(options: argparse.Namespace) -> "Timing":

@@ -23,8 +23,8 @@ from trainer.data.reduced import KIND, ReducedClips
 from trainer.data.simulated import SimulatedClips
 from trainer.loop import MODEL, Run, RunOptions, claimed
 from trainer.packaging import write_model
+from trainer.process_group import ProcessGroup
 from trainer.recipe import DataRecipe, ModelRecipe, OptimiserRecipe, Recipe
-from trainer.team import Team
 from trainer.train import validation_clips
 from trainer.validation import validate
 
@@ -69,7 +69,7 @@ def finetune(
     folder: Path,
     steps: int,
     options: RunOptions,
-    team: Team,
+    group: ProcessGroup,
     report: Report,
 ) -> Model | None:
     """Return the model, in the leading process."""
@@ -80,9 +80,9 @@ def finetune(
         )
     if model.folder.resolve() == (folder / MODEL).resolve():
         raise EvliveError(f"the result would replace {model.folder}; choose another output")
-    with claimed(folder, team):
+    with claimed(folder, group):
         side = _clip_side(material, model)
-        passages = _sharp_passages(material, side * card.scale, report if team.leads else quiet)
+        passages = _sharp_passages(material, side * card.scale, report if group.is_main else quiet)
         recipe = _recipe(model, steps, side)
         libraries = [Library((), ())] * 2
         if material.pictures:
@@ -101,9 +101,9 @@ def finetune(
         data = [_fingerprint(passages[0]), libraries[0].contents(), material.measured]
         torch.manual_seed(recipe.seed)
         clips = Mixture(real[0], simulated[0])
-        run = Run(load_network(model), recipe, clips, folder, options, team, data)
+        run = Run(load_network(model), recipe, clips, folder, options, group, data)
         network = run.train(held_back)
-        if not team.leads:
+        if not group.is_main:
             return None
         original = load_network(model)
         training = {

@@ -19,10 +19,10 @@ from evlive.models.state import StateSpec
 from trainer.data.batches import RESTART, TURNS, Batch
 from trainer.data.clips import TRUTH, USABLE
 from trainer.losses import make_loss
+from trainer.process_group import ProcessGroup
 from trainer.recipe import OptimiserRecipe, Recipe
 from trainer.replay import Replayed
 from trainer.soap import Soap
-from trainer.team import Team
 
 MAX_GRADIENT_NORM = 2.0
 STEP_DECAY_AT = 50 / 80  # EFSR-Net's epochs
@@ -39,10 +39,10 @@ def rate_factor(recipe: OptimiserRecipe, step: int, progress: float) -> float:
 
 
 class Learner:
-    def __init__(self, network: Network, recipe: Recipe, team: Team) -> None:
-        device = team.device
+    def __init__(self, network: Network, recipe: Recipe, group: ProcessGroup) -> None:
+        device = group.device
         self._recipe = recipe
-        self._team = team
+        self._group = group
         self.network = network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
         self.average: Network = copy.deepcopy(self.network).requires_grad_(False).eval()
         self.loss = torch.zeros((), device=device)  # of the last step
@@ -63,7 +63,7 @@ class Learner:
             for name, spec in network.state.items()
         }
         self._state = {name: each[0].clone() for name, each in self.carried.items()}
-        # Two stages, since the team averages its gradients between them.
+        # Two stages, since the group averages its gradients between them.
         self._stages: list[Callable[[], None]] = [self._find_gradient, self._update]
         if device.type == "cuda" and network.backward_state is None:
             self._stages = [Replayed(stage) for stage in self._stages]
@@ -76,7 +76,7 @@ class Learner:
         _fill(self._state, carried)
         find_gradient, update = self._stages
         find_gradient()
-        self._team.average(self._gradient)
+        self._group.average(self._gradient)
         update()
         _fill(carried, self._state)
         for optimiser in self._optimiser, self._flow_optimiser:
@@ -145,7 +145,7 @@ class Learner:
 
     def _precision(self) -> torch.autocast:
         # A graph cannot replay autocast's cache of weights.
-        device = self._team.device.type
+        device = self._group.device.type
         return torch.autocast(device, torch.bfloat16, self._mixed, cache_enabled=False)
 
     @torch.no_grad()

@@ -22,8 +22,8 @@ from trainer.data.batches import Batches
 from trainer.data.clips import Clip, ClipMaker
 from trainer.data.lanes import Lane
 from trainer.learner import Learner
+from trainer.process_group import ProcessGroup
 from trainer.recipe import Recipe
-from trainer.team import Team
 from trainer.validation import validate
 
 CHECKPOINT, MODEL = "checkpoint.safetensors", "model"  # inside a run's folder
@@ -52,10 +52,10 @@ class RunProgress:
 
 
 @contextmanager
-def claimed(folder: Path, team: Team) -> Iterator[None]:
+def claimed(folder: Path, group: ProcessGroup) -> Iterator[None]:
     """Keep other runs out of a folder, and refuse one whose model this run did not make."""
     with ExitStack() as stack:
-        if team.leads:
+        if group.is_main:
             if folder.exists() and not folder.is_dir():
                 raise EvliveError(f"{folder} is a file, not a folder; choose another output")
             stack.enter_context(locked(folder))
@@ -78,7 +78,7 @@ class Run:
         make: ClipMaker,
         folder: Path,
         options: RunOptions,
-        team: Team,
+        group: ProcessGroup,
         data: object,
     ) -> None:
         """`data` tells, as JSON, what the clips are made from."""
@@ -86,19 +86,19 @@ class Run:
         self._recipe = recipe
         self._folder = folder
         self._options = options
-        self._team = team
-        self._learner = Learner(network, recipe, team)
-        self._batches = Batches(make, recipe, team.device, team.rank, options.workers)
+        self._group = group
+        self._learner = Learner(network, recipe, group)
+        self._batches = Batches(make, recipe, group.device, group.rank, options.workers)
         self.progress = RunProgress()
         # Only the leader writes, and other machines need not see its disk.
-        self._has_checkpoint = team.leads and (folder / CHECKPOINT).exists()
+        self._has_checkpoint = group.is_main and (folder / CHECKPOINT).exists()
         found = load_checkpoint(folder / CHECKPOINT) if self._has_checkpoint else None
-        if saved := team.gather(found)[0]:
+        if saved := group.gather(found)[0]:
             self._resume(saved)
 
     def train(self, held_back: Callable[[], Sequence[Clip]]) -> Network:
         """Return the averaged network that validated best."""
-        hidden = None if self._team.leads else True
+        hidden = None if self._group.is_main else True
         with (
             tqdm(total=1, initial=self._share(), bar_format=BAR, disable=hidden) as self._bar,
             self._tensorboard() as self._log,
@@ -110,7 +110,7 @@ class Run:
             except KeyboardInterrupt as stop:
                 stop.add_note(f"{self.progress.step} steps are saved, and the same command resumes")
                 raise
-        if self._team.leads:
+        if self._group.is_main:
             self._learner.average.load_state_dict(self.progress.best_weights)
         return self._learner.average
 
@@ -123,7 +123,7 @@ class Run:
             while not (stopping or self._is_validation_due()):
                 self._step()
                 overdue = time.monotonic() - saved_at >= CHECKPOINT_SECONDS
-                views = self._team.gather((progress.seconds, overdue, bool(signals)))
+                views = self._group.gather((progress.seconds, overdue, bool(signals)))
                 progress.seconds, overdue, _ = views[0]
                 stopping = any(signalled for *_, signalled in views)
                 if overdue or stopping or self._is_validation_due():
@@ -155,7 +155,7 @@ class Run:
 
     def _validate(self, held_back: Callable[[], Sequence[Clip]]) -> None:
         progress, average = self.progress, self._learner.average
-        if self._team.leads:
+        if self._group.is_main:
             gains = validate(average, held_back())
             tqdm.write(f"step {progress.step}: dB over bicubic {json.dumps(gains)}")
             for kind, gain in gains.items():
@@ -171,7 +171,7 @@ class Run:
 
     @contextmanager
     def _tensorboard(self) -> Iterator[Callable[[str, float], None]]:
-        if not (self._team.leads and importlib.util.find_spec("tensorboard")):
+        if not (self._group.is_main and importlib.util.find_spec("tensorboard")):
             yield lambda name, value: None
             return
         from torch.utils.tensorboard import SummaryWriter
@@ -181,15 +181,15 @@ class Run:
 
     def _settings(self) -> str:
         """What a resumed run must share with its start. It may be given more steps."""
-        others = {"steps": None, "processes": self._team.size, "data": self._data}
+        others = {"steps": None, "processes": self._group.size, "data": self._data}
         weights = {"weights": list(self._learner.network.state_dict())}
         return json.dumps(asdict(self._recipe) | others | weights)
 
     def _save(self) -> None:
         lanes = [[asdict(lane) for lane in turn] for turn in self._batches.lanes]
         carried = {name: each.cpu() for name, each in self._learner.carried.items()}
-        members = self._team.gather({"lanes": lanes, "carried": carried})
-        if self._team.leads:
+        members = self._group.gather({"lanes": lanes, "carried": carried})
+        if self._group.is_main:
             state = {"settings": self._settings(), "progress": vars(self.progress)}
             state |= {"members": members, **self._learner.state_dict()}
             save_checkpoint(self._folder / CHECKPOINT, state, overwrite=self._has_checkpoint)
@@ -201,7 +201,7 @@ class Run:
                 f"{self._folder} holds a run with another recipe, data, number of processes or "
                 "version of evlive; use those again, or choose another folder"
             )
-        own = saved["members"][self._team.rank]
+        own = saved["members"][self._group.rank]
         self.progress = RunProgress(**saved["progress"])
         self._batches.lanes = [[Lane(**lane) for lane in turn] for turn in own["lanes"]]
         self._learner.load_state_dict(saved, own["carried"])

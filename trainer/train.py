@@ -19,8 +19,8 @@ from trainer.data.published import PublishedClips
 from trainer.data.simulated import SimulatedClips
 from trainer.loop import MODEL, Run, RunOptions, claimed
 from trainer.packaging import write_model
+from trainer.process_group import ProcessGroup
 from trainer.recipe import Recipe
-from trainer.team import Team
 from trainer.transfer import inherit, load_part
 
 VALIDATION_SEED = (999,)
@@ -31,7 +31,7 @@ def train(
     data: Sequence[Path],
     folder: Path,
     options: RunOptions,
-    team: Team,
+    group: ProcessGroup,
     command: str = "",
     measured: dict[str, float] | None = None,
 ) -> Model | None:
@@ -49,11 +49,11 @@ def train(
     for_training, held_back = (
         clip_maker(part, recipe, network, measured) for part in library.split()
     )
-    with claimed(folder, team):
+    with claimed(folder, group):
         contents = [library.contents(), measured]
-        run = Run(network, recipe, for_training, folder, options, team, contents)
+        run = Run(network, recipe, for_training, folder, options, group, contents)
         network = run.train(cache(partial(validation_clips, held_back, recipe)))
-        if not team.leads:
+        if not group.is_main:
             return None
         training = {
             "command": command,

@@ -1,4 +1,4 @@
-"""The table of `evlive bench --table`: every feature, through the door that users take to it."""
+"""The table of `evlive bench --table`: every feature, timed end to end, as users run it."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from evlive.bench import doors
+from evlive.bench import end_to_end
 from evlive.bench.clips import BenchClip
 from evlive.bench.stopwatch import Stopwatch
 from evlive.bench.yardstick import Yardstick
@@ -42,12 +42,12 @@ OUTPUTS = {
 class Row:
     name: str
     unit: str
-    door: Callable[[Path], float]
+    measure: Callable[[Path], float]
     clip: BenchClip = USUAL
 
 
 @dataclass(frozen=True)
-class DoorTable:
+class EndToEndTable:
     """`model` holds the keywords of `upscale` that choose one. `source` replaces the usual clip."""
 
     folder: Path
@@ -73,26 +73,26 @@ class DoorTable:
 
     def _rows(self) -> Iterator[Row]:
         camera = self.camera
-        to_array = partial(doors.file_to_array, camera=camera, **self.model)
+        to_array = partial(end_to_end.file_to_array, camera=camera, **self.model)
         yield Row("file to array", "frame", to_array)
         for name, clip in OTHER_CLIPS.items():
             yield Row(f"file to array, {name}", "frame", to_array, clip)
         yield Row("file to array, --undistort", "frame", partial(self._undistorted, to_array))
         yield Row("file to array, --two-way", "frame", partial(to_array, two_way=True))
         yield Row("file to array, --fps 200", "image", partial(to_array, fps=200, duration=2))
-        push = partial(doors.pushing, camera=camera, **self.model)
+        push = partial(end_to_end.pushing, camera=camera, **self.model)
         yield Row("push, 10 ms packets", "frame", partial(push, packet_us=10_000))
         yield Row("push, 1 ms packets", "frame", partial(push, packet_us=1000))
         yield Row("push, with overlap", "frame", partial(push, packet_us=1000, overlap=True))
-        yield Row("read", "frame", partial(doors.reading, camera=camera))
-        yield Row("seek", "seek", partial(doors.seeking, camera=camera))
+        yield Row("read", "frame", partial(end_to_end.reading, camera=camera))
+        yield Row("seek", "seek", partial(end_to_end.seeking, camera=camera))
         for name, words in OUTPUTS.items():
             yield Row(f"export to {name}", "frame", partial(self._exported, words))
         yield from self._commands()
 
     def _commands(self) -> Iterator[Row]:
         def running(*words: object) -> Callable[[Path], float]:
-            return lambda path: doors.command("-m", *words, path)
+            return lambda path: end_to_end.command("-m", *words, path)
 
         output = "--overwrite", "-o"
         first_frame = *self._options, "--duration", 0.001, *output, self.folder / "first"
@@ -108,7 +108,7 @@ class DoorTable:
         return [f"--{name}={value}" for name, value in given.items() if value is not None]
 
     def _exported(self, words: list[str], path: Path) -> float:
-        return doors.exporting(path, *words, *self._options, camera=self.camera)
+        return end_to_end.exporting(path, *words, *self._options, camera=self.camera)
 
     def _undistorted(self, to_array: Callable[..., float], path: Path) -> float:
         with Recording(path, self.camera) as recording:
@@ -128,7 +128,7 @@ def _timed(row: Row, path: Path, yardstick: Yardstick | None) -> dict[str, Any]:
     if yardstick:
         yardstick.run(watch)
     try:
-        milliseconds = 1000 * row.door(path)
+        milliseconds = 1000 * row.measure(path)
     except EvliveError as error:
         return figures | {"failure": str(error)}
     figures["ms"] = round(milliseconds, 2)

@@ -40,13 +40,13 @@ def _bench(options: argparse.Namespace) -> None:
 
 
 def _table(options: argparse.Namespace, scratch: Path) -> None:
-    from evlive.bench.table import DoorTable
+    from evlive.bench.table import EndToEndTable
     from evlive.engine.methods.loading import load_method
 
     request = model_request(options)
     method = load_method(request, tell)
     model = {name: getattr(request, name) for name in MODEL_OPTIONS}
-    rows = DoorTable(scratch, model, options.source, options.camera).run(options.table)
+    rows = EndToEndTable(scratch, model, options.source, options.camera).run(options.table)
     if options.json:
         report = {"model": method.name, "backend": method.backend, "rows": list(rows)}
         print(json.dumps(report, indent=2))

@@ -9,9 +9,9 @@ from evlive.models.networks.network import initial_state
 from trainer.data.batches import Batch
 from trainer.learner import Learner
 from trainer.losses import LogMse
+from trainer.process_group import ProcessGroup
 from trainer.recipe import ModelRecipe, OptimiserRecipe, Recipe
 from trainer.soap import Soap
-from trainer.team import Team
 
 CPU = torch.device("cpu")
 
@@ -71,7 +71,7 @@ class Lesson:
         self.network = build_network("evtexture++", shape_of("evtexture++", "live"), 4)
         model = ModelRecipe("evtexture++", "live", 4)
         recipe = Recipe(model, batch=2, crop=16, frames=3, mixed_precision=False)
-        self.learner = Learner(copy.deepcopy(self.network), recipe, Team())
+        self.learner = Learner(copy.deepcopy(self.network), recipe, ProcessGroup())
         shapes = self.network.recipe.shapes((16, 16)) | {"truth": (64, 8, 8)}
         self.planes = {name: torch.rand(3, 2, *shape) for name, shape in shapes.items()}
         self.planes["restart"] = torch.tensor([[1.0, 1], [0, 0], [0, 1]])[..., None, None, None]

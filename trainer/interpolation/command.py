@@ -43,14 +43,14 @@ def _between(options: argparse.Namespace) -> None:
     from trainer.interpolation.packaging import graph_of
     from trainer.interpolation.run import InterpolationRecipe, InterpolationRun
     from trainer.loop import RunOptions, claimed
-    from trainer.team import Team
+    from trainer.process_group import ProcessGroup
     from trainer.train import credits_of
 
     usual = InterpolationRecipe()
     recipe = replace(usual, steps=options.steps or usual.steps, clips=options.clips or usual.clips)
     library = Library.scan(options.data)
     graph = options.output / SHIPPED_GRAPH.name
-    with claimed(options.output, Team()):
+    with claimed(options.output, ProcessGroup()):
         run = InterpolationRun(
             recipe, library, options.output, RunOptions(options.minutes, options.workers)
         )

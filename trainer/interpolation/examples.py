@@ -1,6 +1,6 @@
 """Films what the network learns from: pairs of upscaled frames, and the truth between them.
 
-No model upscales here. A mix of the sharp scene and the blurred frame stands in for all of them, from
+No model runs here. A mix of the sharp scene and the blurred frame stands in for all of them, from
 bicubic to a perfect one, and the truth is what the same mix would show at the instant.
 """
 

@@ -103,7 +103,7 @@ def test_the_viewer_fails_with_one_line(app, take, monkeypatch):
     app(take).refused("no display", "export")
 
 
-def test_benchs_table_times_the_doors_that_are_asked_for(app, take):
+def test_benchs_table_times_the_rows_that_are_asked_for(app, take):
     words = "undistort", "two-way", "1 ms", "seek", "to .mkv", "info"
     said = app("bench", take, "--json", "--model", "bicubic", "--table", *words).ok()
     rows = {row["name"]: row for row in json.loads(said.out)["rows"]}

@@ -1,4 +1,4 @@
-"""The processes that train together under torchrun; a team of one otherwise."""
+"""The processes that train together under torchrun; a group of one otherwise."""
 
 import os
 from typing import Any
@@ -8,11 +8,11 @@ import torch.distributed as dist
 from torch import Tensor
 
 
-class Team:
+class ProcessGroup:
     def __init__(self) -> None:
         self.size = int(os.environ.get("WORLD_SIZE", 1))
         self.rank = int(os.environ.get("RANK", 0))
-        self.leads = self.rank == 0
+        self.is_main = self.rank == 0
         self.device = torch.device("cpu")
         if torch.cuda.is_available():
             self.device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
@@ -33,7 +33,7 @@ class Team:
             dist.all_gather_object(values, value)
         return values
 
-    def disband(self) -> None:
+    def close(self) -> None:
         if dist.is_initialized():
             # A process that exits straight after exchanging tensors can abort in gloo's thread.
             dist.barrier()
