@@ -1,11 +1,12 @@
 """What every back end offers."""
 
+import os
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, ClassVar
 
-from evlive.errors import Report, quiet
+from evlive.errors import EvliveError, Report, quiet
 from evlive.models.card import Model, Precision
 from evlive.models.graphs import fixed_onnx
 from evlive.models.recipe import Tensors
@@ -16,6 +17,17 @@ if TYPE_CHECKING:
     import onnx
 
 ALL_THREADS = 0
+
+_first_process = cache(os.getpid)  # a forked child inherits the answer
+
+
+def check_not_forked() -> None:
+    """Call it before each use of a runtime, whose threads and CUDA context no fork inherits."""
+    if _first_process() != os.getpid():
+        raise EvliveError(
+            "this process was forked after a network had run, and would hang; "
+            'start the workers with multiprocessing.get_context("spawn")'
+        )
 
 
 @dataclass(frozen=True)
@@ -47,6 +59,7 @@ class Backend(ABC):
     unfolds: ClassVar[bool] = False  # it returns the image at its full size
 
     def __init__(self, graph: Graph, report: Report = quiet) -> None:
+        check_not_forked()
         self.graph = graph
 
     @classmethod

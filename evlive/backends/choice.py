@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from evlive.backends import nvidia
-from evlive.backends.base import ALL_THREADS, Backend, Graph
+from evlive.backends.base import ALL_THREADS, Backend, Graph, check_not_forked
 from evlive.backends.cpu import CpuBackend
 from evlive.backends.cuda import CudaBackend
 from evlive.backends.self_check import self_check
@@ -40,6 +40,7 @@ def choose_backend(name: str, model_for: Callable[[bool], Model], report: Report
     """
     if name != AUTO and name not in BACKENDS:
         raise EvliveError(f"no back end {name}; choose {AUTO}, {', '.join(BACKENDS)}")
+    check_not_forked()
     passed_over: dict[str, str] = {}
     has_driver = True
     for kind in BACKENDS.values() if name == AUTO else [BACKENDS[name]]:

@@ -10,7 +10,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from evlive.backends.base import ALL_THREADS, Backend, Graph
+from evlive.backends.base import ALL_THREADS, Backend, Graph, check_not_forked
 from evlive.errors import EvliveError, Report, quiet
 from evlive.models.card import Model, Precision
 from evlive.models.recipe import Tensors
@@ -33,6 +33,7 @@ def _runtime() -> tuple[ModuleType, Any]:
 
 def plain_request(path: Path, shapes: Mapping[str, tuple[int, ...]]) -> Any:
     """Prepare a small graph without state, in 32 bits and on one thread. Shapes have no batch."""
+    check_not_forked()
     core = _runtime()[1]
     graph = core.read_model(path.read_bytes())
     graph.reshape({name: [1, *shape] for name, shape in shapes.items()})
@@ -98,6 +99,7 @@ class CpuBackend(Backend):
         self._request.start_async()
 
     def _bind(self, tensors: Tensors) -> None:
+        check_not_forked()
         request = self._request
         self._inputs = {
             name: np.ascontiguousarray(tensors[name][None]) for name in self._used & tensors.keys()

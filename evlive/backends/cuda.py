@@ -1,6 +1,8 @@
 """The `cuda` back end: torch in half precision, replayed as a CUDA graph."""
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, ClassVar
 
 from evlive.backends import nvidia
@@ -14,6 +16,9 @@ from evlive.packets import Array
 WARM_UP_STEPS = 3  # cuDNN picks its kernels in these, which a capture would forbid
 VOLTA = 7, 0  # most cards before it are far slower in half precision
 OLDER_TORCH = "torch's build for CUDA 12.6, as pytorch.org shows"
+
+# torch allows one graph capture at a time in a process, and cuDNN's settings are global too.
+_STARTING = threading.Lock()
 
 
 class CudaBackend(Backend):
@@ -57,25 +62,22 @@ class CudaBackend(Backend):
         self._state = {
             name: torch.zeros(shape, device=self.device) for name, shape in signature.state.items()
         }
-        self._image = self._advance()
+        with _STARTING, _exact_convolutions():
+            self._image = self._advance()
+            self._replay = self._recorded() if self._on_gpu else None
         # The caller reads one while the device fills the other.
         self._results = [
             torch.empty(self._image.shape, dtype=self._image.dtype, pin_memory=self._on_gpu)
             for _ in range(2)
         ]
         self._done: Any = torch.cuda.Event() if self._on_gpu else None  # type: ignore[no-untyped-call]
-        self._replay = self._recorded() if self._on_gpu else None
 
     def _advance(self) -> Any:
         import torch
 
         inputs = [each.float() for each in self._inputs.values()]
         half = self.graph.precision == "fp16"
-        with (
-            torch.autocast(self.device, torch.float16, half, cache_enabled=False),
-            # TF32's ten bits would round the fixed resampling kernels.
-            torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=False),
-        ):
+        with torch.autocast(self.device, torch.float16, half, cache_enabled=False):
             result, *state = self._step(*inputs, *self._state.values())
         for kept, values in zip(self._state.values(), state, strict=True):
             kept.copy_(values)
@@ -120,6 +122,23 @@ class CudaBackend(Backend):
             self._done.synchronize()
         result: Array = self._results[0].numpy()[0]
         return result
+
+
+@contextmanager
+def _exact_convolutions() -> Iterator[None]:
+    """Let cuDNN pick its fastest kernels without TF32, whose ten bits would round the resampling.
+
+    `cudnn.flags` is of no use: it raises once the caller's program has set `conv.fp32_precision`.
+    """
+    import torch
+
+    cudnn: Any = torch.backends.cudnn
+    before = cudnn.enabled, cudnn.benchmark, cudnn.conv.fp32_precision
+    cudnn.enabled, cudnn.benchmark, cudnn.conv.fp32_precision = True, True, "ieee"
+    try:
+        yield
+    finally:
+        cudnn.enabled, cudnn.benchmark, cudnn.conv.fp32_precision = before
 
 
 def _unfolded(result: Any, block: int) -> Any:

@@ -3,6 +3,7 @@
 `make` runs this before anything is installed, so it uses the standard library only.
 """
 
+import re
 import subprocess
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ from functools import cache
 from evlive.errors import EvliveError
 
 OLDEST_DRIVER = {13: 580, 12: 535}  # for each generation of CUDA
+# What NVIDIA's own plug-in asks for TensorRT-RTX. An older driver is tried, but not advised.
+ADVISED_DRIVER = {13: "590.48", 12: "575.57"}
 TURING = 7, 5  # TensorRT runs on no card before it
 RTX_CAPABILITIES = {TURING, (8, 0), (8, 6), (8, 9), (12, 0), (12, 1)}
 ANSWER_SECONDS = 30
@@ -41,8 +44,18 @@ class Driver:
         """Which of evlive's extras brings the fastest back end for the card."""
         if self.card.capability < TURING:
             return "train"
-        family = "gpu" if self.card.capability in RTX_CAPABILITIES else "tensorrt"
-        return family if self.cuda == max(OLDEST_DRIVER) else f"{family}-cu{self.cuda}"
+        if self.card.capability in RTX_CAPABILITIES:
+            return "gpu" if self._is_at_least(ADVISED_DRIVER[13]) else "gpu-cu12"
+        return "tensorrt" if self.cuda == 13 else "tensorrt-cu12"
+
+    def describe(self) -> str:
+        text = f"{self.card.name}, driver {self.version}; its extra is [{self.extra}]"
+        if self.extra == "gpu-cu12" and not self._is_at_least(ADVISED_DRIVER[12]):
+            return f"{text}, which may need driver {ADVISED_DRIVER[12]} or newer"
+        return text
+
+    def _is_at_least(self, version: str) -> bool:
+        return version_numbers(self.version) >= version_numbers(version)
 
     def require_cuda(self, generation: int, library: str, instead: str) -> None:
         if generation > self.cuda:
@@ -66,6 +79,10 @@ def find_driver() -> Driver:
     return Driver(version, max(cards, key=lambda card: card.capability))
 
 
+def version_numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", version)))
+
+
 def _ask(*fields: str) -> list[list[str]]:
     """Return a row for each card."""
     query = ["nvidia-smi", f"--query-gpu={','.join(fields)}", "--format=csv,noheader"]
@@ -87,11 +104,11 @@ def _ask(*fields: str) -> list[list[str]]:
 
 def _cuda_of(version: str) -> int:
     for generation, oldest in OLDEST_DRIVER.items():
-        if int(version.partition(".")[0]) >= oldest:
+        if version_numbers(version)[0] >= oldest:
             return generation
     raise EvliveError(
-        f"the NVIDIA driver {version} is too old; install {OLDEST_DRIVER[13]} or newer "
-        f"({OLDEST_DRIVER[12]} will do with the CUDA 12 extras)"
+        f"the NVIDIA driver {version} is too old; install {ADVISED_DRIVER[13]} or newer "
+        f"({ADVISED_DRIVER[12]} will do with the CUDA 12 extras)"
     )
 
 

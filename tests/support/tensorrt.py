@@ -231,9 +231,10 @@ class OnnxParser:
 
 
 class IBuilderConfig:
-    __slots__ = "num_compute_capabilities", "progress_monitor"
+    __slots__ = "_target", "num_compute_capabilities", "progress_monitor"
 
     def set_compute_capability(self, compute_capability, index):
+        self._target = compute_capability
         return index < self.num_compute_capabilities
 
     def clear_flag(self, flag):
@@ -272,6 +273,7 @@ def library(cuda, name="tensorrt_rtx", version="1.7.1"):
 
         def build_serialized_network(self, network, config):
             module.builds += 1
+            module.target = getattr(config, "_target", None)
             config.progress_monitor.phase_start("Building", None, 1)
             assert config.progress_monitor.step_complete("Building", 0)
             config.progress_monitor.phase_finish("Building")

@@ -33,14 +33,11 @@ class TensorRtBackend(Backend):
         super().__init__(graph)
         card = card_in_use()
         trt = engines.library_for(card)
-        self._stream = stream = (
-            CudaStream()
-        )  # first, as reading cached kernels needs a CUDA context
+        self._stream = stream = CudaStream()  # first: reading cached kernels needs a CUDA context
         weakref.finalize(self, stream.close)
         onnx_bytes = device_onnx(graph).SerializeToString()  # holds the shapes and the precision
-        with cached_files(
-            onnx_bytes + f"{trt.__name__} {trt.__version__} {card}".encode()
-        ) as files:
+        made_for = f"{trt.__name__} {trt.__version__} {card} {engines.THIS_CARD}"
+        with cached_files(onnx_bytes + made_for.encode(), report) as files:
             engine = engines.LoadedEngine(trt, card, onnx_bytes, files, report)
             self._allocate(engine)
             launch = partial(engine.enqueue, int(stream.handle))

@@ -8,18 +8,25 @@ from evlive.backends import nvidia
 from evlive.backends.tensorrt.cache import Cached
 from evlive.errors import EvliveError, Report, import_extra, quiet
 
-RTX = "tensorrt_rtx"
+RTX, CLASSIC = "tensorrt_rtx", "tensorrt"
+# Before 1.6, TensorRT-RTX hangs when several contexts run CUDA graphs at once.
+OLDEST_VERSION = {RTX: "1.6", CLASSIC: "10"}
+THIS_CARD = "CURRENT"  # an engine for a named target, such as SM89, can be slower
+_UPDATE = f"install driver {nvidia.ADVISED_DRIVER[13]} or newer"
 
 
 def library_for(card: nvidia.Gpu) -> Any:
     """TensorRT-RTX where it is installed and knows the card, else classic TensorRT."""
     extra = nvidia.Driver(nvidia.find_driver().version, card).extra
-    if card.capability in nvidia.RTX_CAPABILITIES and (find_spec(RTX) or not find_spec("tensorrt")):
-        return import_extra(RTX, extra)
-    classic = import_extra("tensorrt", extra)
-    if int(classic.__version__.split(".")[0]) < 10:
-        raise EvliveError(f"TensorRT {classic.__version__} is too old; install version 10 or newer")
-    return classic
+    has_only_classic = find_spec(CLASSIC) and not find_spec(RTX)
+    name = RTX if card.capability in nvidia.RTX_CAPABILITIES and not has_only_classic else CLASSIC
+    trt = import_extra(name, extra)
+    if nvidia.version_numbers(trt.__version__) < nvidia.version_numbers(OLDEST_VERSION[name]):
+        raise EvliveError(
+            f"{name} {trt.__version__} is too old; get {OLDEST_VERSION[name]} or newer with: "
+            f"pip install --upgrade 'evlive[{extra}]'"
+        )
+    return trt
 
 
 @cache
@@ -28,9 +35,8 @@ def logger(trt: Any) -> Any:
     return trt.Logger(trt.Logger.ERROR)
 
 
-def build_plan(
-    trt: Any, onnx_bytes: bytes, capability: tuple[int, int], report: Report = quiet
-) -> bytes:
+def build_plan(trt: Any, onnx_bytes: bytes, target: str, report: Report = quiet) -> bytes:
+    """`target` names one of TensorRT-RTX's compute capabilities. All but THIS_CARD need no GPU."""
     builder = trt.Builder(logger(trt))
     network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
     parser = trt.OnnxParser(network, logger(trt))
@@ -41,9 +47,7 @@ def build_plan(
     config = builder.create_builder_config()
     if trt.__name__ == RTX:  # its default targets leave Turing out
         config.num_compute_capabilities = 1
-        config.set_compute_capability(
-            getattr(trt.ComputeCapability, "SM{}{}".format(*capability)), 0
-        )
+        config.set_compute_capability(getattr(trt.ComputeCapability, target), 0)
     config.clear_flag(trt.BuilderFlag.TF32)  # its ten bits would round the fixed resampling kernels
     config.progress_monitor = monitor = _monitor(trt, report)
     plan = builder.build_serialized_network(network, config)
@@ -73,13 +77,10 @@ class LoadedEngine:
         engine = runtime.deserialize_cuda_engine(plan) if plan else None
         if engine is None:
             report("Building a TensorRT engine; this is done once for each model and frame size")
-            plan_file.write(plan := build_plan(trt, onnx_bytes, card.capability, report))
+            plan_file.write(plan := build_plan(trt, onnx_bytes, THIS_CARD, report))
             engine = runtime.deserialize_cuda_engine(plan)
         if engine is None:
-            raise EvliveError(
-                f"TensorRT cannot load its own engine on the {card.name}; "
-                f"install driver {max(nvidia.OLDEST_DRIVER.values())} or newer"
-            )
+            raise EvliveError(f"TensorRT cannot load its own engine on the {card.name}; {_UPDATE}")
         self.replays_itself = trt.__name__ == RTX
         config = kernels = None
         if self.replays_itself:
@@ -93,7 +94,9 @@ class LoadedEngine:
         else:
             self._context = engine.create_execution_context()
         if self._context is None:
-            raise EvliveError(f"TensorRT cannot start on the {card.name}; free some of its memory")
+            raise EvliveError(
+                f"TensorRT cannot start on the {card.name}; free some of its memory, or {_UPDATE}"
+            )
         # Each must outlive those before it, and attributes are freed in the order of their making.
         self._config = config
         self._kernels = kernels

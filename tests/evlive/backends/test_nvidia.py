@@ -39,11 +39,13 @@ def install(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("version", "cards", "extra"),
     [
-        ("580.65.06", ["RTX 4090, 8.9"], "gpu"),
+        ("590.48.01", ["RTX 4090, 8.9"], "gpu"),
+        ("580.65.06", ["RTX 4090, 8.9"], "gpu-cu12"),
+        ("580.65.06", ["H100, 9.0"], "tensorrt"),
         ("575.57.08", ["RTX 2060, 7.5"], "gpu-cu12"),
         ("535.183.01", ["H100, 9.0"], "tensorrt-cu12"),
         ("580.65.06", ["GTX 1080, 6.1"], "train"),
-        ("590.44", ["Quadro P400, 6.1", "RTX A4000, 8.6"], "gpu"),
+        ("595.9", ["Quadro P400, 6.1", "RTX A4000, 8.6"], "gpu"),
     ],
 )
 def test_the_extra_follows_the_driver_and_the_card(install, version, cards, extra):
@@ -55,7 +57,7 @@ def test_the_extra_follows_the_driver_and_the_card(install, version, cards, extr
 @pytest.mark.parametrize(
     ("version", "card", "installed"),
     [
-        ("580.65.06", "RTX 4090, 8.9", "'.[gpu]'"),
+        ("590.48.01", "RTX 4090, 8.9", "'.[gpu]'"),
         ("550.54.14", "RTX 4090, 8.9", "'.[gpu-cu12]'"),
         ("470.256.02", "RTX 2060, 7.5", "'.'"),
         ("580.65.06", "GTX 1080, 6.1", "'.'"),
@@ -79,7 +81,7 @@ def test_doctor_names_the_driver_that_the_installed_libraries_need(install, app)
 
 @pytest.mark.parametrize(
     ("version", "status", "cause"),
-    [("470.256.02", 0, "470.256.02 is too old; install 580"), ("NVML", 18, "does not answer")],
+    [("470.256.02", 0, "470.256.02 is too old; install 590.48"), ("NVML", 18, "does not answer")],
 )
 def test_a_gpu_is_never_lost_in_silence(install, app, take, tmp_path, version, status, cause):
     install(version, "RTX 2060, 7.5", status=status)
@@ -111,3 +113,9 @@ def test_a_card_before_turing_goes_to_cuda_in_full_precision(install, monkeypatc
     install("550.54.14", "GTX 1080, 6.1")
     with pytest.raises(EvliveError, match="torch is for CUDA 13, which needs driver 580"):
         CudaBackend.precisions()
+
+
+@pytest.mark.parametrize(("version", "is_advised"), [("575.51.03", True), ("575.57.08", False)])
+def test_a_driver_below_what_tensorrt_rtx_asks_for_gets_advice(install, version, is_advised):
+    install(version, "RTX 3060, 8.6")
+    assert ("may need driver 575.57" in nvidia.find_driver().describe()) == is_advised

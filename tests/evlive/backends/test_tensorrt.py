@@ -1,7 +1,10 @@
+import errno
 import gc
 import inspect
 import re
+from contextlib import nullcontext
 
+import filelock
 import numpy as np
 import pytest
 from onnx import TensorProto, shape_inference
@@ -33,7 +36,7 @@ def graph(size=SIZE, precision="fp16"):
     ids=lambda model: model.name,
 )
 def test_the_real_builder_takes_every_shipped_graph(model, size, precision):
-    assert build_plan(trt, device_onnx(Graph(model, size, precision)).SerializeToString(), (7, 5))
+    assert build_plan(trt, device_onnx(Graph(model, size, precision)).SerializeToString(), "SM75")
 
 
 def test_the_real_builder_is_told_to_do_without_tf32(monkeypatch):
@@ -45,7 +48,7 @@ def test_the_real_builder_is_told_to_do_without_tf32(monkeypatch):
         return build(builder, network, config)
 
     monkeypatch.setattr(trt.Builder, "build_serialized_network", noting)
-    build_plan(trt, device_onnx(graph()).SerializeToString(), (8, 9))
+    build_plan(trt, device_onnx(graph()).SerializeToString(), "SM89")
     assert flags == [False]
 
 
@@ -53,7 +56,7 @@ def test_a_graph_that_tensorrt_refuses_is_an_error():
     refused = graph().to_onnx()
     next(node for node in refused.graph.node if node.op_type == "Relu").op_type = "Unknown"
     with pytest.raises(EvliveError, match="refuses the graph"):
-        build_plan(trt, refused.SerializeToString(), (8, 9))
+        build_plan(trt, refused.SerializeToString(), "SM89")
 
 
 def test_learned_layers_are_half_and_sampling_is_not():
@@ -177,3 +180,34 @@ def test_a_step_allocates_nothing_sends_halves_and_does_not_wait(pretend_gpu):
     del backend
     gc.collect()
     assert not (cuda._device or cuda._pinned or cuda._graphs or cuda._queue)
+
+
+def test_the_engine_is_built_for_the_card_that_is_present(pretend_gpu):
+    TensorRtBackend(graph())
+    assert pretend_gpu[1]["tensorrt_rtx"].target == trt.ComputeCapability.CURRENT
+
+
+@pytest.mark.parametrize(("version", "is_refused"), [("1.5.0.114", True), ("1.10.0", False)])
+def test_a_tensorrt_rtx_that_can_hang_is_refused(pretend_gpu, version, is_refused):
+    pretend_gpu[1]["tensorrt_rtx"].state.__version__ = version
+    with pytest.raises(EvliveError, match=r"get 1\.6") if is_refused else nullcontext():
+        TensorRtBackend.precisions()
+
+
+def test_a_cache_that_cannot_be_made_costs_only_time(pretend_gpu, monkeypatch, tmp_path):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
+    said = []
+    TensorRtBackend(graph(), said.append)
+    assert sum("cannot write to the cache" in line for line in said) == 1
+
+
+def test_a_read_only_cache_is_still_read(pretend_gpu, monkeypatch):
+    def refuse(*_, **__):  # permissions would not stop root
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    TensorRtBackend(graph())
+    monkeypatch.setattr(filelock.FileLock, "acquire", refuse)
+    said = []
+    TensorRtBackend(graph(), said.append)
+    assert pretend_gpu[1]["tensorrt_rtx"].builds == 1 and not said

@@ -83,7 +83,7 @@ def test_a_published_size_learns_a_tiny_clip_and_compiles(architecture, tmp_path
     save_file(built.state_dict(), tmp_path / "weights.safetensors")
     graph = fixed_onnx(tmp_path / "step.onnx", Signature.of(built, (346, 260)))
     tensorrt_rtx = pytest.importorskip("tensorrt_rtx")
-    assert build_plan(tensorrt_rtx, narrowed(graph, "fp16").SerializeToString(), (8, 9))
+    assert build_plan(tensorrt_rtx, narrowed(graph, "fp16").SerializeToString(), "SM89")
 
 
 @pytest.mark.parametrize("scale", [2, 8])
