@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from evlive.packets import Array, Frame, Readings, Size, make_events
+from evlive.recordings.cache import Progress, cached_contents
 from evlive.recordings.damage import DamageError, ended, skipped
-from evlive.recordings.first_pass import Progress, remembered_contents
 from evlive.recordings.reader import (
     EVENTS,
     FRAMES,
@@ -24,7 +24,7 @@ from evlive.recordings.reader import (
     Reader,
     Stream,
 )
-from evlive.recordings.scanning import Ledger
+from evlive.recordings.scanning import IndexBuilder
 from evlive.recordings.shared_file import SharedFile
 from evlive.recordings.units import chip_size, imu_readings
 
@@ -42,7 +42,7 @@ STREAM_KINDS = EVENTS, FRAMES, IMUS  # by number
 
 
 @dataclass
-class _Sweep:
+class _Readout:
     """One pass of reset reads, or of signal reads, over the pixels."""
 
     start: int  # in bytes
@@ -70,7 +70,7 @@ class Aedat2File(Reader):
         self._header = start[: self._start].decode("latin-1")
         # The converter aedat4to2, known by its spelling, mirrors all and keeps 8 bits.
         self._is_converted = "AEChip: DAVI346" in self._header
-        self.contents = remembered_contents(self.files, self._scan, progress)
+        self.contents = cached_contents(self.files, self._scan, progress)
 
     def content(self, entry: np.void) -> Content:
         offset, size, near_us = (int(entry[name]) for name in ("offset", "size", "detail"))
@@ -98,9 +98,9 @@ class Aedat2File(Reader):
         return words[::2].astype(np.uint32), words[1::2]
 
     def _scan(self, progress: Progress) -> Contents:
-        ledger, length = Ledger(), self._file.length
+        index, length = IndexBuilder(), self._file.length
         end = length - (length - self._start) % RECORD_BYTES
-        sweeps: dict[int, list[_Sweep]] = {RESET_READ: [], SIGNAL_READ: []}
+        readouts: dict[int, list[_Readout]] = {RESET_READ: [], SIGNAL_READ: []}
         near_us = None
         for offset in range(self._start, end, BLOCK_BYTES):
             progress(offset / length)
@@ -111,24 +111,24 @@ class Aedat2File(Reader):
             near_us = int(np.sort(sample)[len(sample) // 2])
             times = _unwrapped(times, near_us)
             if len(own := times[addresses & NOT_AN_EVENT == 0]):
-                ledger.add(0, span, (len(own), int(own[0]), int(own[-1])), near_us)
+                index.add(0, span, (len(own), int(own[0]), int(own[-1])), near_us)
             if len(own := self._imu_words(*span, near_us)[0]):
-                ledger.add(2, span, (len(own), int(own[0]), int(own[-1])), near_us)
-            for kind, found in sweeps.items():
+                index.add(2, span, (len(own), int(own[0]), int(own[-1])), near_us)
+            for kind, found in readouts.items():
                 rows = np.flatnonzero(addresses & KIND_BITS == kind)
                 _extend(found, offset + RECORD_BYTES * rows, addresses[rows], times[rows])
-        damage = _list_frames(sweeps[RESET_READ], sweeps[SIGNAL_READ], ledger)
+        damage = _list_frames(readouts[RESET_READ], readouts[SIGNAL_READ], index)
         if end < length:
             damage.append(ended(end, length, "it was cut short"))
-        entries = ledger.entries()
-        streams = self._streams(sweeps[SIGNAL_READ])
+        entries = index.entries()
+        streams = self._streams(readouts[SIGNAL_READ])
         filled = {number: streams[number] for number in np.unique(entries["stream"]).tolist()}
         return Contents(filled, entries, damage)
 
-    def _streams(self, sweeps: list[_Sweep]) -> dict[int, Stream]:
+    def _streams(self, readouts: list[_Readout]) -> dict[int, Stream]:
         chip = re.search(r"AEChip: *(?:\S*\.)?(\w+)", self._header)
         camera = chip[1] if chip else "DAVIS"
-        corners = Counter((each.first_address >> 12, each.last_address >> 12) for each in sweeps)
+        corners = Counter((each.first_address >> 12, each.last_address >> 12) for each in readouts)
         size = chip_size(camera)
         if not size and corners:
             x, y = _pixels(np.array(corners.most_common(1)[0][0]) << 12)
@@ -155,9 +155,11 @@ class Aedat2File(Reader):
 
     def _imu(self, times_us: Array, values: Array) -> Readings:
         full_g, full_rate = self._imu_ranges
-        shares = values / 32768
+        fractions = values / 32768
         celsius = values[:, 3] / 340 + 35
-        return imu_readings(times_us, shares[:, :3] * full_g, shares[:, 4:] * full_rate, celsius)
+        return imu_readings(
+            times_us, fractions[:, :3] * full_g, fractions[:, 4:] * full_rate, celsius
+        )
 
     @cached_property
     def _imu_ranges(self) -> tuple[float, float]:
@@ -181,20 +183,20 @@ def _unwrapped(times: Array, near_us: int) -> Array:
     return steps + np.int64(near_us)
 
 
-def _sweep_starts(addresses: Array) -> Array:
-    """Reads go along rows or columns, so only a new sweep jumps in both x and y."""
+def _readout_starts(addresses: Array) -> Array:
+    """Reads go along rows or columns, so only a new readout jumps in both x and y."""
     x, y = _pixels(addresses)
     return np.flatnonzero((np.abs(np.diff(x)) > 2) & (np.abs(np.diff(y)) > 2)) + 1
 
 
-def _extend(sweeps: list[_Sweep], places: Array, addresses: Array, times: Array) -> None:
+def _extend(readouts: list[_Readout], places: Array, addresses: Array, times: Array) -> None:
     """Add one block's reads of one kind."""
     if not len(places):
         return
-    edges = [0, *_sweep_starts(addresses).tolist(), len(places)]
+    edges = [0, *_readout_starts(addresses).tolist(), len(places)]
     for first, stop in pairwise(edges):
         last = stop - 1
-        new = _Sweep(
+        new = _Readout(
             int(places[first]),
             int(places[last]) + RECORD_BYTES,
             stop - first,
@@ -203,18 +205,18 @@ def _extend(sweeps: list[_Sweep], places: Array, addresses: Array, times: Array)
             int(addresses[first]),
             int(addresses[last]),
         )
-        old = sweeps[-1] if sweeps and not first else None
-        if old and not len(_sweep_starts(np.array([old.last_address, new.first_address]))):
+        old = readouts[-1] if readouts and not first else None
+        if old and not len(_readout_starts(np.array([old.last_address, new.first_address]))):
             old.end = new.end
             old.count += new.count
             old.last_us = new.last_us
             old.last_address = new.last_address
         elif new.count > 2 or stop == len(places):  # fewer are stray records
-            sweeps.append(new)
+            readouts.append(new)
 
 
-def _list_frames(resets: list[_Sweep], signals: list[_Sweep], ledger: Ledger) -> list[str]:
-    """Pair each sweep of signal reads with the resets before it. Returns the damage."""
+def _list_frames(resets: list[_Readout], signals: list[_Readout], index: IndexBuilder) -> list[str]:
+    """Pair each readout of signal reads with the resets before it. Returns the damage."""
     if not (resets and signals):
         return []
     counts = np.sort([each.count for each in signals])
@@ -229,7 +231,7 @@ def _list_frames(resets: list[_Sweep], signals: list[_Sweep], ledger: Ledger) ->
         whole = all(abs(each.count - usual) <= usual // 100 for each in (reset, signal))
         timely = 0 <= signal.first_us - start_us <= MAX_EXPOSURE_US
         if whole and timely and 0 < size <= MAX_FRAME_BYTES:
-            ledger.add(1, (reset.start, size), (1, start_us, signal.first_us))
+            index.add(1, (reset.start, size), (1, start_us, signal.first_us))
         elif signal is not signals[0] and signal is not signals[-1]:  # a take starts anywhere
             damage.append(skipped(f"byte {signal.start}", "its frame lacks some of its reads"))
     return damage
@@ -241,7 +243,7 @@ def _picture(addresses: Array, sensor: Size) -> tuple[Array, tuple[int, int]]:
     for plane, kind in zip(levels, (RESET_READ, SIGNAL_READ), strict=True):
         reads = addresses[addresses & KIND_BITS == kind]
         # The tail of the frame before, or the head of the next, may lie between.
-        reads = max(np.split(reads, _sweep_starts(reads)), key=len)
+        reads = max(np.split(reads, _readout_starts(reads)), key=len)
         plane.ravel()[reads >> 12 & 0x7FFFF] = reads & 0x3FF
     x, y = _pixels(reads)
     width, height = sensor

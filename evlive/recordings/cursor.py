@@ -10,9 +10,9 @@ import numpy as np
 from evlive.packets import EVENT, Array, Notice, index_at, join_events
 from evlive.recordings.damage import DamageError, skipped
 from evlive.recordings.order import PIECE
-from evlive.recordings.track import Flaws, Track, in_order
+from evlive.recordings.track import RecordErrors, Track, in_order
 
-NEAR_US = 250_000  # a stretch that starts this long after a frame may still be the frame's own
+NEAR_US = 250_000  # a segment that starts this long after a frame may still be the frame's own
 
 
 class Cursor:
@@ -21,46 +21,48 @@ class Cursor:
     `rank` tells which of the recording's clocks that is, between 0 for the first and 1.
     """
 
-    def __init__(self, track: Track, start_us: float, rank: float, flaws: Flaws) -> None:
+    def __init__(self, track: Track, start_us: float, rank: float, errors: RecordErrors) -> None:
         self._track = track
         self._rank = rank
-        self._flaws = flaws
+        self._errors = errors
         self._given_us = start_us  # all that is earlier has been given, or is not wanted
         self._ahead: Array = np.zeros(0, PIECE)
-        self._stretch: Array | None = None
+        self._segment: Array | None = None
         self._held: deque[Array] = deque()  # batches that follow each other in time
-        self._singly = 0  # packets still to take one by one, since one of them has a flaw
+        self._singly = (
+            0  # packets still to take one by one, since one of them has an invalid record
+        )
 
     def until(self, frame_us: int, end_us: float) -> Iterator[Array | Notice]:
-        """Yield the records before `end_us`, of the stretch that a frame at `frame_us` is in."""
-        if self._track.stretches and (
-            self._stretch is None or frame_us > self._stretch["last_us"][-1]
+        """Yield the records before `end_us`, of the segment that a frame at `frame_us` is in."""
+        if self._track.segments and (
+            self._segment is None or frame_us > self._segment["last_us"][-1]
         ):
-            stretch = self._stretch_of(frame_us)
-            if stretch is not self._stretch:
-                if self._stretch is not None:
-                    yield from self._take(min(end_us, self._stretch["last_us"][-1] + 1))
-                self._turn_to(stretch)
+            segment = self._segment_of(frame_us)
+            if segment is not self._segment:
+                if self._segment is not None:
+                    yield from self._take(min(end_us, self._segment["last_us"][-1] + 1))
+                self._turn_to(segment)
         yield from self._take(end_us)
 
-    def _stretch_of(self, frame_us: int) -> Array:
-        stretches = self._track.stretches
+    def _segment_of(self, frame_us: int) -> Array:
+        segments = self._track.segments
 
         def distance(number: int) -> tuple[int, float]:
-            first, last = stretches[number]["first_us"][0], stretches[number]["last_us"][-1]
+            first, last = segments[number]["first_us"][0], segments[number]["last_us"][-1]
             outside = max(first - NEAR_US - frame_us, frame_us - last - NEAR_US, 0)
-            return outside, abs((number + 0.5) / len(stretches) - self._rank)
+            return outside, abs((number + 0.5) / len(segments) - self._rank)
 
-        return stretches[min(range(len(stretches)), key=distance)]
+        return segments[min(range(len(segments)), key=distance)]
 
-    def _turn_to(self, stretch: Array) -> None:
-        self._stretch = stretch
-        self._ahead = stretch[bisect_left(stretch["high_us"], self._given_us) :]
+    def _turn_to(self, segment: Array) -> None:
+        self._segment = segment
+        self._ahead = segment[bisect_left(segment["high_us"], self._given_us) :]
         self._held.clear()
 
     def _take(self, end_us: float) -> Iterator[Array | Notice]:
         while True:
-            # Up to here, no packet that is still unread can hold a sound record.
+            # Up to here, no packet that is still unread can hold a valid record.
             complete_us = self._ahead["low_us"][0] if len(self._ahead) else math.inf
             yield from self._give(min(end_us, complete_us))
             if complete_us >= end_us:
@@ -88,7 +90,7 @@ class Cursor:
             self._singly = max(self._singly, count, 1) - 1
             self._ahead = self._ahead[1:]
             try:
-                records = self._track.records(piece, self._flaws)
+                records = self._track.records(piece, self._errors)
             except DamageError as error:
                 yield Notice("damage", skipped(self._track.place(piece), error))
                 return
@@ -98,7 +100,7 @@ class Cursor:
         if not len(records):
             return
         if self._held and records["timestamp"][0] < self._held[-1]["timestamp"][-1]:
-            self._flaws.moved.add(1, self._track.place(piece))
+            self._errors.moved.add(1, self._track.place(piece))
             join = join_events if records.dtype == EVENT else np.concatenate
             records = in_order(join([*self._held, records]))
             self._held.clear()

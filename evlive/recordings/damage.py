@@ -33,8 +33,8 @@ def ended(position: int, length: int, why: object) -> str:
 
 
 @dataclass
-class Tally:
-    """Counts a kind of flaw, so that it is told once however often it occurs."""
+class DamageCounter:
+    """Counts a kind of fault, so that it is reported once however often it occurs."""
 
     wording: str  # with a place for the count
     count: int = 0

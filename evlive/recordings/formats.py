@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 
 from evlive.errors import EvliveError
+from evlive.recordings.cache import Progress
 from evlive.recordings.choice import listed
 from evlive.recordings.damage import DamageError
-from evlive.recordings.first_pass import Progress
 from evlive.recordings.reader import Reader
 
 # For file dialogs and for finding recordings in a folder; opening goes by content.

@@ -8,10 +8,10 @@ import numpy as np
 
 from evlive.errors import EvliveError
 from evlive.packets import CLOCK_RESET_US, Array, Frame, Size
-from evlive.recordings.damage import DamageError, Tally, skipped
-from evlive.recordings.first_pass import Progress, remembered
+from evlive.recordings.cache import Progress, cached
+from evlive.recordings.damage import DamageCounter, DamageError, skipped
 from evlive.recordings.order import frame_order
-from evlive.recordings.pixels import NO_BAYER, Pixels, judged_bayer, judged_depth
+from evlive.recordings.pixels import NO_BAYER, Pixels, detect_bayer, detect_depth
 from evlive.recordings.reader import Reader, Stream
 
 SAMPLED_FRAMES = 5  # that are searched for a colour filter's grid
@@ -20,16 +20,16 @@ SAMPLED_FRAMES = 5  # that are searched for a colour filter's grid
 def ordered_frames(reader: Reader, stream: Stream) -> tuple[Array, list[str]]:
     """Return the entries in playing order, and a line for what had to be moved or left out."""
     entries = reader.entries_of(stream)
-    rows, swapped, wild = frame_order(entries["first_us"])
-    swaps = Tally("sorted {} pairs of frames that were out of order")
+    rows, swapped, outliers = frame_order(entries["first_us"])
+    swaps = DamageCounter("sorted {} pairs of frames that were out of order")
     if len(swapped):
         swaps.add(len(swapped), reader.place(entries[swapped[0]]))
-    lines = [skipped(reader.place(each), "its time fits no other") for each in entries[wild]]
+    lines = [skipped(reader.place(each), "its time fits no other") for each in entries[outliers]]
     return entries[rows], lines + swaps.lines()
 
 
-class Film:
-    """`bits` and `bayer` are the user's; where neither they nor the file say, they are judged."""
+class FrameSequence:
+    """`bits` and `bayer` are the user's; where neither they nor the file say, they are detected."""
 
     def __init__(
         self,
@@ -89,10 +89,10 @@ class Film:
                 yield frame.image.astype(np.uint16, copy=False)
 
         def find(shown: Progress) -> dict[str, Array]:
-            return {"bits": np.array(judged_depth(images(shown)))}
+            return {"bits": np.array(detect_depth(images(shown)))}
 
         topic = f"depth of stream {self._stream.id}"
-        bits = int(remembered(self._reader.files, topic, find, progress)["bits"])
+        bits = int(cached(self._reader.files, topic, find, progress)["bits"])
         self.notes.append(f"took the 16-bit frames to use {bits} bits; --bits overrides that")
         return bits
 
@@ -100,7 +100,7 @@ class Film:
         if first.image.ndim == 3:
             return NO_BAYER
         numbers = np.unique(np.linspace(0, len(self.entries) - 1, SAMPLED_FRAMES).astype(int))
-        pattern = judged_bayer(list(self._stored(numbers.tolist())))
+        pattern = detect_bayer(list(self._stored(numbers.tolist())))
         if pattern != NO_BAYER:
             self.notes.append(
                 f"took the frames to be raw colour in the pattern {pattern}; --bayer overrides that"

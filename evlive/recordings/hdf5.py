@@ -37,7 +37,7 @@ class Hdf5File:
                 self._file = self._opened(reads_heaps)
         except DamageError as error:
             self._resources.close()
-            raise EvliveError(f"{path} is {self.harm}, and cannot be read") from error
+            raise EvliveError(f"{path} is {self.condition}, and cannot be read") from error
         self._resources.callback(self._file.close)
 
     def _opened(self, reads_heaps: bool) -> Any:
@@ -59,7 +59,7 @@ class Hdf5File:
         self._resources.close()
 
     @property
-    def harm(self) -> str:
+    def condition(self) -> str:
         return f"an HDF5 file that {'was cut short' if self.damage else 'is damaged'}"
 
     def has(self, name: str) -> bool:

@@ -1,4 +1,4 @@
-"""Puts a stream's packets in order of time, telling wild times and swaps from a reset clock."""
+"""Puts a stream's packets in order of time, telling outlier times and swaps from a reset clock."""
 
 from collections.abc import Callable
 
@@ -9,7 +9,7 @@ from evlive.packets import CLOCK_RESET_US, Array
 BREAK_US = 100_000  # a larger step back in time needs an explanation
 JITTER_US = 10_000  # a record may stray this far into its neighbouring packet's time
 MARGIN_US = 60_000_000  # and this far before or after all packets
-MAX_LONE_JUMP_US = 3600 * 1_000_000
+MAX_OUTLIER_JUMP_US = 3600 * 1_000_000
 # Records that are far in time from the rest of their packet prove a new clock if they are a quarter
 # of it, within these bounds.
 FEW_RECORDS = 8, 256
@@ -22,7 +22,7 @@ PIECE = np.dtype(
         ("stop", "<i8"),
         ("first_us", "<i8"),
         ("last_us", "<i8"),
-        # Its sound records lie between these, which both only grow along a stretch.
+        # Its valid records lie between these, which both only grow along a segment.
         ("low_us", "<i8"),
         ("high_us", "<i8"),
     ]
@@ -30,7 +30,7 @@ PIECE = np.dtype(
 
 
 def frame_order(times: Array) -> tuple[Array, Array, Array]:
-    """Return the rows in playing order, those that were swapped, and those with a wild time."""
+    """Return the rows in playing order, those that were swapped, and those with an outlier time."""
     rows = np.arange(len(times))
     padded = np.concatenate([[-np.inf], times, [np.inf]])
     before, one, other, after = padded[:-3], padded[1:-2], padded[2:-1], padded[3:]
@@ -39,11 +39,11 @@ def frame_order(times: Array) -> tuple[Array, Array, Array]:
     )
     rows[swapped] += 1
     rows[swapped + 1] -= 1
-    wild = _lone(times[rows])
-    return rows[~wild], swapped, rows[wild]
+    outliers = _outliers(times[rows])
+    return rows[~outliers], swapped, rows[outliers]
 
 
-def stretches_of(entries: Array, times_of: Callable[[int], Array]) -> tuple[list[Array], Array]:
+def segments_of(entries: Array, times_of: Callable[[int], Array]) -> tuple[list[Array], Array]:
     """Return the pieces of each clock in order, and the rows of the packets that had to move.
 
     Only packets whose times disagree with their neighbours' are read, through `times_of`.
@@ -51,7 +51,7 @@ def stretches_of(entries: Array, times_of: Callable[[int], Array]) -> tuple[list
     if not len(entries):
         return [], np.zeros(0, int)
     pieces = _pieces(entries, times_of)
-    pieces = pieces[~(_lone(pieces["first_us"]) & _isolated(pieces))]
+    pieces = pieces[~(_outliers(pieces["first_us"]) & _isolated(pieces))]
     # What is left of a packet goes with the piece before it, whose bounds then judge it.
     same_packet = np.diff(pieces["row"]) == 0
     pieces["start"] = np.append(0, np.where(same_packet, pieces["start"][1:], 0))
@@ -62,18 +62,18 @@ def stretches_of(entries: Array, times_of: Callable[[int], Array]) -> tuple[list
     return [_bounded(each) for each in clocks], moved
 
 
-def _lone(times: Array) -> Array:
+def _outliers(times: Array) -> Array:
     """Mark single times out of line. After a reset of the clock, the next follows the new line."""
-    lone = np.zeros(len(times), bool)
+    marked = np.zeros(len(times), bool)
     if len(times) > 2:
         before, own, after = times[:-2], times[1:-1], times[2:]
-        lone[1:-1] = (before < after) & ((own < before) | (own > after))
-        # Beside a step back both times look lone, and the one that strays further is.
-        stray = np.pad(np.maximum(before - own, own - after), 1) * lone
-        lone[1:-1] &= (stray[1:-1] >= stray[:-2]) & (stray[1:-1] > stray[2:])
-        lone[0] = abs(times[1] - times[0]) > MAX_LONE_JUMP_US and not lone[1]
-        lone[-1] = abs(times[-1] - times[-2]) > MAX_LONE_JUMP_US and not lone[-2]
-    return lone
+        marked[1:-1] = (before < after) & ((own < before) | (own > after))
+        # Beside a step back both times look like outliers, and the one that strays further is.
+        stray = np.pad(np.maximum(before - own, own - after), 1) * marked
+        marked[1:-1] &= (stray[1:-1] >= stray[:-2]) & (stray[1:-1] > stray[2:])
+        marked[0] = abs(times[1] - times[0]) > MAX_OUTLIER_JUMP_US and not marked[1]
+        marked[-1] = abs(times[-1] - times[-2]) > MAX_OUTLIER_JUMP_US and not marked[-2]
+    return marked
 
 
 def _isolated(pieces: Array) -> Array:

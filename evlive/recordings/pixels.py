@@ -18,11 +18,11 @@ _CONVERSIONS = {
     "gbrg": cv2.COLOR_BayerGBRG2BGR_EA,
     "bggr": cv2.COLOR_BayerBGGR2BGR_EA,
 }
-DEPTHS = 10, 12, 16  # those that a file is judged to have
-WILD_PIXELS = 0.001  # the share of a frame that may be anything
-WILD_FRAMES = 0.02  # and the share of a file's frames
+DEPTHS = 10, 12, 16  # those that a file is detected to have
+OUTLIER_PIXELS = 0.001  # the fraction of a frame that may be anything
+OUTLIER_FRAMES = 0.02  # and the fraction of a file's frames
 MIN_MOSAIC_SIDE = 32
-MIN_MOSAIC_CONTRAST = 0.03  # between the four pixels of a cell, as a share of the brightness
+MIN_MOSAIC_CONTRAST = 0.03  # between the four pixels of a cell, as a fraction of the brightness
 
 
 @dataclass(frozen=True)
@@ -47,23 +47,23 @@ class Pixels:
         return image
 
 
-def judged_depth(images: Iterable[Array]) -> int:
-    """Return the fewest bits that hold all the 16-bit images, but for a few wild pixels."""
+def detect_depth(images: Iterable[Array]) -> int:
+    """Return the fewest bits that hold all the 16-bit images, but for a few outlier pixels."""
     needs, lit, scaled_up = [], 0, 0
     for image in images:
         values = image.ravel()
-        wild = min(max(int(WILD_PIXELS * values.size), 4), values.size // 16)
-        needs.append(next(bits for bits in DEPTHS if np.count_nonzero(values >> bits) <= wild))
+        outliers = min(max(int(OUTLIER_PIXELS * values.size), 4), values.size // 16)
+        needs.append(next(bits for bits in DEPTHS if np.count_nonzero(values >> bits) <= outliers))
         # Fewer bits that were moved or stretched to the top of the 16 leave a trace at the bottom.
         traced = ((values & 63) == 0) | ((values & 255) == (values >> 8))
         lit += int(np.count_nonzero(values))
         scaled_up += int(np.count_nonzero(traced & (values > 0)))
     if scaled_up >= 0.9 * lit:
         return 16
-    return sorted(needs)[-1 - int(WILD_FRAMES * len(needs))]
+    return sorted(needs)[-1 - int(OUTLIER_FRAMES * len(needs))]
 
 
-def judged_bayer(frames: Sequence[Frame]) -> str:
+def detect_bayer(frames: Sequence[Frame]) -> str:
     """Tell raw colour from grey by its grid, whose two greens agree while red and blue do not.
 
     Nothing in a picture tells red from blue, so they are taken to lie as on a colour DAVIS.

@@ -10,20 +10,20 @@ import numpy as np
 
 from evlive.errors import EvliveError, Report, quiet
 from evlive.packets import Array, Deadline, Frame, Notice, Packet, Readings
+from evlive.recordings.cache import Progress
 from evlive.recordings.choice import choose_streams
 from evlive.recordings.cursor import Cursor
 from evlive.recordings.damage import DamageError, skipped
-from evlive.recordings.first_pass import Progress
 from evlive.recordings.formats import open_reader
-from evlive.recordings.frames import Film
+from evlive.recordings.frames import FrameSequence
 from evlive.recordings.reader import EVENTS
-from evlive.recordings.track import Flaws, Track
+from evlive.recordings.track import RecordErrors, Track
 from evlive.source import Source, SourceInfo
 
 USUAL_INTERVAL_US = 40_000
 LEAD_US = 250_000  # events are given from this long before the first frame, for windows by count
 TRAIL_US = 10_000  # and up to this long after each exposure
-TOLD_DAMAGE = 10  # lines at the opening
+MAX_DAMAGE_LINES = 10  # lines at the opening
 
 
 class Recording(Source):
@@ -47,7 +47,7 @@ class Recording(Source):
             frames, events = self.streams.frames, self.streams.events
             size = (events or frames).size
             assert size
-            self._film = Film(self.reader, frames, size, bits, bayer, progress)
+            self._sequence = FrameSequence(self.reader, frames, size, bits, bayer, progress)
             self._events = [Track(self.reader, events)] if events else []
         except BaseException:
             self.close()
@@ -59,9 +59,9 @@ class Recording(Source):
         self.info = SourceInfo(
             label, frames.camera, size, lens if lens and lens.size == size else None
         )
-        self.frames = self._film.entries
+        self.frames = self._sequence.entries
         self.frame_count = len(self.frames)
-        self.first_frame_size = self._film.first_size
+        self.first_frame_size = self._sequence.first_size
         self.notices = self._opening_notices()
         steps = np.diff(self.frames["first_us"])
         self.interval_us = (
@@ -72,14 +72,14 @@ class Recording(Source):
         self._clock_edges = [0, *(np.flatnonzero(steps < 0) + 1).tolist(), self.frame_count]
 
     def _opening_notices(self) -> list[Notice]:
-        damage = [*self.reader.contents.damage, *self._film.damage]
+        damage = [*self.reader.contents.damage, *self._sequence.damage]
         damage += [line for track in self._events for line in track.damage]
-        if len(damage) > TOLD_DAMAGE:
-            damage[TOLD_DAMAGE:] = [
-                f"{len(damage) - TOLD_DAMAGE:,} more places are damaged; evlive info lists them"
+        if (more := len(damage) - MAX_DAMAGE_LINES) > 0:
+            damage[MAX_DAMAGE_LINES:] = [
+                f"{more:,} more places are damaged; evlive info lists them"
             ]
-        notes = [*self.reader.contents.notes, *self._film.notes]
-        if not any(track.stretches for track in self._events):
+        notes = [*self.reader.contents.notes, *self._sequence.notes]
+        if not any(track.segments for track in self._events):
             notes.append("there are no events, so only the frames are used")
         return [Notice("damage", line) for line in damage] + [Notice("note", n) for n in notes]
 
@@ -93,12 +93,12 @@ class Recording(Source):
     @property
     def event_span_us(self) -> tuple[int, int] | None:
         """The earliest and the latest time of the events, from the index alone."""
-        stretches = [each for track in self._events for each in track.stretches]
-        if not stretches:
+        segments = [each for track in self._events for each in track.segments]
+        if not segments:
             return None
         return (
-            min(int(each["first_us"][0]) for each in stretches),
-            max(int(each["last_us"].max()) for each in stretches),
+            min(int(each["first_us"][0]) for each in segments),
+            max(int(each["last_us"].max()) for each in segments),
         )
 
     def frames_between(
@@ -121,9 +121,9 @@ class Recording(Source):
     def event_rates(self, offset_us: int = 0) -> Array:
         """Return the events a second from each frame to the next, from the index alone."""
         rates = np.zeros(self.frame_count)
-        for stretch in (each for track in self._events for each in track.stretches):
-            times = np.column_stack([stretch["first_us"], stretch["last_us"] + 1]).ravel()
-            totals = np.append(0, (stretch["stop"] - stretch["start"]).cumsum()).repeat(2)[1:-1]
+        for segment in (each for track in self._events for each in track.segments):
+            times = np.column_stack([segment["first_us"], segment["last_us"] + 1]).ravel()
+            totals = np.append(0, (segment["stop"] - segment["start"]).cumsum()).repeat(2)[1:-1]
             before, after = (
                 np.interp(self.frames["first_us"] + each, np.maximum.accumulate(times), totals)
                 for each in (offset_us, offset_us + self.interval_us)
@@ -135,7 +135,7 @@ class Recording(Source):
         """Yield frames without reading any events. Damaged ones are passed over."""
         for number in numbers:
             with suppress(DamageError):
-                yield self._film.frame(number)
+                yield self._sequence.frame(number)
 
     def packets(
         self, first: int = 0, stop: int | None = None, offset_us: int = 0, trail_us: int = 0
@@ -163,16 +163,16 @@ class Recording(Source):
     def readings(self, numbers: range, report: Report = quiet) -> Iterator[Readings]:
         """Yield the IMU samples (in g and degrees a second) and triggers of `everything`."""
         for track in self._readings:
-            flaws = Flaws(track.stream.kind)
+            errors = RecordErrors(track.stream.kind)
             for clock, own in self._by_clock(numbers):
                 start_us, end_us = self._reach(clock, own)
-                cursor = Cursor(track, start_us, self._rank(clock), flaws)
+                cursor = Cursor(track, start_us, self._rank(clock), errors)
                 for found in cursor.until(int(self.frames["first_us"][own.start]), end_us):
                     if isinstance(found, Notice):
                         report(found.text)
                     else:
                         yield Readings(found)
-            for line in (*track.damage, *flaws.lines()):
+            for line in (*track.damage, *errors.lines()):
                 report(line)
 
     @cached_property
@@ -188,7 +188,7 @@ class Recording(Source):
         trail_us: int = 0,
         to_the_neighbours: bool = False,
     ) -> Iterator[Frame | Array | Readings | Notice]:
-        flaws = [Flaws(track.stream.kind) for track in tracks]
+        errors = [RecordErrors(track.stream.kind) for track in tracks]
 
         def until(frame_us: int, end_us: float) -> Iterator[Array | Readings | Notice]:
             for track, cursor in zip(tracks, cursors, strict=True):
@@ -204,12 +204,12 @@ class Recording(Source):
             if not to_the_neighbours:
                 start_us = frame_us - LEAD_US
             cursors = [
-                Cursor(track, start_us, self._rank(clock), tally)
-                for track, tally in zip(tracks, flaws, strict=True)
+                Cursor(track, start_us, self._rank(clock), counted)
+                for track, counted in zip(tracks, errors, strict=True)
             ]
             for number in own:
                 try:
-                    frame = self._film.frame(number)
+                    frame = self._sequence.frame(number)
                 except DamageError as error:
                     yield Notice("damage", skipped(self.reader.place(self.frames[number]), error))
                     continue
@@ -218,7 +218,7 @@ class Recording(Source):
                 yield frame
             if to_the_neighbours:
                 yield from until(frame_us, end_us)
-        yield from (Notice("damage", line) for each in flaws for line in each.lines())
+        yield from (Notice("damage", line) for each in errors for line in each.lines())
 
     def _by_clock(self, numbers: range) -> Iterator[tuple[int, range]]:
         edges = self._clock_edges

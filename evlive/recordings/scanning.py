@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 
 from evlive.packets import Array
+from evlive.recordings.cache import Progress
 from evlive.recordings.damage import DamageError, ended, skipped
-from evlive.recordings.first_pass import Progress
 from evlive.recordings.reader import ENTRY
 
 BATCH_BYTES = 1 << 19  # small packets are listed, and later read, in runs of about this size
@@ -15,7 +15,7 @@ BATCH_BYTES = 1 << 19  # small packets are listed, and later read, in runs of ab
 Span = tuple[int, int]  # offset, size
 
 
-class Ledger:
+class IndexBuilder:
     """Collects rows of ENTRY in the memory that they will need anyway."""
 
     _ROW = struct.Struct("<iiqqqqqq")

@@ -10,7 +10,7 @@ from evlive.recordings.cursor import Cursor
 from evlive.recordings.damage import DamageError, skipped
 from evlive.recordings.frames import ordered_frames
 from evlive.recordings.reader import FRAMES, KINDS, MODEL_KEY, Reader, Stream
-from evlive.recordings.track import Flaws, Track
+from evlive.recordings.track import RecordErrors, Track
 
 
 def summarise(reader: Reader) -> dict[str, Any]:
@@ -66,7 +66,7 @@ def _span(count: int, clocks: list[tuple[int, int]]) -> dict[str, Any]:
 def _frames(reader: Reader, stream: Stream, damage: list[str]) -> dict[str, Any]:
     entries, lines = ordered_frames(reader, stream)
     damage += lines
-    exposures, looks = [], set()
+    exposures, formats = [], set()
     for entry in entries:
         try:
             frame = reader.content(entry)
@@ -76,13 +76,13 @@ def _frames(reader: Reader, stream: Stream, damage: list[str]) -> dict[str, Any]
         assert isinstance(frame, Frame)
         exposures.append(frame.exposure_us)
         colour = "colour" if frame.image.ndim == 3 else "raw colour" if stream.bayer else "grey"
-        looks.add("{}x{} {}-bit {}".format(*frame.size, 8 * frame.image.itemsize, colour))
+        formats.add("{}x{} {}-bit {}".format(*frame.size, 8 * frame.image.itemsize, colour))
     if not exposures:
         return _span(0, [])
     times: Array = entries["first_us"]
     clocks = np.split(times, np.flatnonzero(np.diff(times) < 0) + 1)
     return _span(len(exposures), [(int(each[0]), int(each[-1])) for each in clocks]) | {
-        "images": sorted(looks),
+        "images": sorted(formats),
         "exposure_us": {
             "min": min(exposures),
             "median": int(np.median(exposures)),
@@ -93,12 +93,12 @@ def _frames(reader: Reader, stream: Stream, damage: list[str]) -> dict[str, Any]
 
 def _records(track: Track, damage: list[str]) -> dict[str, Any]:
     damage += track.damage
-    flaws = Flaws(track.stream.kind)
+    errors = RecordErrors(track.stream.kind)
     count, clocks = 0, []
-    for number, stretch in enumerate(track.stretches):
-        cursor = Cursor(track, -math.inf, (number + 0.5) / len(track.stretches), flaws)
+    for number, segment in enumerate(track.segments):
+        cursor = Cursor(track, -math.inf, (number + 0.5) / len(track.segments), errors)
         first_us = last_us = None
-        for found in cursor.until(int(stretch["first_us"][0]), math.inf):
+        for found in cursor.until(int(segment["first_us"][0]), math.inf):
             if isinstance(found, Notice):
                 damage.append(found.text)
                 continue
@@ -107,5 +107,5 @@ def _records(track: Track, damage: list[str]) -> dict[str, Any]:
             last_us = int(found["timestamp"][-1])
         if first_us is not None and last_us is not None:
             clocks.append((first_us, last_us))
-    damage += flaws.lines()
+    damage += errors.lines()
     return _span(count, clocks)

@@ -1,26 +1,26 @@
-"""One stream of events or readings: its packets in order of time, and their sound records."""
+"""One stream of events or readings: its packets in order of time, and their valid records."""
 
 from contextlib import suppress
 
 import numpy as np
 
 from evlive.packets import EVENT, Array, Size, pick_events
-from evlive.recordings.damage import DamageError, Tally, skipped
-from evlive.recordings.order import stretches_of
+from evlive.recordings.damage import DamageCounter, DamageError, skipped
+from evlive.recordings.order import segments_of
 from evlive.recordings.reader import EVENTS, KINDS, MAX_TIME_US, Reader, Stream, records_of
 
 SMALL_EVENTS = 20_000  # in a packet; decoding fewer costs less than handling it
 MAX_JOINED_PACKETS = 64  # some recorders write one every millisecond
 
 
-class Flaws:
+class RecordErrors:
     """The single records that one reading of a stream had to leave out or move."""
 
     def __init__(self, kind: str) -> None:
         noun = "events" if kind == EVENTS else f"{KINDS[kind]} readings"
-        flaw = "time or place" if kind == EVENTS else "time"
-        self.lost = Tally(f"left out {{}} {noun} with a damaged {flaw}")
-        self.moved = Tally(f"sorted {{}} {noun} that were out of order")
+        fault = "time or place" if kind == EVENTS else "time"
+        self.lost = DamageCounter(f"left out {{}} {noun} with a damaged {fault}")
+        self.moved = DamageCounter(f"sorted {{}} {noun} that were out of order")
 
     def lines(self) -> list[str]:
         return self.lost.lines() + self.moved.lines()
@@ -31,36 +31,38 @@ class Track:
         self.reader = reader
         self.stream = stream
         self.entries = reader.entries_of(stream)
-        self.stretches, moved = stretches_of(self.entries, self._times)
+        self.segments, moved = segments_of(self.entries, self._times)
         unused = np.ones(len(self.entries), bool)
-        for stretch in self.stretches:
-            unused[stretch["row"]] = False
+        for segment in self.segments:
+            unused[segment["row"]] = False
         self.damage = [
             skipped(reader.place(entry), "its time fits no other, or repeats one")
             for entry in self.entries[unused]
         ]
         if len(moved):
-            swaps = Tally(f"sorted {{}} packets of {KINDS[stream.kind]} that were out of order")
+            swaps = DamageCounter(
+                f"sorted {{}} packets of {KINDS[stream.kind]} that were out of order"
+            )
             swaps.add(len(moved), reader.place(self.entries[moved[0]]))
             self.damage += swaps.lines()
 
     def place(self, piece: np.void) -> str:
         return self.reader.place(self.entries[piece["row"]])
 
-    def records(self, piece: np.void, flaws: Flaws) -> Array:
-        """Return the sound records of a piece, in order. Raises DamageError."""
+    def records(self, piece: np.void, errors: RecordErrors) -> Array:
+        """Return the valid records of a piece, in order. Raises DamageError."""
         stored = records_of(self.reader.content(self.entries[piece["row"]]))
         whole = piece["stop"] == self.entries["count"][piece["row"]]
         stored = stored[piece["start"] : None if whole else piece["stop"]]
-        if self._flawless(stored, piece["low_us"], piece["high_us"]):
+        if self._all_valid(stored, piece["low_us"], piece["high_us"]):
             return stored
         keep = (piece["low_us"] <= stored["timestamp"]) & (stored["timestamp"] <= piece["high_us"])
         if self.stream.kind == EVENTS and self.stream.size:
             for column, limit in _columns(stored, self.stream.size):
                 keep &= column < limit
         kept = picked(stored, keep)
-        flaws.lost.add(len(stored) - len(kept), self.place(piece))
-        flaws.moved.add(int((np.diff(kept["timestamp"]) < 0).sum()), self.place(piece))
+        errors.lost.add(len(stored) - len(kept), self.place(piece))
+        errors.moved.add(int((np.diff(kept["timestamp"]) < 0).sum()), self.place(piece))
         return in_order(kept)
 
     def small_run(self, pieces: Array) -> int:
@@ -71,14 +73,14 @@ class Track:
         return len(small) if small.all() else int(small.argmin())
 
     def joined(self, pieces: Array) -> Array | None:
-        """Read a run of small packets at once, or return None if one has a flaw."""
+        """Read a run of small packets at once, or return None if one has an invalid record."""
         with suppress(DamageError):
             events = self.reader.joined_events(self.entries[pieces["row"]])
-            if self._flawless(events, pieces["low_us"][0], pieces["high_us"][-1]):
+            if self._all_valid(events, pieces["low_us"][0], pieces["high_us"][-1]):
                 return events
         return None
 
-    def _flawless(self, records: Array, low_us: int, high_us: int) -> bool:
+    def _all_valid(self, records: Array, low_us: int, high_us: int) -> bool:
         times = records["timestamp"]
         if not len(times):
             return True
@@ -91,7 +93,7 @@ class Track:
     def _times(self, row: int) -> Array:
         try:
             times = records_of(self.reader.content(self.entries[row]))["timestamp"]
-        except DamageError:  # which is told when its turn comes
+        except DamageError:  # which is reported when its turn comes
             return np.zeros(0, np.int64)
         return times.clip(-MAX_TIME_US, MAX_TIME_US)
 

@@ -55,8 +55,8 @@ def everything(path, *arguments, **options):
     """Return the frames, events and IMU samples, and all notices as one text."""
     with Recording(path, *arguments, **options) as recording:
         packets = [*recording.notices, *recording.everything()]
-    told = " | ".join(each.text for each in packets if hasattr(each, "text"))
-    return frames_in(packets), events_in(packets), imu_in(packets), told
+    log = " | ".join(each.text for each in packets if hasattr(each, "text"))
+    return frames_in(packets), events_in(packets), imu_in(packets), log
 
 
 def _in_si(imu):

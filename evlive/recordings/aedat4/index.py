@@ -11,9 +11,9 @@ from evlive.packets import Array, Frame
 from evlive.recordings.aedat4 import packets
 from evlive.recordings.aedat4.header import Header
 from evlive.recordings.aedat4.tables import Root
+from evlive.recordings.cache import Progress
 from evlive.recordings.compression import MAX_PACKET_BYTES, decompress, magic
 from evlive.recordings.damage import DamageError, checked, ended, skipped
-from evlive.recordings.first_pass import Progress
 from evlive.recordings.reader import ENTRY, KINDS, Content, Contents, extent
 from evlive.recordings.shared_file import SharedFile
 

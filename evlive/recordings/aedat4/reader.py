@@ -8,9 +8,9 @@ from evlive.packets import Array
 from evlive.recordings.aedat4 import packets
 from evlive.recordings.aedat4.header import JAER, read_header
 from evlive.recordings.aedat4.index import Indexer
+from evlive.recordings.cache import Progress, cached_contents
 from evlive.recordings.compression import decompress
 from evlive.recordings.damage import DamageError
-from evlive.recordings.first_pass import Progress, remembered_contents
 from evlive.recordings.reader import Content, Reader, Stream, records_of, upside_down
 from evlive.recordings.shared_file import SharedFile
 
@@ -31,7 +31,7 @@ class AedatFile(Reader):
         try:
             self.contents = indexer.stored()
         except DamageError:
-            self.contents = remembered_contents(self.files, indexer.scanned, progress)
+            self.contents = cached_contents(self.files, indexer.scanned, progress)
         self.entries = self.contents.entries
 
     def body(self, entry: np.void) -> bytes:

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from evlive.errors import EvliveError
+from evlive.recordings.cache import Progress, cached_contents
 from evlive.recordings.caer.packets import HEAD, CaerPacket, read_head
 from evlive.recordings.caer.reader import CaerReader
 from evlive.recordings.damage import DamageError
-from evlive.recordings.first_pass import Progress, remembered_contents
 from evlive.recordings.reader import MAX_HEADER_BYTES, Content, Contents, upside_down
 from evlive.recordings.scanning import Span, batched, walk
 from evlive.recordings.shared_file import SharedFile
@@ -37,7 +37,7 @@ class Aedat3File(CaerReader):
             )
         names = re.findall(r"^#Source (\d{1,5}): *([\w.-]+)", header, re.MULTILINE)
         self._names = {int(source): name for source, name in names}
-        self.contents = remembered_contents(self.files, partial(self._scan, found.end()), progress)
+        self.contents = cached_contents(self.files, partial(self._scan, found.end()), progress)
 
     def content(self, entry: np.void) -> Content:
         content = super().content(entry)

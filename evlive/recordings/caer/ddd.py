@@ -5,10 +5,10 @@ from pathlib import Path
 
 import h5py
 
+from evlive.recordings.cache import Progress, cached_contents
 from evlive.recordings.caer.packets import CaerPacket, read_head
 from evlive.recordings.caer.reader import CaerReader
 from evlive.recordings.damage import DamageError
-from evlive.recordings.first_pass import Progress, remembered_contents
 from evlive.recordings.hdf5 import Hdf5File
 from evlive.recordings.reader import Contents
 from evlive.recordings.scanning import Span
@@ -27,7 +27,7 @@ class DddFile(CaerReader):
         self._file = self.resources.enter_context(Hdf5File(path, reads_heaps=True))
         self._table = self._file.dataset(TABLE)
         self._last_row = 0  # in which a packet was found
-        self.contents = remembered_contents(self.files, self._scan, progress)
+        self.contents = cached_contents(self.files, self._scan, progress)
 
     @staticmethod
     def recognises(file: Hdf5File) -> bool:

@@ -19,7 +19,7 @@ from evlive.recordings.reader import (
     Stream,
     extent,
 )
-from evlive.recordings.scanning import Ledger, Span
+from evlive.recordings.scanning import IndexBuilder, Span
 from evlive.recordings.units import chip_size
 
 
@@ -44,8 +44,8 @@ class CaerReader(Reader):
         return found[0]
 
     def _listed(self, batches: Iterable[Span], damage: list[str]) -> Contents:
-        ledger = Ledger()
-        looks: dict[int, Counter[tuple[Size, str | None]]] = defaultdict(Counter)
+        index = IndexBuilder()
+        formats: dict[int, Counter[tuple[Size, str | None]]] = defaultdict(Counter)
         for batch in batches:
             by_stream = defaultdict(list)
             try:
@@ -56,18 +56,20 @@ class CaerReader(Reader):
             for span, packet in packets:
                 if packet.head.kind == FRAMES:
                     try:
-                        looks[packet.head.source].update(_list_frames(span, packet, ledger))
+                        formats[packet.head.source].update(_list_frames(span, packet, index))
                     except DamageError as error:
                         damage.append(skipped(self._place(span[0]), error))
                 elif packet.head.kind:
                     by_stream[_stream_of(packet), packet.head.kind].append(packet)
             for (stream, kind), own in by_stream.items():
-                ledger.add(stream, batch, extent(decode_records(own, kind)))
-        entries, streams = ledger.entries(), {}
+                index.add(stream, batch, extent(decode_records(own, kind)))
+        entries, streams = index.entries(), {}
         for number in np.unique(entries["stream"]).tolist():
             source, packet_type = divmod(number, len(KIND_OF_TYPE))
             kind, camera = KIND_OF_TYPE[packet_type], self._camera(source)
-            reach, bayer = max(looks[source], key=looks[source].__getitem__, default=(None, None))
+            reach, bayer = max(
+                formats[source], key=formats[source].__getitem__, default=(None, None)
+            )
             size = (chip_size(camera) or reach) if kind in (EVENTS, FRAMES) else None
             streams[number] = Stream(number, kind, KINDS[kind], camera, size, bits=16, bayer=bayer)
         return Contents(streams, entries, damage)
@@ -84,11 +86,11 @@ def _stream_of(packet: CaerPacket) -> int:
 
 
 def _list_frames(
-    span: Span, packet: CaerPacket, ledger: Ledger
+    span: Span, packet: CaerPacket, index: IndexBuilder
 ) -> Iterator[tuple[Size, str | None]]:
     """Yields how far each frame reaches on the sensor, and its colour filter."""
     for number in range(packet.head.number):
         if found := decode_frame(packet, number):
             frame, bayer = found
-            ledger.add(_stream_of(packet), span, extent(frame), number)
+            index.add(_stream_of(packet), span, extent(frame), number)
             yield (frame.position[0] + frame.size[0], frame.position[1] + frame.size[1]), bayer

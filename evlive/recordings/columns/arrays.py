@@ -9,9 +9,9 @@ from typing import Protocol
 import numpy as np
 
 from evlive.packets import Array
-from evlive.recordings.columns.reader import Series, Survey
+from evlive.recordings.cache import Progress
+from evlive.recordings.columns.reader import Series, SeriesIndex
 from evlive.recordings.damage import DamageError, skipped
-from evlive.recordings.first_pass import Progress
 from evlive.recordings.reader import FRAMES
 from evlive.recordings.stored_images import as_image
 
@@ -53,10 +53,10 @@ class ArrayRecords(Series):
         for table, width in zip(self.tables, self.widths, strict=True):
             _numbers(table, width, self.name)
 
-    def survey(self, progress: Progress) -> Survey:
-        survey, lengths = Survey(), [len(each) for each in self.tables]
+    def scan(self, progress: Progress) -> SeriesIndex:
+        index, lengths = SeriesIndex(), [len(each) for each in self.tables]
         if min(lengths) < max(lengths):
-            survey.damage.append(
+            index.damage.append(
                 f"the columns of {self.name} differ in length; "
                 f"left out the last {max(lengths) - min(lengths):,} rows"
             )
@@ -70,13 +70,13 @@ class ArrayRecords(Series):
                 ends = self._time_at(start), self._time_at(start + count - 1)
             except DamageError as error:
                 if not failures:
-                    survey.damage.append(skipped(f"row {start} of {self.name}", error))
+                    index.damage.append(skipped(f"row {start} of {self.name}", error))
                 if (failures := failures + 1) > MAX_FAILURES:
                     break
                 continue
             failures = 0
-            survey.rows.append((start, count, 0, count, *ends))
-        return survey
+            index.rows.append((start, count, 0, count, *ends))
+        return index
 
     def _time_at(self, row: int) -> float:
         """The time is in the first table."""
@@ -103,13 +103,13 @@ class ArrayFrames(Series):
         self._together = max(min(images.rows_together, MAX_SLAB_BYTES // image_bytes), 1)
         self._slab = lru_cache(maxsize=1)(lambda start: images[start : start + self._together])
 
-    def survey(self, progress: Progress) -> Survey:
+    def scan(self, progress: Progress) -> SeriesIndex:
         images, times = len(self._images), len(self._times)
         stamps = self._times[: min(images, times)].ravel().tolist()
-        survey = Survey([(row, 1, 0, 1, time, time) for row, time in enumerate(stamps)])
+        index = SeriesIndex([(row, 1, 0, 1, time, time) for row, time in enumerate(stamps)])
         if images != times:
-            survey.damage.append(f"{self.name} has {images:,} images for {times:,} times")
-        return survey
+            index.damage.append(f"{self.name} has {images:,} images for {times:,} times")
+        return index
 
     def read(self, entry: np.void) -> Sequence[Array]:
         within = int(entry["offset"]) % self._together

@@ -11,10 +11,10 @@ from numpy.lib import format as npy
 
 from evlive.errors import EvliveError
 from evlive.packets import Array, Size
+from evlive.recordings.cache import Progress
 from evlive.recordings.columns.arrays import ArrayFrames, ArrayRecords
 from evlive.recordings.columns.reader import ONE_CAMERA, ColumnReader, Series
 from evlive.recordings.damage import DamageError, checked, ended
-from evlive.recordings.first_pass import Progress
 from evlive.recordings.reader import EVENTS, Contents
 from evlive.recordings.shared_file import SharedFile
 

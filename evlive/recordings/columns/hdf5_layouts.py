@@ -9,11 +9,11 @@ import numpy as np
 
 from evlive.errors import EvliveError
 from evlive.packets import Array, Size
+from evlive.recordings.cache import Progress
 from evlive.recordings.choice import listed
 from evlive.recordings.columns.arrays import ArrayFrames, ArrayRecords
-from evlive.recordings.columns.reader import ONE_CAMERA, ColumnReader, Series, Survey
+from evlive.recordings.columns.reader import ONE_CAMERA, ColumnReader, Series, SeriesIndex
 from evlive.recordings.damage import DamageError, skipped
-from evlive.recordings.first_pass import Progress
 from evlive.recordings.hdf5 import Hdf5File
 from evlive.recordings.reader import EVENTS, FRAMES, IMUS, Contents
 from evlive.recordings.stored_images import as_image
@@ -64,7 +64,7 @@ def _mvsec(file: Hdf5File, group: str) -> Iterator[Series]:
 
 def _of_another_layout(file: Hdf5File) -> str:
     if file.damage:
-        return f"{file.path} is {file.harm}, and what is left of it cannot be read"
+        return f"{file.path} is {file.condition}, and what is left of it cannot be read"
     held = []
     for name in file.names_in("/"):
         inner = file.names_in(name)
@@ -90,15 +90,15 @@ class _NamedImages(Series):
         names = sorted(self._file.names_in(self.name), key=lambda name: (len(name), name))
         return [f"{self.name}/{name}" for name in names]
 
-    def survey(self, progress: Progress) -> Survey:
-        survey = Survey()
+    def scan(self, progress: Progress) -> SeriesIndex:
+        index = SeriesIndex()
         for number, name in enumerate(self._names):
             progress(number / len(self._names))
             try:
-                survey.rows.append((number, 1, 0, 1, *self._exposure(name)))
+                index.rows.append((number, 1, 0, 1, *self._exposure(name)))
             except DamageError as error:
-                survey.damage.append(skipped(name, error))
-        return survey
+                index.damage.append(skipped(name, error))
+        return index
 
     def _exposure(self, name: str) -> tuple[float, float]:
         stamp, start, end = (

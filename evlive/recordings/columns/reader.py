@@ -9,8 +9,8 @@ import numpy as np
 
 from evlive.calibration_files.lens import Lens
 from evlive.packets import Array, Frame, Size, make_events
+from evlive.recordings.cache import Progress, cached_contents
 from evlive.recordings.damage import DamageError
-from evlive.recordings.first_pass import Progress, remembered_contents
 from evlive.recordings.reader import (
     ENTRY,
     EVENTS,
@@ -32,7 +32,7 @@ INTERVALS = {"seconds": 5, "milliseconds": 500, "microseconds": 1e6, "nanosecond
 
 
 @dataclass
-class Survey:
+class SeriesIndex:
     """A series' packets. Their times are still in the file's unit."""
 
     # offset, size, detail, count, first time, last time
@@ -52,7 +52,7 @@ class Series(ABC):
     camera: str
 
     @abstractmethod
-    def survey(self, progress: Progress) -> Survey: ...
+    def scan(self, progress: Progress) -> SeriesIndex: ...
 
     @abstractmethod
     def read(self, entry: np.void) -> Sequence[Array]:
@@ -70,7 +70,7 @@ class ColumnReader(Reader):
     def _open(self, path: Path, files: Sequence[Path], progress: Progress | None) -> None:
         self.path = path
         self.files = files
-        self.contents = remembered_contents(files, self._scan, progress)
+        self.contents = cached_contents(files, self._scan, progress)
 
     def _stated_size(self) -> Size | None:
         """The sensor's, where the layout has it. Otherwise it is the frames'."""
@@ -100,25 +100,25 @@ class ColumnReader(Reader):
         return make_events(times, _coordinates(x), _coordinates(y), polarity > 0)
 
     def _scan(self, progress: Progress) -> Contents:
-        surveys = [
-            each.survey(progress if each.kind != IMUS else lambda _: None) for each in self._series
+        indexes = [
+            each.scan(progress if each.kind != IMUS else lambda _: None) for each in self._series
         ]
         contents = Contents({}, np.zeros(0, ENTRY))
         tables = [contents.entries]
-        for number, (series, survey) in enumerate(zip(self._series, surveys, strict=True)):
+        for number, (series, index) in enumerate(zip(self._series, indexes, strict=True)):
             frames = next(
                 (
                     found
-                    for each, found in zip(self._series, surveys, strict=True)
+                    for each, found in zip(self._series, indexes, strict=True)
                     if (each.kind, each.camera) == (FRAMES, series.camera) and found.rows
                 ),
-                Survey(),
+                SeriesIndex(),
             )
-            unit = _unit_of(survey, frames)
+            unit = _unit_of(index, frames)
             if unit != "seconds" and series.kind != IMUS and frames.rows:
                 contents.notes.append(f"took the times of {series.name} to be in {unit}")
-            tables.append(_entries(number, survey, unit))
-            contents.damage += survey.damage
+            tables.append(_entries(number, index, unit))
+            contents.damage += index.damage
             size = self._size_of(series, tables[-1]) if series.kind == FRAMES else None
             contents.streams[number] = Stream(
                 number, series.kind, series.name, series.camera, size, layout=unit
@@ -134,7 +134,7 @@ class ColumnReader(Reader):
             except DamageError:
                 continue
             return width, height
-        return (1, 1) if len(entries) else None  # every frame is damaged, as will be told
+        return (1, 1) if len(entries) else None  # every frame is damaged, as will be reported
 
     def _give_sizes(self, contents: Contents) -> None:
         streams, stated = list(contents.streams.values()), self._stated_size()
@@ -155,7 +155,7 @@ def microseconds(times: Array, unit: str) -> Array:
         return (times.astype(np.int64) + 500) // 1000
     with np.errstate(all="ignore"):
         scaled = np.multiply(times, UNITS_US[unit], dtype=np.float64)
-        # Unlike clip, these two also turn what is not a number into a wild time.
+        # Unlike clip, these two also turn what is not a number into an outlier time.
         np.fmin(np.fmax(scaled, -MAX_TIME_US, out=scaled), MAX_TIME_US, out=scaled)
         return np.rint(scaled, out=scaled).astype(np.int64)
 
@@ -173,9 +173,9 @@ def _coordinates(values: Array) -> Array:
         return np.rint(values, out=values)
 
 
-def _unit_of(survey: Survey, frames: Survey) -> str:
+def _unit_of(index: SeriesIndex, frames: SeriesIndex) -> str:
     """The layouts say seconds, but people also save counts of smaller units."""
-    own, stamps = (each.times[np.isfinite(each.times).all(1)] for each in (survey, frames))
+    own, stamps = (each.times[np.isfinite(each.times).all(1)] for each in (index, frames))
     if not (len(own) and len(stamps)):
         return "seconds"
     whole = bool((own % 1 == 0).all())
@@ -183,17 +183,17 @@ def _unit_of(survey: Survey, frames: Survey) -> str:
         return "microseconds" if whole and (stamps % 1 == 0).all() and own.any() else "seconds"
     interval = float(np.median(np.abs(np.diff(stamps[:, 0]))))
     unit = next((name for name, limit in INTERVALS.items() if interval < limit), "seconds")
-    if unit != "seconds" or survey is frames or not whole or not (span := np.ptp(own)):
+    if unit != "seconds" or index is frames or not whole or not (span := np.ptp(own)):
         return unit
     # Whole numbers beside frames in seconds: the unit in which both last about as long.
     frames_us = max(interval * len(stamps) * 1e6, 1)
     return min(UNITS_US, key=lambda name: abs(np.log(span * UNITS_US[name] / frames_us)))
 
 
-def _entries(stream: int, survey: Survey, unit: str) -> Array:
-    entries = np.zeros(len(survey.rows), ENTRY)
+def _entries(stream: int, index: SeriesIndex, unit: str) -> Array:
+    entries = np.zeros(len(index.rows), ENTRY)
     entries["stream"] = stream
     for column, name in enumerate(("offset", "size", "detail", "count")):
-        entries[name] = [row[column] for row in survey.rows]
-    entries["first_us"], entries["last_us"] = microseconds(survey.times, unit).T
+        entries[name] = [row[column] for row in index.rows]
+    entries["first_us"], entries["last_us"] = microseconds(index.times, unit).T
     return entries

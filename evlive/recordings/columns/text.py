@@ -61,7 +61,7 @@ class TextFile:
             yield offset, size
             offset += size
 
-    def share_before(self, offset: int) -> float:
+    def fraction_before(self, offset: int) -> float:
         return offset / self._file.length
 
     def plain(self, text: str) -> str:

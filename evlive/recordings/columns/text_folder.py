@@ -5,10 +5,10 @@ from pathlib import Path
 
 from evlive.calibration_files.lens import RADIAL_TANGENTIAL, Lens
 from evlive.packets import Size
+from evlive.recordings.cache import Progress
 from evlive.recordings.columns.reader import ONE_CAMERA, ColumnReader, Series
 from evlive.recordings.columns.text import TextFile
 from evlive.recordings.columns.text_series import EventLines, ImageLines, ImuLines
-from evlive.recordings.first_pass import Progress
 from evlive.recordings.shared_file import SharedFile
 
 SERIES: dict[str, Callable[[TextFile], Series]] = {

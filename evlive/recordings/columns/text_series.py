@@ -10,10 +10,10 @@ import numpy as np
 
 from evlive.errors import EvliveError, one_line
 from evlive.packets import Array
-from evlive.recordings.columns.reader import ONE_CAMERA, Series, Survey
+from evlive.recordings.cache import Progress
+from evlive.recordings.columns.reader import ONE_CAMERA, Series, SeriesIndex
 from evlive.recordings.columns.text import SAMPLE_BYTES, TextFile
 from evlive.recordings.damage import DamageError, skipped
-from evlive.recordings.first_pass import Progress
 from evlive.recordings.reader import EVENTS, FRAMES, IMUS
 from evlive.recordings.stored_images import decoded_image
 
@@ -75,24 +75,24 @@ class _NumberLines(Series):
         text = self._file.text((offset, size))
         return text if offset else "".join(text.splitlines(True)[self._header_lines :])
 
-    def survey(self, progress: Progress) -> Survey:
+    def scan(self, progress: Progress) -> SeriesIndex:
         """Only a block's first and last line are parsed; the others are counted."""
         if not self._order:
-            return Survey(damage=self._complaints())
-        survey, line = Survey(), 1 + self._header_lines
+            return SeriesIndex(damage=self._errors())
+        index, line = SeriesIndex(), 1 + self._header_lines
         for offset, size in self._file.blocks():
-            progress(self._file.share_before(offset))
+            progress(self._file.fraction_before(offset))
             text = self._data(offset, size)
             count = (text.count("\n") or text.count("\r")) + (text[-1:] not in "\r\n")
             head, tail = text[:SAMPLE_BYTES].splitlines(), text[-SAMPLE_BYTES:].splitlines()
             first, last = self._first_time(head), self._first_time(reversed(tail))
             if text.strip():
                 times = [each for each in (first, last) if each is not None] or [np.nan]
-                survey.rows.append((offset, size, line, count, times[0], times[-1]))
+                index.rows.append((offset, size, line, count, times[0], times[-1]))
             line += count
-        return survey
+        return index
 
-    def _complaints(self) -> list[str]:
+    def _errors(self) -> list[str]:
         lines = list(enumerate(self._file.sample, 1))[self._header_lines :]
         return [
             f"line {number} of {self._file.path} is {line[:60]!r}, not {self.wanted}"
@@ -128,10 +128,10 @@ class EventLines(_NumberLines):
         orders = [each for each in ([0, 1, 2, 3], [2, 0, 1, 3], [3, 0, 1, 2]) if signs[each[3]]]
         return max(orders, key=lambda each: self._rising(each[0]), default=None)
 
-    def _complaints(self) -> list[str]:
+    def _errors(self) -> list[str]:
         """Playing on without the events would only look like success."""
-        if complaints := super()._complaints():
-            raise EvliveError(complaints[0])
+        if errors := super()._errors():
+            raise EvliveError(errors[0])
         return []
 
 
@@ -167,8 +167,8 @@ class ImageLines(Series):
     def _lines(self) -> list[str]:
         return [line.strip()[:MAX_LINE] for line in self._file.text().splitlines()]
 
-    def survey(self, progress: Progress) -> Survey:
-        survey, counted, bad = Survey(), -1.0, []
+    def scan(self, progress: Progress) -> SeriesIndex:
+        index, counted, bad = SeriesIndex(), -1.0, []
         for number, line in enumerate(self._lines):
             match = None if line.startswith("# ") else IMAGE_LINE.fullmatch(line)
             numbers = (
@@ -177,18 +177,16 @@ class ImageLines(Series):
             # Some number their frames before the time; any other pair is a number that fell apart.
             if len(numbers) == 1 or (len(numbers) == 2 and numbers[0] > counted):
                 counted = numbers[0]
-                survey.rows.append((number, 1, 0, 1, numbers[-1], numbers[-1]))
-            elif (
-                match or self._file.numbers_in(line) or (survey.rows and self._file.words_in(line))
-            ):
+                index.rows.append((number, 1, 0, 1, numbers[-1], numbers[-1]))
+            elif match or self._file.numbers_in(line) or (index.rows and self._file.words_in(line)):
                 bad.append((f"line {number + 1} of {self.name}", f"{line[:60]!r}"))
-        if len(bad) > len(survey.rows):
+        if len(bad) > len(index.rows):
             place, line = bad[0]
             raise EvliveError(
                 f"{place} in {self._file.path.parent} is {line}, not a time and a file"
             )
-        survey.damage = [skipped(place, f"{line} is not a time and a file") for place, line in bad]
-        return survey
+        index.damage = [skipped(place, f"{line} is not a time and a file") for place, line in bad]
+        return index
 
     def read(self, entry: np.void) -> Sequence[Array]:
         match = IMAGE_LINE.fullmatch(self._lines[int(entry["offset"])])

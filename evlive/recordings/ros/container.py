@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from evlive.recordings.cache import Progress
 from evlive.recordings.compression import MAX_PACKET_BYTES
 from evlive.recordings.damage import DamageError
-from evlive.recordings.first_pass import Progress
 from evlive.recordings.scanning import Span, batched, walk
 from evlive.recordings.shared_file import SharedFile
 

@@ -48,8 +48,8 @@ ENCODING = re.compile(
 )
 
 
-class ForeignError(DamageError):
-    """A message that is sound, but in an encoding that no DAVIS uses. The text is its name."""
+class UnsupportedEncodingError(DamageError):
+    """A message that is valid, but in an encoding that no DAVIS uses. The text is its name."""
 
 
 @cache
@@ -104,7 +104,7 @@ class Codec:
             return event_arrays.decode_arrays(list(map(self._data, messages)), self.type, self.cdr)
         packets = [self._parsed(each) for each in messages]
         if not (decode := DECODERS.get(packets[0].encoding)):
-            raise ForeignError(f"events encoded as {packets[0].encoding[:20]}")
+            raise UnsupportedEncodingError(f"events encoded as {packets[0].encoding[:20]}")
         return decode([(from_nanoseconds(each.time_base), each.events) for each in packets])
 
     @staticmethod
@@ -118,10 +118,10 @@ class Codec:
         image = self._parsed(message)
         if self.type == COMPRESSED_IMAGE:
             if "depth" in image.format.lower():
-                raise ForeignError("depth images")
+                raise UnsupportedEncodingError("depth images")
             return Frame(decoded_image(image.data), _stamp_us(image)), None
         if not (encoding := ENCODING.fullmatch(image.encoding.lower())):
-            raise ForeignError(f"images encoded as {image.encoding[:20]}")
+            raise UnsupportedEncodingError(f"images encoded as {image.encoding[:20]}")
         colours = encoding["colours"] or ""
         channels = int(
             encoding["channels"] or (len(colours) if colours[:3] in ("rgb", "bgr") else 1)

@@ -10,8 +10,8 @@ import yaml
 import zstandard
 
 from evlive.errors import EvliveError
+from evlive.recordings.cache import Progress, progress_bar
 from evlive.recordings.compression import magic
-from evlive.recordings.first_pass import Progress, shown
 from evlive.recordings.ros.container import Container
 
 METADATA = "metadata.yaml"
@@ -46,7 +46,7 @@ def open_part(path: Path, progress: Progress | None) -> Container:
     # Once it is open, the copy needs no name, and so nothing is left behind.
     with TemporaryDirectory(prefix="evlive-", ignore_cleanup_errors=True) as folder:
         copy = Path(folder) / path.stem
-        with shown(f"{path.name}: unpacking", progress) as advance:
+        with progress_bar(f"{path.name}: unpacking", progress) as advance:
             _unpack(path, copy, advance)
         with copy.open("rb") as file:
             return _container(copy, file.read(16), path)

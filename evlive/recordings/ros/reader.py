@@ -10,15 +10,15 @@ import numpy as np
 
 from evlive.errors import EvliveError, one_line
 from evlive.packets import Frame
+from evlive.recordings.cache import Progress, cached_contents
 from evlive.recordings.damage import DamageError, checked
-from evlive.recordings.first_pass import Progress, remembered_contents
 from evlive.recordings.reader import FRAMES, Content, Contents, Reader
 from evlive.recordings.ros.container import Container, Message
 from evlive.recordings.ros.messages import Codec
 from evlive.recordings.ros.parts import open_part
-from evlive.recordings.ros.survey import BagSurvey
+from evlive.recordings.ros.survey import BagScan
 
-KEPT_BATCHES = 8  # frames, events and IMU samples share them, a little out of step
+CACHED_BATCHES = 8  # frames, events and IMU samples share them, a little out of step
 
 
 class Bag(Reader):
@@ -44,8 +44,8 @@ class Bag(Reader):
             self._containers.append(self.resources.enter_context(closing(container)))
             self.files.append(part)
         self.format = self._containers[0].format
-        self._batch = lru_cache(KEPT_BATCHES)(self._read_batch)
-        self.contents = remembered_contents(self.files, self._scan, progress)
+        self._batch = lru_cache(CACHED_BATCHES)(self._read_batch)
+        self.contents = cached_contents(self.files, self._scan, progress)
         self.contents.damage[:0] = lost
 
     def content(self, entry: np.void) -> Content:
@@ -70,7 +70,7 @@ class Bag(Reader):
         return self._containers[part].messages((offset, size))
 
     def _scan(self, progress: Progress) -> Contents:
-        survey, count = BagSurvey(self._place), len(self._containers)
+        index, count = BagScan(self._place), len(self._containers)
         for part, container in enumerate(self._containers):
-            survey.add_part(part, container, lambda share: progress((part + share) / count))  # noqa: B023
-        return survey.contents()
+            index.add_part(part, container, lambda fraction: progress((part + fraction) / count))  # noqa: B023
+        return index.contents()

@@ -7,8 +7,8 @@ from pathlib import Path
 from threading import Lock
 
 from evlive.errors import EvliveError
+from evlive.recordings.cache import Progress
 from evlive.recordings.damage import DamageError, checked, skipped
-from evlive.recordings.first_pass import Progress
 from evlive.recordings.ros.container import Channel, Container, Message
 from evlive.recordings.scanning import BATCH_BYTES, Span
 

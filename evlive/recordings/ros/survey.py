@@ -7,16 +7,16 @@ from dataclasses import astuple
 
 import numpy as np
 
+from evlive.recordings.cache import Progress
 from evlive.recordings.damage import DamageError, skipped
-from evlive.recordings.first_pass import Progress
 from evlive.recordings.reader import EVENTS, FRAMES, IMUS, Contents, Stream, extent
 from evlive.recordings.ros.container import Channel, Container, Message
-from evlive.recordings.ros.messages import EXPOSURES, LENSES, Codec, ForeignError
+from evlive.recordings.ros.messages import EXPOSURES, LENSES, Codec, UnsupportedEncodingError
 from evlive.recordings.ros.topics import Topic, exposures_of, name_cameras
-from evlive.recordings.scanning import Ledger, Span
+from evlive.recordings.scanning import IndexBuilder, Span
 
 
-class BagSurvey:
+class BagScan:
     """Lists an entry for each image, and one for each batch's events or IMU samples of a channel.
 
     An entry's `detail` is the image's place in its batch, or else the channel.
@@ -25,7 +25,7 @@ class BagSurvey:
     def __init__(self, place: Callable[[int, int], str]) -> None:
         self.damage: list[str] = []
         self._place = place
-        self._ledger = Ledger()
+        self._index = IndexBuilder()
         self._topics: dict[tuple[str, str], Topic] = {}
         self._compressions: set[str] = set()
 
@@ -74,32 +74,32 @@ class BagSurvey:
             try:
                 if together:
                     found = extent(codec.records(list(messages.values())))
-                    topic.looks[
+                    topic.formats[
                         codec.sensor_size(message) if codec.kind == EVENTS else None, None
                     ] += 1
-                    self._ledger.add(topic.number, batch, found, message.channel, part)
+                    self._index.add(topic.number, batch, found, message.channel, part)
                 elif codec.kind == FRAMES:
                     frame, bayer = codec.frame(message)
-                    topic.looks[frame.size, bayer] += 1
+                    topic.formats[frame.size, bayer] += 1
                     topic.received_ns.append(message.received_ns)
-                    self._ledger.add(topic.number, batch, extent(frame), number, part)
+                    self._index.add(topic.number, batch, extent(frame), number, part)
                 elif codec.kind == EXPOSURES:
                     topic.exposures_us.append(codec.exposure_us(message))
                     topic.received_ns.append(message.received_ns)
                 else:
                     topic.lens = topic.lens or codec.lens(message, topic.namespace)
             except DamageError as error:
-                if isinstance(error, ForeignError) and not topic.looks:
-                    topic.foreign = str(error)
+                if isinstance(error, UnsupportedEncodingError) and not topic.formats:
+                    topic.unsupported = str(error)
                 else:
                     self.damage.append(skipped(self._place(part, batch[0]), error))
 
     def contents(self) -> Contents:
-        topics, entries = list(self._topics.values()), self._ledger.entries()
+        topics, entries = list(self._topics.values()), self._index.entries()
         name_cameras(topics)
         exposures = {each.camera: each for each in topics if each.exposures_us}
         for topic in topics:
-            if topic.kind == FRAMES and topic.looks and topic.camera in exposures:
+            if topic.kind == FRAMES and topic.formats and topic.camera in exposures:
                 # The driver that sends exposures stamps their middle.
                 own = entries["stream"] == topic.number
                 lengths = exposures_of(topic, exposures[topic.camera])
@@ -119,7 +119,7 @@ class BagSurvey:
 
 
 def _stream(topic: Topic, topics: list[Topic]) -> Stream:
-    size, bayer = topic.look
+    size, bayer = topic.format
     if topic.kind == EVENTS:  # converters may leave the size at zero, or swap its sides
         frames = (each for each in topics if (each.kind, each.camera) == (FRAMES, topic.camera))
         sizes = [each.size for each in frames if each.size]

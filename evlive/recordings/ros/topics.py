@@ -20,24 +20,24 @@ class Topic:
     type: str
     codec: Codec | None
     camera: str = ""
-    foreign: str = ""  # the encoding, where it is none of a DAVIS
-    looks: Counter[tuple[Size | None, str | None]] = field(default_factory=Counter)  # size, Bayer
+    unsupported: str = ""  # the encoding, where it is none of a DAVIS
+    formats: Counter[tuple[Size | None, str | None]] = field(default_factory=Counter)  # size, Bayer
     received_ns: "array[float]" = field(default_factory=lambda: array("d"))
     exposures_us: "array[int]" = field(default_factory=lambda: array("q"))
     lens: Lens | None = None
 
     @property
     def kind(self) -> str:
-        usable = self.looks or not self.foreign
-        return self.codec.kind if self.codec and usable else self.foreign or self.type
+        usable = self.formats or not self.unsupported
+        return self.codec.kind if self.codec and usable else self.unsupported or self.type
 
     @property
-    def look(self) -> tuple[Size | None, str | None]:
-        return self.looks.most_common(1)[0][0] if self.looks else (None, None)
+    def format(self) -> tuple[Size | None, str | None]:
+        return self.formats.most_common(1)[0][0] if self.formats else (None, None)
 
     @property
     def size(self) -> Size | None:
-        return self.lens.size if self.lens else self.look[0]
+        return self.lens.size if self.lens else self.format[0]
 
     @property
     def namespace(self) -> str:
@@ -58,22 +58,22 @@ def name_cameras(topics: list[Topic]) -> None:
     for kind in FRAMES, IMUS, LENSES, EXPOSURES:
         own = [each for each in topics if each.kind == kind]
         for sensor in sensors:
-            suitors = [each for each in own if _is_nearest(sensor, each, sensors)]
-            if not any(each.camera == sensor.camera for each in suitors):
-                best = max((_nearness(sensor, each) for each in suitors), default=None)
-                for topic in (each for each in suitors if _nearness(sensor, each) == best):
+            candidates = [each for each in own if _is_most_similar(sensor, each, sensors)]
+            if not any(each.camera == sensor.camera for each in candidates):
+                best = max((_similarity(sensor, each) for each in candidates), default=None)
+                for topic in (each for each in candidates if _similarity(sensor, each) == best):
                     topic.camera = sensor.camera
 
 
-def _is_nearest(sensor: Topic, topic: Topic, sensors: list[Topic]) -> bool:
+def _is_most_similar(sensor: Topic, topic: Topic, sensors: list[Topic]) -> bool:
     sides = {frozenset(each.size) for each in (sensor, topic) if each.size}
     if "render" in topic.name or len(sides) > 1:
         return False
     others = (each for each in sensors if each.camera != sensor.camera)
-    return all(_nearness(each, topic) < _nearness(sensor, topic) for each in others)
+    return all(_similarity(each, topic) < _similarity(sensor, topic) for each in others)
 
 
-def _nearness(one: Topic, other: Topic) -> tuple[int, bool]:
+def _similarity(one: Topic, other: Topic) -> tuple[int, bool]:
     """Words in common count first, and numbers are words: /events0 goes with /cam0/image."""
     words = [set(re.findall(r"[a-z]+|\d+", each.name.lower())) for each in (one, other)]
     return len(words[0] & words[1]), one.namespace == other.namespace

@@ -46,10 +46,10 @@ def jaer_file(tmp_path):
 
 
 def test_jaer_s_aedat_4_is_upright_and_opens_by_its_index(jaer_file):
-    shares = []
-    found = everything(jaer_file, progress=shares.append)
+    fractions = []
+    found = everything(jaer_file, progress=fractions.append)
     assert_is(found, take())
-    assert not found[3] and not shares
+    assert not found[3] and not fractions
 
 
 def test_a_copy_of_jaer_s_aedat_4_stays_upright(app, jaer_file, tmp_path):
@@ -76,9 +76,9 @@ def test_aedat_3_goes_on_after_a_broken_head(tmp_path, at, value):
     data = bytearray(path.read_bytes())
     data[offset + at] = value
     path.write_bytes(data)
-    frames, events, _, told = everything(path)
+    frames, events, _, log = everything(path)
     assert (len(frames), len(events)) == (5, len(events_in(take())))
-    assert told.startswith(f"skipped a damaged packet at byte {offset}")
+    assert log.startswith(f"skipped a damaged packet at byte {offset}")
 
 
 def test_a_rolling_shutter_is_read(tmp_path):
@@ -87,8 +87,8 @@ def test_a_rolling_shutter_is_read(tmp_path):
 
 def test_the_time_of_aedat_2_goes_on_past_32_bits(tmp_path):
     packets = take(start_us=2**32 - 150_000)
-    frames, events, _, told = everything(write_aedat2(tmp_path / "a.aedat", packets, SIZE))
-    assert np.diff([each.timestamp_us for each in frames]).tolist() == [40_000] * 5 and not told
+    frames, events, _, log = everything(write_aedat2(tmp_path / "a.aedat", packets, SIZE))
+    assert np.diff([each.timestamp_us for each in frames]).tolist() == [40_000] * 5 and not log
     assert np.array_equal(np.diff(events["timestamp"]), np.diff(events_in(packets)["timestamp"]))
 
 
@@ -97,11 +97,11 @@ def test_aedat_2_may_start_and_end_inside_a_frame(tmp_path):
     data = path.read_bytes()
     start = len(data) - 6 * 16 * SIZE[0] * SIZE[1]
     path.write_bytes(data[:start] + data[start + 8 * 480 : -8 * 100])
-    frames, _, _, told = everything(path)
+    frames, _, _, log = everything(path)
     assert [each.timestamp_us for each in frames] == [
         each.timestamp_us for each in frames_in(take())[1:-1]
     ]
-    assert "damaged" not in told
+    assert "damaged" not in log
 
 
 def test_a_region_of_a_named_chip_lies_where_it_was_read(tmp_path):

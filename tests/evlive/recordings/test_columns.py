@@ -64,15 +64,15 @@ def test_a_compression_that_h5py_lacks_is_named(app, tmp_path):
 def test_a_cut_hdf5_file_gives_what_can_be_reached(tmp_path):
     path = write_event_utils(tmp_path / "a.h5", take(), SIZE)
     os.truncate(path, path.stat().st_size - 2000)
-    frames, _, _, told = everything(path)
-    assert len(frames) >= 5 and "cut short" in told and "the file ends before it" in told
+    frames, _, _, log = everything(path)
+    assert len(frames) >= 5 and "cut short" in log and "the file ends before it" in log
 
 
 def test_a_cut_numpy_file_gives_its_whole_rows(tmp_path):
     folder = write_evreal(tmp_path / "take", take(), SIZE)
     os.truncate(folder / "events_ts.npy", (folder / "events_ts.npy").stat().st_size - 801)
-    _, events, _, told = everything(folder)
-    assert events.tolist() == events_in(take())[:-101].tolist() and "events_ts.npy" in told
+    _, events, _, log = everything(folder)
+    assert events.tolist() == events_in(take())[:-101].tolist() and "events_ts.npy" in log
 
 
 def headed(title):
@@ -156,9 +156,9 @@ def test_bad_lines_are_counted_and_cost_no_others(folder):
     lines[0], lines[900], lines[-1] = "n/a 1 1 1", "2147.4 65541 1 1", lines[-1][:-4]
     lines[500] = "#DIV/0! 1 1 1"
     (folder / "events.txt").write_text("\n".join(lines))
-    _, events, _, told = everything(folder)
+    _, events, _, log = everything(folder)
     assert events.tolist() == np.delete(events_in(take(3)), [0, 500, 900, -1]).tolist()
-    assert told.startswith("left out 4 events") and "of events.txt" in told
+    assert log.startswith("left out 4 events") and "of events.txt" in log
 
 
 @pytest.mark.parametrize(
@@ -174,13 +174,13 @@ def test_ambiguous_text_is_refused_with_its_line(app, folder, name, change):
     app("info", folder).refused(name, "line ", "2147")
 
 
-def test_frames_may_be_numbered_and_a_missing_one_is_told(folder):
+def test_frames_may_be_numbered_and_a_missing_one_is_reported(folder):
     rows = (folder / "images.txt").read_text().splitlines()
     numbered = "".join(f"{number} {row}\n" for number, row in enumerate(rows))
     (folder / "images.txt").write_text("# id timestamp image_name\n" + numbered)
     (folder / "images/frame_00000001.png").unlink()
-    frames, _, _, told = everything(folder)
-    assert len(frames) == 2 and "frame_00000001.png does not exist" in told
+    frames, _, _, log = everything(folder)
+    assert len(frames) == 2 and "frame_00000001.png does not exist" in log
 
 
 def test_a_heap_on_which_hdf5_would_hang_is_refused(app, tmp_path):
@@ -196,6 +196,6 @@ def test_a_damaged_png_gets_one_line_and_none_from_libpng(folder, capfd):
     data = bytearray(path.read_bytes())
     data[200] ^= 0xFF
     path.write_bytes(data)
-    frames, _, _, told = everything(folder)
-    assert len(frames) == 2 and told.endswith("line 2 of images.txt: its checksum is wrong")
+    frames, _, _, log = everything(folder)
+    assert len(frames) == 2 and log.endswith("line 2 of images.txt: its checksum is wrong")
     assert not capfd.readouterr().err

@@ -114,7 +114,7 @@ def test_bad_events_never_reach_an_index(app, tmp_path):
     assert "left out 5 events" in app("export", path, "-o", tmp_path / "out").ok().err
 
 
-def test_one_wild_timestamp_costs_one_frame(tmp_path):
+def test_one_outlier_timestamp_costs_one_frame(tmp_path):
     original = filmed()
     original[6] = replace(original[6], timestamp_us=original[6].timestamp_us + 2**40)
     frames, events, notices = read(write(tmp_path / "a.aedat4", original))
@@ -150,7 +150,7 @@ def samples(tmp_path_factory):
 
 @settings(max_examples=400)
 @given(st.randoms(use_true_random=True))
-def test_any_damage_gives_sound_data_or_one_error(samples, random):
+def test_any_damage_gives_valid_data_or_one_error(samples, random):
     folder, originals = samples
     data = bytearray(random.choice(originals))
     for _ in range(random.randint(1, 3)):
@@ -199,7 +199,7 @@ def test_small_packets_read_alike_joined_and_one_by_one(samples, random):
 
 
 @pytest.mark.parametrize(("place", "shift"), [(-1, 2**40), (0, -300_000), (0, -(2**40))])
-def test_a_wild_event_time_costs_no_later_packets(tmp_path, place, shift):
+def test_an_outlier_event_time_costs_no_later_packets(tmp_path, place, shift):
     original = filmed()
     original[5]["timestamp"][place] += shift
     events = read(write(tmp_path / "a.aedat4", original))[1].tolist()

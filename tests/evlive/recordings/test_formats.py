@@ -9,7 +9,7 @@ import pytest
 
 import evlive
 from evlive.errors import EvliveError
-from evlive.recordings import first_pass, scanning
+from evlive.recordings import cache, scanning
 from evlive.recordings.columns import arrays, text
 from evlive.recordings.formats import open_reader
 from evlive.recordings.recording import Recording
@@ -76,28 +76,28 @@ def test_a_seek_gives_the_events_that_playing_does(written):
 
 
 def test_info_counts_what_it_holds(app, written):
-    told = app("info", written).ok().out
-    assert f"{len(events_in(take())):,} events" in told and "6 frames, 64x48" in told
-    assert "no damage found" in told
+    log = app("info", written).ok().out
+    assert f"{len(events_in(take())):,} events" in log and "6 frames, 64x48" in log
+    assert "no damage found" in log
 
 
 def test_the_first_pass_is_not_repeated_until_the_file_changes(name, tmp_path, monkeypatch):
-    monkeypatch.setattr(first_pass, "MIN_KEPT_BYTES", 0)
+    monkeypatch.setattr(cache, "MIN_CACHED_BYTES", 0)
     path = WRITERS[name](tmp_path / "take", take(), SIZE)
     if name == "aedat4":
         os.truncate(path, path.stat().st_size - 10)  # which leaves it without an index
 
-    def shares():
+    def fractions():
         shown = []
         assert_is(
             everything(path, progress=shown.append), take(), name not in WITHOUT_EXPOSURE, False
         )
         return shown
 
-    assert shares() and not shares()
+    assert fractions() and not fractions()
     with open_reader(path) as reader:
         os.utime(reader.files[0], (1, 1))
-    assert shares()
+    assert fractions()
 
 
 def test_a_file_without_frames_says_what_it_holds(app, name, tmp_path):
@@ -107,7 +107,7 @@ def test_a_file_without_frames_says_what_it_holds(app, name, tmp_path):
     outcome.refused("no frames", f"{len(events_in(events)):,} events")
 
 
-def test_cuts_and_flips_give_sound_data_or_one_error(written, tmp_path):
+def test_cuts_and_flips_give_valid_data_or_one_error(written, tmp_path):
     chance = random.Random(0)
     case = shutil.copytree(written, tmp_path / "case") if written.is_dir() else tmp_path / "case"
     originals = {case / each.name: each for each in written.glob("*.*")} or {case: written}
@@ -133,8 +133,8 @@ def test_cuts_and_flips_give_sound_data_or_one_error(written, tmp_path):
 def test_a_cut_file_gives_its_start_and_says_so(tmp_path, kind):
     path = WRITERS[kind](tmp_path / "take", take(), SIZE)
     os.truncate(path, path.stat().st_size * 6 // 10 | 1)
-    frames, events, _, told = everything(path)
-    assert 2 < len(frames) < 6 and "the data ends at byte" in told
+    frames, events, _, log = everything(path)
+    assert 2 < len(frames) < 6 and "the data ends at byte" in log
     assert len(events) > 1000 and events.tolist() == events_in(take()).tolist()[: len(events)]
 
 

@@ -1,4 +1,4 @@
-"""Swapped packets and wild times cost no sound event, and are told once."""
+"""Swapped packets and outlier times cost no valid event, and are reported once."""
 
 from dataclasses import replace
 
@@ -31,9 +31,9 @@ def test_swapped_packets_lose_nothing_and_info_finds_them(app, tmp_path, pair, s
     expected = join_events(batches).tolist()
     batches[pair[0]], batches[pair[1]] = batches[pair[1]], batches[pair[0]]
     path = write(tmp_path / "a.aedat4", batches + frames)
-    _, events, _, told = everything(path)
+    _, events, _, log = everything(path)
     assert events.tolist() == expected
-    assert told.count("out of order") == 1 and "left out" not in told
+    assert log.count("out of order") == 1 and "left out" not in log
     assert "packets of events that were out of order" in app("info", path).ok().out
 
 
@@ -43,61 +43,59 @@ def test_swapped_packets_lose_nothing_and_info_finds_them(app, tmp_path, pair, s
     st.sampled_from([slice(0, 3), slice(-3, None), slice(100, 103)]),
     st.sampled_from([2**40, -(2**40), -EPOCH_US, 2**62, 5_000_000, -300_000]),
 )
-def test_wild_times_cost_only_their_own_events(tmp_path_factory, packets, where, shift):
+def test_outlier_times_cost_only_their_own_events(tmp_path_factory, packets, where, shift):
     batches, frames = steady()
     expected = join_events(
         [np.delete(each, where) if n in packets else each for n, each in enumerate(batches)]
     )
     for number in packets:
         batches[number]["timestamp"][where] += shift
-    path = write(tmp_path_factory.mktemp("wild") / "a.aedat4", batches + frames)
-    _, events, _, told = everything(path)
+    path = write(tmp_path_factory.mktemp("outliers") / "a.aedat4", batches + frames)
+    _, events, _, log = everything(path)
     assert events.tolist() == expected.tolist()
-    assert told.startswith(f"left out {3 * len(packets)} events") and "|" not in told
+    assert log.startswith(f"left out {3 * len(packets)} events") and "|" not in log
 
 
 @pytest.mark.parametrize(("packet", "where", "shift"), [(0, 0, -(2**40)), (-1, -1, 2**40)])
-def test_a_wild_time_at_the_end_of_a_file_is_found(app, tmp_path, packet, where, shift):
+def test_an_outlier_time_at_the_end_of_a_file_is_found(app, tmp_path, packet, where, shift):
     batches, frames = steady()
     batches[packet]["timestamp"][where] += shift
-    told = app("info", write(tmp_path / "a.aedat4", batches + frames)).ok().out
-    assert "3,599 events" in told and "left out 1 events" in told and ": 0.48 s" in told
+    log = app("info", write(tmp_path / "a.aedat4", batches + frames)).ok().out
+    assert "3,599 events" in log and "left out 1 events" in log and ": 0.48 s" in log
 
 
-def test_a_packet_that_is_wild_or_repeated_as_a_whole_is_skipped(tmp_path):
+def test_a_packet_that_is_an_outlier_or_repeated_as_a_whole_is_skipped(tmp_path):
     batches, frames = steady()
     expected = join_events(batches[:3] + batches[4:]).tolist()
     batches[3]["timestamp"] += 2**40
-    _, events, _, told = everything(
-        write(tmp_path / "a.aedat4", batches[:8] + batches[7:] + frames)
-    )
-    assert events.tolist() == expected and told.count("skipped a damaged packet") == 2
+    _, events, _, log = everything(write(tmp_path / "a.aedat4", batches[:8] + batches[7:] + frames))
+    assert events.tolist() == expected and log.count("skipped a damaged packet") == 2
 
 
 def test_events_shuffled_inside_their_packets_are_sorted(tmp_path):
     batches, frames = steady()
     shuffled = [each[np.random.default_rng(0).permutation(len(each))] for each in batches]
-    _, events, _, told = everything(write(tmp_path / "a.aedat4", shuffled + frames))
-    assert events.tolist() == join_events(batches).tolist() and told.startswith("sorted")
+    _, events, _, log = everything(write(tmp_path / "a.aedat4", shuffled + frames))
+    assert events.tolist() == join_events(batches).tolist() and log.startswith("sorted")
 
 
 def test_swapped_frames_are_sorted_and_a_stray_one_is_skipped(tmp_path):
     batches, frames = steady()
     stored = [*frames[:2], frames[3], frames[2], *frames[4:]]
     stored[8] = replace(frames[8], timestamp_us=frames[5].timestamp_us + 1)
-    found, events, _, told = everything(write(tmp_path / "a.aedat4", batches + stored))
+    found, events, _, log = everything(write(tmp_path / "a.aedat4", batches + stored))
     assert [each.timestamp_us for each in found] == [
         each.timestamp_us for each in frames[:8] + frames[9:]
     ]
-    assert len(events) == 3600 and "reset" not in told
+    assert len(events) == 3600 and "reset" not in log
 
 
 @pytest.mark.parametrize("name", ["aedat2", "aedat3", "bag", "event_utils", "text"])
 def test_a_reset_of_the_clock_inside_a_block_keeps_both_sides(tmp_path, name):
     before, after = take(4, start_us=1_100_000), take(4, start_us=1_000_000)
     path = WRITERS[name](tmp_path / "take", before + after, SIZE)
-    frames, events, _, told = everything(path)
-    assert len(frames) == 8 and told == "the clock was reset while recording"
+    frames, events, _, log = everything(path)
+    assert len(frames) == 8 and log == "the clock was reset while recording"
     assert events.tolist() == events_in(before + after).tolist()
     with Recording(path) as recording:
         sought = list(recording.packets(7, 8))

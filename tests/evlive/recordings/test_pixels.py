@@ -7,7 +7,7 @@ import pytest
 import evlive
 from evlive.errors import EvliveError
 from evlive.packets import Frame
-from evlive.recordings.pixels import judged_bayer
+from evlive.recordings.pixels import detect_bayer
 from tests.support import bags
 from tests.support.files import SIZE, frames_in, pngs, shared, write
 from tests.support.formats import everything, take, write_aedat3
@@ -33,14 +33,14 @@ def assert_orange(image):
 
 
 @pytest.mark.parametrize(("factor", "bits"), [(4, 10), (16, 12), (256, 16)])
-def test_wild_pixels_do_not_decide_the_depth(tmp_path, factor, bits):
+def test_outlier_pixels_do_not_decide_the_depth(tmp_path, factor, bits):
     deep = with_images(lambda image: image.astype(np.uint16) * factor)
     frames_in(deep)[0].image[0, :2] = 65535
-    frames, _, _, told = everything(write(tmp_path / "a.aedat4", deep))
+    frames, _, _, log = everything(write(tmp_path / "a.aedat4", deep))
     expected = [each.image.copy() for each in frames_in(take())]
     expected[0][0, :2] = 255
     assert np.array_equal([each.image for each in frames], expected)
-    assert f"use {bits} bits; --bits" in told
+    assert f"use {bits} bits; --bits" in log
 
 
 def test_a_dark_start_does_not_decide_the_depth(tmp_path):
@@ -49,7 +49,7 @@ def test_a_dark_start_does_not_decide_the_depth(tmp_path):
     assert "use 12 bits" in everything(write(tmp_path / "a.aedat4", deep))[3]
 
 
-def test_bits_overrides_the_judgement(app, tmp_path):
+def test_bits_overrides_the_detection(app, tmp_path):
     path = write(tmp_path / "a.aedat4", with_images(lambda image: image.astype(np.uint16)))
     original = frames_in(take())[0].image
     assert (next(evlive.upscale(path, "bicubic", bits=8)).original.image == original).all()
@@ -75,7 +75,7 @@ def test_a_mosaic_is_found_and_comes_out_in_colour(tmp_path, pattern):
 
 def test_a_mosaic_of_a_grey_scene_is_found_by_its_brighter_greens():
     tinted = with_images(mosaic("rggb", {"r": 0.8, "g": 1, "b": 0.8}))
-    assert judged_bayer(frames_in(tinted)) == "rggb"
+    assert detect_bayer(frames_in(tinted)) == "rggb"
 
 
 @pytest.mark.parametrize("pattern", ["rggb", "bggr", "grbg", "gbrg"])
@@ -90,9 +90,9 @@ def test_a_pattern_that_the_user_or_the_file_states_is_taken(app, tmp_path, patt
         bags.write_ros1(tmp_path / "a.bag", messages),
         write_aedat3(tmp_path / "a.aedat", raw, SIZE, colour_filter=code),
     ):
-        frames, _, _, told = everything(path)
+        frames, _, _, log = everything(path)
         assert_orange(frames[0].image)
-        assert not told
+        assert not log
 
 
 def test_a_crop_at_an_odd_place_keeps_its_colours(tmp_path):
@@ -108,4 +108,4 @@ def test_grey_frames_are_never_taken_for_a_mosaic():
     noise = np.random.default_rng(0).poisson(2, (260, 346)).astype(np.uint8)
     striped = frames[0].image // 2 + np.arange(346, dtype=np.uint8) % 2 * 20
     for frame in *frames, Frame(noise, 0), Frame(striped, 0), Frame(0 * noise, 0):
-        assert judged_bayer([frame]) == "none"
+        assert detect_bayer([frame]) == "none"

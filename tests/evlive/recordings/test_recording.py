@@ -89,7 +89,7 @@ def test_frames_without_events_work_and_say_so(app, tmp_path):
     assert len(pngs(tmp_path / "out")) == 8
 
 
-def test_each_stretch_of_a_reset_clock_keeps_its_own_events(tmp_path):
+def test_each_segment_of_a_reset_clock_keeps_its_own_events(tmp_path):
     before, after = filmed(frames=4, first=2), filmed(frames=4, first=0)
     path = write(tmp_path / "a.aedat4", before + after)
     frames, events, notices = read(path)

@@ -86,8 +86,8 @@ def test_unrelated_bags_in_a_folder_are_not_joined(app, tmp_path):
 def test_a_cut_db3_gives_its_start(tmp_path):
     path = write_ros2(tmp_path / "bag", sent()) / "bag.db3"
     os.truncate(path, path.stat().st_size * 7 // 10)
-    frames, events, _, told = everything(path)
-    assert len(frames) > 1 and "damaged" in told
+    frames, events, _, log = everything(path)
+    assert len(frames) > 1 and "damaged" in log
     assert len(events) > 1000 and set(events.tolist()) <= set(events_in(take()).tolist())
 
 
@@ -96,8 +96,8 @@ def test_damage_to_the_first_chunk_does_not_lose_the_topics(tmp_path):
     data = bytearray(path.read_bytes())
     data[data.index(b"\x04\x22\x4d\x18")] ^= 1
     path.write_bytes(data)
-    frames, events, _, told = everything(path)
-    assert 3 < len(frames) < 6 and told.count("skipped") == 1
+    frames, events, _, log = everything(path)
+    assert 3 < len(frames) < 6 and log.count("skipped") == 1
     assert events.tolist() == events_in(take()).tolist()[-len(events) :]
 
 
@@ -234,6 +234,6 @@ def test_info_lists_other_topics_apart_from_the_cameras(app, tmp_path):
     driver = Driver(True, SIZE)
     kind, data = driver.serialised(driver.new("std_msgs/msg/String", "hello"))
     path = write_mcap(tmp_path / "a.mcap", [*sent(), ("/robot/log", kind, 0, data)])
-    told = app("info", path).ok().out
-    assert told.count("  camera ") == 1 and "not read: /robot/log (std_msgs/msg/String)" in told
-    assert "lens: focal length 60.5" in told and "exposure 10 ms" in told
+    log = app("info", path).ok().out
+    assert log.count("  camera ") == 1 and "not read: /robot/log (std_msgs/msg/String)" in log
+    assert "lens: focal length 60.5" in log and "exposure 10 ms" in log

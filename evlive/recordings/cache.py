@@ -23,15 +23,15 @@ from evlive.files import write_file
 from evlive.packets import Array
 from evlive.recordings.reader import Contents, Stream
 
-Progress = Callable[[float], None]  # takes the share that is done; may raise to stop the work
+Progress = Callable[[float], None]  # takes the fraction that is done; may raise to stop the work
 
 LAYOUT = 3  # raise it when a reader's table changes its meaning
-MIN_KEPT_BYTES = 4 << 20  # a smaller recording is read again as fast as its index
-MAX_KEPT_FILES = 1000
+MIN_CACHED_BYTES = 4 << 20  # a smaller recording is read again as fast as its index
+MAX_CACHED_FILES = 1000
 BAR = "{desc}: {percentage:3.0f}%|{bar}| {remaining} left"
 
 
-def remembered(
+def cached(
     files: Sequence[Path],
     topic: str,
     find: Callable[[Progress], dict[str, Array]],
@@ -44,23 +44,23 @@ def remembered(
     kept = platformdirs.user_cache_path("evlive") / "indexes" / f"{key.hexdigest()[:32]}.npz"
     with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), kept.open("rb") as file:
         return dict(np.load(file))
-    if sum(each.st_size for _, each in states) < MIN_KEPT_BYTES:
+    if sum(each.st_size for _, each in states) < MIN_CACHED_BYTES:
         return find(progress or (lambda _: None))
-    with shown(f"{files[0].name}: reading it once", progress) as advance:
+    with progress_bar(f"{files[0].name}: reading it once", progress) as advance:
         found = find(advance)
     with suppress(OSError, EvliveError):  # without a cache, the next opening is only slower
         _keep(kept, found)
     return found
 
 
-def remembered_contents(
+def cached_contents(
     files: Sequence[Path], scan: Callable[[Progress], Contents], progress: Progress | None
 ) -> Contents:
-    return _unpacked(remembered(files, "contents", lambda each: _packed(scan(each)), progress))
+    return _unpacked(cached(files, "contents", lambda each: _packed(scan(each)), progress))
 
 
 @contextmanager
-def shown(label: str, progress: Progress | None) -> Iterator[Progress]:
+def progress_bar(label: str, progress: Progress | None) -> Iterator[Progress]:
     if progress:
         yield progress
         return
@@ -69,8 +69,8 @@ def shown(label: str, progress: Progress | None) -> Iterator[Progress]:
     printable = "".join(filter(str.isprintable, label))
     with tqdm(desc=printable, total=1.0, bar_format=BAR, delay=0.5, leave=False, miniters=0) as bar:
 
-        def advance(share: float) -> None:
-            if bar.update(min(share, 1.0) - bar.n):
+        def advance(fraction: float) -> None:
+            if bar.update(min(fraction, 1.0) - bar.n):
                 bar.mininterval = pace
 
         yield advance
@@ -80,7 +80,7 @@ def _keep(kept: Path, found: dict[str, Any]) -> None:
     packed = BytesIO()
     np.savez(packed, **found)
     write_file(kept, packed.getvalue(), overwrite=True)
-    for old in sorted(kept.parent.glob("*.npz"), key=os.path.getmtime)[:-MAX_KEPT_FILES]:
+    for old in sorted(kept.parent.glob("*.npz"), key=os.path.getmtime)[:-MAX_CACHED_FILES]:
         old.unlink()
 
 
