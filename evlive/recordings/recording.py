@@ -12,12 +12,11 @@ from evlive.errors import EvliveError, Report, quiet
 from evlive.packets import Array, Deadline, Frame, Notice, Packet, Readings
 from evlive.recordings.cache import Progress
 from evlive.recordings.choice import choose_streams
-from evlive.recordings.cursor import Cursor
 from evlive.recordings.damage import DamageError, skipped
 from evlive.recordings.formats import open_reader
 from evlive.recordings.frames import FrameSequence
 from evlive.recordings.reader import EVENTS
-from evlive.recordings.track import RecordErrors, Track
+from evlive.recordings.track import Cursor, RecordErrors, Track
 from evlive.source import Source, SourceInfo
 
 USUAL_INTERVAL_US = 40_000

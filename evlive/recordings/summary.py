@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from evlive.packets import Array, Frame, Notice
-from evlive.recordings.cursor import Cursor
 from evlive.recordings.damage import DamageError, skipped
 from evlive.recordings.frames import ordered_frames
 from evlive.recordings.reader import FRAMES, KINDS, MODEL_KEY, Reader, Stream
-from evlive.recordings.track import RecordErrors, Track
+from evlive.recordings.track import Cursor, RecordErrors, Track
 
 
 def summarise(reader: Reader) -> dict[str, Any]:

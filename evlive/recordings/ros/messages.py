@@ -16,9 +16,8 @@ from evlive.packets import Array, Frame, Readings, Size
 from evlive.recordings.compression import decompress, magic
 from evlive.recordings.damage import DamageError, checked
 from evlive.recordings.reader import EVENTS, FRAMES, IMUS
-from evlive.recordings.ros import event_arrays
 from evlive.recordings.ros.container import Channel, Message
-from evlive.recordings.ros.event_packets import DECODERS
+from evlive.recordings.ros.events import DECODERS, decode_arrays, layout_of, stated_size
 from evlive.recordings.stored_images import as_image, decoded_image
 from evlive.recordings.units import from_nanoseconds, imu_readings_of_si
 
@@ -77,7 +76,7 @@ class Codec:
             return cls(KIND_OF_TYPE[name], cdr, name)
         if name == "std_msgs/msg/Int32":
             return cls(EXPOSURES, cdr, name) if "exposure" in channel.topic.lower() else None
-        layout = event_arrays.layout_of(channel)
+        layout = layout_of(channel)
         return cls(EVENTS, cdr, layout) if layout else None
 
     def _data(self, message: Message) -> memoryview:
@@ -93,7 +92,7 @@ class Codec:
 
     def sensor_size(self, message: Message) -> Size | None:
         if self.type != EVENT_PACKET:
-            return event_arrays.stated_size(self._data(message), self.type, self.cdr)
+            return stated_size(self._data(message), self.type, self.cdr)
         packet = self._parsed(message)
         return (packet.width, packet.height) if packet.width and packet.height else None
 
@@ -101,7 +100,7 @@ class Codec:
         if self.kind == IMUS:
             return self._imu([self._parsed(each) for each in messages])
         if self.type != EVENT_PACKET:
-            return event_arrays.decode_arrays(list(map(self._data, messages)), self.type, self.cdr)
+            return decode_arrays(list(map(self._data, messages)), self.type, self.cdr)
         packets = [self._parsed(each) for each in messages]
         if not (decode := DECODERS.get(packets[0].encoding)):
             raise UnsupportedEncodingError(f"events encoded as {packets[0].encoding[:20]}")

@@ -16,7 +16,7 @@ from evlive.recordings.reader import FRAMES, Content, Contents, Reader
 from evlive.recordings.ros.container import Container, Message
 from evlive.recordings.ros.messages import Codec
 from evlive.recordings.ros.parts import open_part
-from evlive.recordings.ros.survey import BagScan
+from evlive.recordings.ros.scan import BagScan
 
 CACHED_BATCHES = 8  # frames, events and IMU samples share them, a little out of step
 

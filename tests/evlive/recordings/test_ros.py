@@ -13,7 +13,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from evlive.packets import Frame
 from evlive.recordings.recording import Recording
-from evlive.recordings.ros import event_arrays, event_packets
+from evlive.recordings.ros import events as ros_events
 from evlive.recordings.ros.container import Channel
 from tests.support import bags
 from tests.support.bags import Driver, write_mcap, write_ros1, write_ros2
@@ -170,9 +170,9 @@ def test_look_alike_events_decode_as_rosbags_serialises_them(fields, frame_id, c
     header = replace(driver.header(0), frame_id=frame_id)
     kind, data = driver.serialised(driver.new("my/msg/Spikes", header, *SIZE, spikes))
     definition = store.generate_msgdef(kind, ros_version=1 + cdr)[0]
-    layout = event_arrays.layout_of(Channel("/spikes", kind, "", definition))
-    assert event_arrays.decode_arrays([memoryview(data)], layout, cdr).tolist() == events.tolist()
-    assert event_arrays.stated_size(memoryview(data), layout, cdr) == SIZE
+    layout = ros_events.layout_of(Channel("/spikes", kind, "", definition))
+    assert ros_events.decode_arrays([memoryview(data)], layout, cdr).tolist() == events.tolist()
+    assert ros_events.stated_size(memoryview(data), layout, cdr) == SIZE
 
 
 @pytest.mark.parametrize("cdr", [False, True])
@@ -211,7 +211,7 @@ def test_compressed_packets_decode_as_they_do_word_by_word(messages):
     expected = [
         each for n, words in enumerate(messages) for each in word_by_word(10**15 + n, words)
     ]
-    assert event_packets.decode_compressed(payloads).tolist() == expected
+    assert ros_events.decode_compressed(payloads).tolist() == expected
 
 
 def test_the_definition_of_dvs_msgs_is_understood_as_ros_1_stores_it():
@@ -221,7 +221,7 @@ def test_the_definition_of_dvs_msgs_is_understood_as_ros_1_stores_it():
         "MSG: dvs_msgs/Event\n# One event\nuint16 x\nuint16 y\ntime ts\nbool polarity\n",
     )
     channel = Channel("/e", "dvs_msgs/msg/Renamed", "ros1", f"\n{'=' * 80}\n".join(parts))
-    assert event_arrays.layout_of(channel) == event_arrays.DVS_MSGS
+    assert ros_events.layout_of(channel) == ros_events.DVS_MSGS
 
 
 @pytest.mark.parametrize("stated", [(0, 0), SIZE[::-1]])
