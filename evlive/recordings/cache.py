@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import sys
-import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
@@ -25,9 +24,10 @@ from evlive.recordings.reader import Contents, Stream
 
 Progress = Callable[[float], None]  # takes the fraction that is done; may raise to stop the work
 
-LAYOUT = 3  # raise it when a reader's table changes its meaning
+LAYOUT = 4  # raise it when a reader's table changes its meaning
 MIN_CACHED_BYTES = 4 << 20  # a smaller recording is read again as fast as its index
 MAX_CACHED_FILES = 1000
+CHECKSUM_BYTES = 32
 BAR = "{desc}: {percentage:3.0f}%|{bar}| {remaining} left"
 
 
@@ -41,22 +41,27 @@ def cached(
     states = [(str(path.resolve()), path.stat()) for path in files]
     identity = [(name, each.st_size, each.st_mtime_ns, each.st_ctime_ns) for name, each in states]
     key = hashlib.sha256(ascii((evlive.__version__, LAYOUT, topic, identity)).encode())
-    kept = platformdirs.user_cache_path("evlive") / "indexes" / f"{key.hexdigest()[:32]}.npz"
-    with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), kept.open("rb") as file:
-        return dict(np.load(file))
+    cache_file = platformdirs.user_cache_path("evlive") / "indexes" / f"{key.hexdigest()[:32]}.npz"
+    if found := _load(cache_file):
+        return found
     if sum(each.st_size for _, each in states) < MIN_CACHED_BYTES:
         return find(progress or (lambda _: None))
     with progress_bar(f"{files[0].name}: reading it once", progress) as advance:
         found = find(advance)
     with suppress(OSError, EvliveError):  # without a cache, the next opening is only slower
-        _keep(kept, found)
+        _store(cache_file, found)
     return found
 
 
 def cached_contents(
-    files: Sequence[Path], scan: Callable[[Progress], Contents], progress: Progress | None
+    files: Sequence[Path],
+    scan: Callable[[Progress], Contents],
+    progress: Progress | None,
+    depends_on: object = None,
 ) -> Contents:
-    return _unpacked(cached(files, "contents", lambda each: _packed(scan(each)), progress))
+    """`depends_on` is whatever else the scan takes into account."""
+    topic = f"contents {depends_on}"
+    return _unpacked(cached(files, topic, lambda each: _packed(scan(each)), progress))
 
 
 @contextmanager
@@ -76,11 +81,26 @@ def progress_bar(label: str, progress: Progress | None) -> Iterator[Progress]:
         yield advance
 
 
-def _keep(kept: Path, found: dict[str, Any]) -> None:
+def _checksum(cache_file: Path, data: bytes) -> bytes:
+    """A ZIP's own checksums leave out its directory, and NumPy may stop reading before them."""
+    return hashlib.sha256(cache_file.name.encode() + data).digest()
+
+
+def _load(cache_file: Path) -> dict[str, Array] | None:
+    try:
+        stored = cache_file.read_bytes()
+    except OSError:
+        return None
+    data, checksum = stored[:-CHECKSUM_BYTES], stored[-CHECKSUM_BYTES:]
+    return dict(np.load(BytesIO(data))) if checksum == _checksum(cache_file, data) else None
+
+
+def _store(cache_file: Path, found: dict[str, Any]) -> None:
     packed = BytesIO()
     np.savez(packed, **found)
-    write_file(kept, packed.getvalue(), overwrite=True)
-    for old in sorted(kept.parent.glob("*.npz"), key=os.path.getmtime)[:-MAX_CACHED_FILES]:
+    data = packed.getvalue()
+    write_file(cache_file, data + _checksum(cache_file, data), overwrite=True)
+    for old in sorted(cache_file.parent.glob("*.npz"), key=os.path.getmtime)[:-MAX_CACHED_FILES]:
         old.unlink()
 
 

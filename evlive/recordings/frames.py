@@ -47,7 +47,7 @@ class FrameSequence:
         self.notes: list[str] = []
         first = next(self._stored(range(len(self.entries))), None)
         if first is None:
-            raise EvliveError(f"every frame of {reader.path} is damaged")
+            raise EvliveError(f"every frame of {reader.path} is damaged{self._first_error()}")
         self.first_size = first.size
         self._check_sensor(first)
         if bits is None:
@@ -71,6 +71,14 @@ class FrameSequence:
                 if isinstance(frame := self._reader.content(self.entries[number]), Frame):
                     yield frame
 
+    def _first_error(self) -> str:
+        for entry in self.entries[:1]:
+            try:
+                self._reader.content(entry)
+            except DamageError as error:
+                return f" or missing; at {self._reader.place(entry)}, {error}"
+        return ""
+
     def _check_sensor(self, first: Frame) -> None:
         declared = self._stream.size or first.size
         if (declared != self._sensor and first.position == (0, 0)) or not first.fits_on(
@@ -92,7 +100,7 @@ class FrameSequence:
             return {"bits": np.array(detect_depth(images(shown)))}
 
         topic = f"depth of stream {self._stream.id}"
-        bits = int(cached(self._reader.files, topic, find, progress)["bits"])
+        bits = int(cached(self._reader.image_files(), topic, find, progress)["bits"])
         self.notes.append(f"took the 16-bit frames to use {bits} bits; --bits overrides that")
         return bits
 

@@ -91,6 +91,10 @@ class Reader(ABC):
     def close(self) -> None:
         self.resources.close()
 
+    def image_files(self) -> Sequence[Path]:
+        """Return the files on which the frames' pixels depend."""
+        return self.files
+
     def joined_events(self, entries: Array) -> Array:
         """Read several small packets at once. Raises DamageError."""
         return join_events([records_of(self.content(entry)) for entry in entries])

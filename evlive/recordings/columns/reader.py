@@ -67,10 +67,16 @@ class ColumnReader(Reader):
 
     _series: Sequence[Series]
 
-    def _open(self, path: Path, files: Sequence[Path], progress: Progress | None) -> None:
+    def _open(
+        self,
+        path: Path,
+        files: Sequence[Path],
+        progress: Progress | None,
+        depends_on: object = None,
+    ) -> None:
         self.path = path
         self.files = files
-        self.contents = cached_contents(files, self._scan, progress)
+        self.contents = cached_contents(files, self._scan, progress, depends_on)
 
     def _stated_size(self) -> Size | None:
         """The sensor's, where the layout has it. Otherwise it is the frames'."""

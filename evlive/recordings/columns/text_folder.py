@@ -1,6 +1,6 @@
 """The Event Camera Dataset's folders: events.txt, images.txt, and perhaps imu.txt and calib.txt."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from evlive.calibration_files.lens import RADIAL_TANGENTIAL, Lens
@@ -36,7 +36,13 @@ class TextFolder(ColumnReader):
         self._series = [
             make(self._texts[stem]) for stem, make in SERIES.items() if stem in self._texts
         ]
-        self._open(path, sorted(paths.values(), key=lambda each: -each.stat().st_size), progress)
+        self._images = next((each for each in self._series if isinstance(each, ImageLines)), None)
+        files = sorted(paths.values(), key=lambda each: -each.stat().st_size)
+        # Of the images, which may come and go, the index holds only the size.
+        self._open(path, files, progress, self._images and self._images.first_shape())
+
+    def image_files(self) -> Sequence[Path]:
+        return [*self.files, *(self._images.existing_files() if self._images else ())]
 
     def _lens(self, size: Size, damage: list[str]) -> Lens | None:
         if not (file := self._texts.get("calib")):

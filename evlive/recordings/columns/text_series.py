@@ -1,10 +1,13 @@
 """Text files with a line for each event, IMU sample or frame."""
 
+import os
 import re
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
@@ -191,15 +194,34 @@ class ImageLines(Series):
     def read(self, entry: np.void) -> Sequence[Array]:
         match = IMAGE_LINE.fullmatch(self._lines[int(entry["offset"])])
         assert match
-        path = self._file.path.parent / match["path"].replace("\\", "/")
-        try:
-            # The list may have only the names, or paths from the machine on which it was made.
-            places = path, self._file.path.parent / "images" / path.name
-            if not (found := next((each for each in places if each.is_file()), None)):
-                raise DamageError(f"{match['path']} does not exist")
-            return [decoded_image(found.read_bytes())]
-        except OSError as error:
-            raise DamageError(one_line(error)) from error
+        if not (path := self._find(match["path"])):
+            raise DamageError(f"{match['path']} does not exist")
+        return [_image_in(path)]
+
+    def existing_files(self) -> Iterator[Path]:
+        for match in filter(None, map(IMAGE_LINE.fullmatch, self._lines)):
+            if path := self._find(match["path"]):
+                yield path
+
+    def first_shape(self) -> tuple[int, ...] | None:
+        for path in self.existing_files():
+            with suppress(DamageError):
+                return _image_in(path).shape
+        return None
+
+    def _find(self, name: str) -> Path | None:
+        """The list may have only the names, or paths from the machine on which it was made."""
+        path = self._file.path.parent / name.replace("\\", "/")
+        return next(
+            filter(os.path.isfile, (path, self._file.path.parent / "images" / path.name)), None
+        )
 
     def place(self, entry: np.void) -> str:
         return f"line {entry['offset'] + 1} of {self.name}"
+
+
+def _image_in(path: Path) -> Array:
+    try:
+        return decoded_image(path.read_bytes())
+    except OSError as error:
+        raise DamageError(one_line(error)) from error

@@ -45,7 +45,10 @@ class Bag(Reader):
             self.files.append(part)
         self.format = self._containers[0].format
         self._batch = lru_cache(CACHED_BATCHES)(self._read_batch)
-        self.contents = cached_contents(self.files, self._scan, progress)
+        # A recorder that runs, or was killed, has its newest messages in SQLite's log.
+        logs = (each.with_name(f"{each.name}-wal") for each in self.files)
+        files = [*self.files, *filter(Path.exists, logs)]
+        self.contents = cached_contents(files, self._scan, progress)
         self.contents.damage[:0] = lost
 
     def content(self, entry: np.void) -> Content:
