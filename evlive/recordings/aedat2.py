@@ -38,6 +38,13 @@ END_OF_HEADER = re.compile(rb"^# ?End of ASCII Header\r?\n", re.IGNORECASE | re.
 KIND_BITS, RESET_READ, SIGNAL_READ, IMU_WORD = 0x8000_0C00, 0x8000_0000, 0x8000_0400, 0x8000_0C00
 NOT_AN_EVENT = 0x8000_0400
 IMU_WORDS = 7  # three accelerations, the temperature, three rates
+# The DVS128 and its forerunners have 16-bit addresses: a sync flag, y, x, and 0 for ON.
+DVS128, DVS128_SIZE, DVS128_SYNC = "DVS128", (128, 128), 0x8000
+UNKNOWN_SENSOR = "unknown sensor"
+PREFERENCE = re.compile(
+    r'<node name="(?P<node>[^"]*)"|key="(?P<key>[^"]*)" value="(?P<value>[^"]*)"'
+)
+DEFAULT_GYRO_RANGE = 1000  # degrees a second, in jAER
 STREAM_KINDS = EVENTS, FRAMES, IMUS  # by number
 
 
@@ -70,6 +77,9 @@ class Aedat2File(Reader):
         self._header = start[: self._start].decode("latin-1")
         # The converter aedat4to2, known by its spelling, mirrors all and keeps 8 bits.
         self._is_converted = "AEChip: DAVI346" in self._header
+        chip = re.search(r"AEChip: *(?:\S*\.)?(\w+)", self._header)
+        self._chip = chip[1] if chip else ""
+        self._is_dvs128 = self._has_dvs128_addresses()
         self.contents = cached_contents(self.files, self._scan, progress)
 
     def content(self, entry: np.void) -> Content:
@@ -85,12 +95,25 @@ class Aedat2File(Reader):
                 image = image[:, ::-1]
             exposure_us = int(entry["last_us"] - entry["first_us"])
             return Frame(image, int(entry["first_us"]), exposure_us, position)
-        own = np.flatnonzero(addresses & NOT_AN_EVENT == 0)
-        addresses = addresses[own]
+        own = np.flatnonzero(self._is_event(addresses))
+        addresses, times = addresses[own], _unwrapped(times[own], near_us)
+        if self._is_dvs128:
+            x, y = addresses >> 1 & 0x7F, addresses >> 8 & 0x7F
+            return make_events(times, width - 1 - x, height - 1 - y, ~addresses & 1)
         x, y = _pixels(addresses)
         # jAER counts y from the bottom, and the x of events, but not of frames, from the right.
         x = x if self._is_converted else width - 1 - x
-        return make_events(_unwrapped(times[own], near_us), x, height - 1 - y, addresses >> 11 & 1)
+        return make_events(times, x, height - 1 - y, addresses >> 11 & 1)
+
+    def _has_dvs128_addresses(self) -> bool:
+        """Old headers name no chip. On a DAVIS, 16 bits reach only 16 pixels of the bottom row."""
+        if self._chip:
+            return bool(re.search("DVS128|Tmpdiff128", self._chip, re.IGNORECASE))
+        addresses = self._records(self._start, BLOCK_BYTES)[0]
+        return bool(addresses.any() and (addresses >> 16 == 0).mean() > 0.99)
+
+    def _is_event(self, addresses: Array) -> Array:
+        return addresses & (DVS128_SYNC if self._is_dvs128 else NOT_AN_EVENT) == 0
 
     def _records(self, offset: int, size: int) -> tuple[Array, Array]:
         data = self._file.read(offset, size)
@@ -110,7 +133,7 @@ class Aedat2File(Reader):
             sample = sample if near_us is None else _unwrapped(sample, near_us)
             near_us = int(np.sort(sample)[len(sample) // 2])
             times = _unwrapped(times, near_us)
-            if len(own := times[addresses & NOT_AN_EVENT == 0]):
+            if len(own := times[self._is_event(addresses)]):
                 index.add(0, span, (len(own), int(own[0]), int(own[-1])), near_us)
             if len(own := self._imu_words(*span, near_us)[0]):
                 index.add(2, span, (len(own), int(own[0]), int(own[-1])), near_us)
@@ -126,14 +149,14 @@ class Aedat2File(Reader):
         return Contents(filled, entries, damage)
 
     def _streams(self, readouts: list[_Readout]) -> dict[int, Stream]:
-        chip = re.search(r"AEChip: *(?:\S*\.)?(\w+)", self._header)
-        camera = chip[1] if chip else "DAVIS"
+        camera = self._chip or (
+            DVS128 if self._is_dvs128 else "DAVIS" if readouts else UNKNOWN_SENSOR
+        )
         corners = Counter((each.first_address >> 12, each.last_address >> 12) for each in readouts)
-        size = chip_size(camera)
+        size = DVS128_SIZE if self._is_dvs128 else chip_size(camera)
         if not size and corners:
             x, y = _pixels(np.array(corners.most_common(1)[0][0]) << 12)
             size = int(x.max()) + 1, int(y.max()) + 1
-        size = size or (1024, 512)  # all that an address can say
         bits = 8 if self._is_converted else 10
         return {
             number: Stream(
@@ -169,9 +192,25 @@ class Aedat2File(Reader):
         values = np.concatenate([self._imu_words(*block)[1] for block in blocks])
         gravity = max(float(np.median(np.linalg.norm(values[:, :3], axis=1))), 1)
         full_g = float(np.clip(2 ** round(np.log2(32768 / gravity)), 2, 16))
-        stated = re.search(r'ImuGyroScale" value="GyroFullScaleDegPerSec(\d{3,4})"', self._header)
-        # Unless it is stated, the writers pair 8 g with 1000 degrees a second, and 4 g with 500.
-        return full_g, float(stated[1]) if stated else 125 * full_g
+        # Converters write no preferences, and pair 8 g with 1000 degrees a second, and 4 g with 500.
+        return full_g, _gyro_range(self._header, self._chip) or 125 * full_g
+
+
+def _gyro_range(header: str, chip: str) -> int | None:
+    """Return the range in degrees a second by jAER's preferences, which may be of many chips."""
+    ranges, node = {}, ""
+    for found in PREFERENCE.finditer(header):
+        if found["node"] is not None:
+            node = found["node"].lower()
+        elif stated := re.fullmatch(r"GyroFullScaleDegPerSec(\d{3,4})", found["value"]):
+            owner = f"{node}." if chip_size(node) else ""
+            key = found["key"].lower()
+            ranges[key if chip_size(key) else owner + key] = int(stated[1])
+    # The key changed in 2016, and the old one stays behind in the preferences.
+    for name in "imu.gyroscale", "imugyroscale":
+        if own := ranges.get(f"{chip.lower()}.{name}") or ranges.get(name):
+            return own
+    return DEFAULT_GYRO_RANGE if ranges or node else None
 
 
 def _pixels(addresses: Array) -> tuple[Array, Array]:

@@ -19,6 +19,7 @@ from evlive.recordings.reader import (
 )
 
 SHOWN_STREAMS = 6
+WITHOUT_APS = re.compile("DVS128|Tmpdiff128|DVXplorer", re.IGNORECASE)
 USUAL_NAMES = *KINDS.values(), "image_raw", "frame", "image", "images"
 
 
@@ -112,4 +113,7 @@ def _without_frames(reader: Reader) -> str:
     line += f", only {listed(held)}" if held else ""
     if damage := reader.contents.damage:
         return f"{line}, and is damaged: {damage[0]}"
+    cameras = {each.camera for each in reader.contents.streams.values()}
+    if sensor := next(filter(WITHOUT_APS.match, sorted(cameras)), None):
+        return f"{line}; a {sensor} takes none, and evlive needs a DAVIS"
     return f"{line}; evlive needs APS frames, so record with them on"

@@ -1,5 +1,6 @@
 """AEDAT 2 and 3, and jAER's AEDAT 4."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +15,7 @@ from evlive.recordings.aedat4.writer import camera_streams
 from evlive.recordings.formats import open_reader
 from evlive.recordings.recording import Recording
 from tests.support.files import SIZE, events_in, frames_in, random_events, shared, write
-from tests.support.formats import assert_is, everything, take, write_aedat2, write_aedat3
+from tests.support.formats import assert_is, everything, imu_in, take, write_aedat2, write_aedat3
 
 
 def counted_from_the_bottom(packets):
@@ -128,3 +129,58 @@ def test_what_aedat4to2_converted_is_neither_mirrored_nor_dark(tmp_path):
     path = write_aedat2(tmp_path / "a.aedat", stored, size)
     path.write_bytes(path.read_bytes().replace(b"eu.seebetter.Any", b"DAVI346"))
     assert_is(everything(path), [events, Frame(4 * image, 40_000)], imu=False)
+
+
+def preference(key, degrees):
+    return f'#  <entry key="{key}" value="GyroFullScaleDegPerSec{degrees}"/>\r\n'
+
+
+@pytest.mark.parametrize(
+    ("preferences", "degrees"),
+    [
+        (preference("ImuGyroScale", 500), 500),
+        (preference("ImuGyroScale", 500) + preference("IMU.GyroScale", 250), 250),
+        (
+            preference("DAVIS240C.IMU.GyroScale", 500)
+            + preference("Davis346red.IMU.GyroScale", 250)
+            + preference("IMU.GyroScale", 2000),
+            250,
+        ),
+        (preference("DAVIS240C.IMU.GyroScale", 500), 1000),
+        (
+            '# <node name="Davis346red">\r\n'
+            + preference("IMU.GyroScale", 2000)
+            + '# <node name="Davis346blue">\r\n'
+            + preference("IMU.GyroScale", 500),
+            2000,
+        ),
+    ],
+)
+def test_the_gyroscope_has_the_range_of_its_own_chip(tmp_path, preferences, degrees):
+    path = write_aedat2(tmp_path / "a.aedat", take(2), SIZE, chip="Davis346red")
+    path.write_bytes(path.read_bytes().replace(b"red\r\n", f"red\r\n{preferences}".encode(), 1))
+    expected = imu_in(take(2))["gyroscopeX"] * degrees / 1000
+    np.testing.assert_allclose(everything(path)[2]["gyroscopeX"], expected)
+
+
+@pytest.mark.parametrize("chip", ["", "# AEChip: ch.unizh.ini.jaer.chip.retina.DVS128\r\n"])
+def test_a_dvs128_is_named_and_all_its_events_are_counted(app, tmp_path, chip):
+    events = random_events(500, size=(128, 128))
+    x, y, on = (events[name].astype(int) for name in ("x", "y", "polarity"))
+    records = np.column_stack([(127 - y) << 8 | (127 - x) << 1 | 1 - on, events["timestamp"]])
+    path = tmp_path / "a.aedat"
+    path.write_bytes(f"#!AER-DAT2.0\r\n{chip}".encode() + records.astype(">u4").tobytes())
+    log = app("info", path).ok().out
+    assert "camera DVS128" in log and "500 events, 128x128" in log and "DAVIS" not in log
+    app("export", path, "-o", tmp_path / "out").refused("DVS128", "no frames")
+    with open_reader(path) as reader:
+        assert reader.content(reader.contents.entries[0]).tolist() == events.tolist()
+
+
+def test_a_real_file_that_names_no_chip_is_of_a_dvs128(app):
+    assert "20,000 events, 128x128" in app("info", shared("formats/MovingDarkBox.aedat")).ok().out
+
+
+def test_no_size_is_made_up_for_an_unknown_sensor(app, tmp_path):
+    path = write_aedat2(tmp_path / "a.aedat", [random_events(500)], SIZE)
+    assert re.search(r"500 events, [\d,.]+ a second", app("info", path).ok().out)
