@@ -192,7 +192,7 @@ class Aedat2File(Reader):
         values = np.concatenate([self._imu_words(*block)[1] for block in blocks])
         gravity = max(float(np.median(np.linalg.norm(values[:, :3], axis=1))), 1)
         full_g = float(np.clip(2 ** round(np.log2(32768 / gravity)), 2, 16))
-        # Converters write no preferences, and pair 8 g with 1000 degrees a second, and 4 g with 500.
+        # Converters state none. They pair 8 g with 1000 degrees a second, and 4 g with 500.
         return full_g, _gyro_range(self._header, self._chip) or 125 * full_g
 
 

@@ -20,7 +20,10 @@ from evlive.recordings.reader import (
 
 SHOWN_STREAMS = 6
 WITHOUT_APS = re.compile("DVS128|Tmpdiff128|DVXplorer", re.IGNORECASE)
-USUAL_NAMES = *KINDS.values(), "image_raw", "frame", "image", "images"
+# What drivers call a camera's own streams, the surest first.
+USUAL_NAMES = "image_raw", *KINDS.values(), "frame", "image", "images", "image_mono", "image_color"
+# image_transport offers each image topic again under these.
+TRANSPORT = re.compile(r"/(zstd|compressed|compressedDepth|theora)$")
 
 
 class SeveralCamerasError(EvliveError):
@@ -36,6 +39,7 @@ class ChosenStreams:
     events: Stream | None
     imu: Stream | None
     triggers: Stream | None
+    notes: list[str]
 
 
 def choose_streams(reader: Reader, wanted: str | None) -> ChosenStreams:
@@ -52,7 +56,7 @@ def choose_streams(reader: Reader, wanted: str | None) -> ChosenStreams:
 
     def best(kind: str) -> Stream | None:
         own = (each for each in streams if (each.kind, each.camera) == (kind, camera))
-        return min(own, key=_unusual, default=None)
+        return min(own, key=_rank, default=None)
 
     own_events = best(EVENTS)
     if events and not with_events and len(cameras) == 1:
@@ -61,10 +65,8 @@ def choose_streams(reader: Reader, wanted: str | None) -> ChosenStreams:
             "are of different sensors; evlive needs both from one DAVIS"
         )
     sensor = own_events and own_events.size
-    own_frames = min(
-        (each for each in frames if each.camera == camera),
-        key=lambda each: (each.size != sensor, _unusual(each)),
-    )
+    candidates = [each for each in frames if each.camera == camera]
+    own_frames = min(candidates, key=lambda each: (each.size != sensor, _rank(each)))
     for each in filter(None, (own_frames, own_events)):
         if not each.size or not all(0 < side <= MAX_SENSOR_SIDE for side in each.size):
             claim = "{}x{}".format(*each.size) if each.size else "no size"
@@ -72,7 +74,10 @@ def choose_streams(reader: Reader, wanted: str | None) -> ChosenStreams:
                 f"{reader.path} claims {claim} for its {each.name}; "
                 f"the limit is {MAX_SENSOR_SIDE} a side"
             )
-    return ChosenStreams(with_events or cameras, own_frames, own_events, best(IMUS), best(TRIGGERS))
+    notes = _notes_on_choice(own_frames, candidates)
+    return ChosenStreams(
+        with_events or cameras, own_frames, own_events, best(IMUS), best(TRIGGERS), notes
+    )
 
 
 def listed(names: list[str]) -> str:
@@ -80,8 +85,24 @@ def listed(names: list[str]) -> str:
     return ", ".join(names[:SHOWN_STREAMS]) + (f" and {more} more" if more > 0 else "")
 
 
-def _unusual(stream: Stream) -> bool:
-    return stream.name.rpartition("/")[2] not in USUAL_NAMES
+def _rank(stream: Stream) -> tuple[int, bool, bool]:
+    """Streams with usual names come first, and of those the ones that are surely lossless."""
+    name = TRANSPORT.sub("", stream.name).rpartition("/")[2]
+    place = USUAL_NAMES.index(name) if name in USUAL_NAMES else len(USUAL_NAMES)
+    return place, stream.name.endswith("/compressed"), bool(TRANSPORT.search(stream.name))
+
+
+def _notes_on_choice(chosen: Stream, candidates: list[Stream]) -> list[str]:
+    """Only where the name leaves a doubt that these are the sensor's own frames."""
+    topic = TRANSPORT.sub("", chosen.name)
+    others = [each.name for each in candidates if TRANSPORT.sub("", each.name) != topic]
+    if re.search("_rect|undistort", topic.rpartition("/")[2]):
+        return [
+            f"the frames of {chosen.name} seem to be undistorted, so they may not fit the events"
+        ]
+    if others and _rank(chosen)[0] > USUAL_NAMES.index("frame"):
+        return [f"took the frames from {chosen.name}, and not from {listed(others)}"]
+    return []
 
 
 def _named(reader: Reader, cameras: list[str], wanted: str | None) -> str:

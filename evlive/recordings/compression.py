@@ -1,7 +1,11 @@
 """Packet compression, with a bound on what a packet may expand to."""
 
 import bz2
+import gzip
+import zlib
+from collections.abc import Callable
 from io import BytesIO
+from typing import Any
 
 import lz4.frame
 import zstandard
@@ -14,6 +18,11 @@ _CHUNK = 4 << 20
 _MAGIC = {"LZ4": b"\x04\x22\x4d\x18", "ZSTD": b"\x28\xb5\x2f\xfd"}
 
 Buffer = bytes | memoryview
+_READERS: dict[str, Callable[[Buffer], Any]] = {
+    "BZ2": lambda data: bz2.BZ2File(BytesIO(data)),
+    "GZIP": lambda data: gzip.GzipFile(fileobj=BytesIO(data)),
+    "ZSTD": lambda data: zstandard.ZstdDecompressor().stream_reader(data),
+}
 
 
 def _family(compression: str) -> str:
@@ -52,14 +61,10 @@ def decompress(data: Buffer, compression: str, limit: int | None = None) -> Buff
                 rest, step = rest[used:], _CHUNK
                 _append(chunks, chunk, limit)
         else:
-            reader = (
-                bz2.BZ2File(BytesIO(data))
-                if compression == "BZ2"
-                else zstandard.ZstdDecompressor().stream_reader(data)
-            )
+            reader = _READERS[_family(compression)](data)
             while chunk := reader.read(_CHUNK):
                 _append(chunks, chunk, limit)
-    except (RuntimeError, OSError, EOFError, zstandard.ZstdError) as error:
+    except (RuntimeError, OSError, EOFError, zlib.error, zstandard.ZstdError) as error:
         raise DamageError("it does not decompress") from error
     return b"".join(chunks)
 

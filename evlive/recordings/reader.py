@@ -53,6 +53,10 @@ class Stream:
     bits: int | None = None  # how many of a pixel's 16 are used, where the format says
     bayer: str | None = None  # the colour filter over raw frames, where the file says
     layout: str = ""  # what its reader must remember to decode it
+    stamped_at_start: bool = False  # of frames that state no exposure; else at its middle
+    clock_rate: float = 1  # of frames, against their events' clock, where the file shows it
+    # Where that was corrected: a time in the file, what it becomes, and the rate that is undone.
+    retiming: tuple[int, int, float] | None = None
 
 
 @dataclass

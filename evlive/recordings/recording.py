@@ -12,6 +12,7 @@ from evlive.errors import EvliveError, Report, quiet
 from evlive.packets import Array, Deadline, Frame, Notice, Packet, Readings
 from evlive.recordings.cache import Progress
 from evlive.recordings.choice import choose_streams
+from evlive.recordings.coverage import check_coverage
 from evlive.recordings.damage import DamageError, skipped
 from evlive.recordings.formats import open_reader
 from evlive.recordings.frames import FrameSequence
@@ -61,7 +62,6 @@ class Recording(Source):
         self.frames = self._sequence.entries
         self.frame_count = len(self.frames)
         self.first_frame_size = self._sequence.first_size
-        self.notices = self._opening_notices()
         steps = np.diff(self.frames["first_us"])
         self.interval_us = (
             int(np.median(steps[steps > 0])) if (steps > 0).any() else USUAL_INTERVAL_US
@@ -69,6 +69,15 @@ class Recording(Source):
         # Time since the first frame, which goes on across resets of the clock.
         self.positions_us = np.append(0, np.cumsum(np.where(steps < 0, self.interval_us, steps)))
         self._clock_edges = [0, *(np.flatnonzero(steps < 0) + 1).tolist(), self.frame_count]
+        coverage = check_coverage(
+            self.frames["first_us"],
+            self.positions_us,
+            self.interval_us,
+            [each for track in self._events for each in track.segments],
+            frames.clock_rate,
+        )
+        self.clocks_diverge = coverage.clocks_diverge  # the events' and the frames'
+        self.notices = self._opening_notices() + [Notice("note", each) for each in coverage.notes]
 
     def _opening_notices(self) -> list[Notice]:
         damage = [*self.reader.contents.damage, *self._sequence.damage]
@@ -77,9 +86,7 @@ class Recording(Source):
             damage[MAX_DAMAGE_LINES:] = [
                 f"{more:,} more places are damaged; evlive info lists them"
             ]
-        notes = [*self.reader.contents.notes, *self._sequence.notes]
-        if not any(track.segments for track in self._events):
-            notes.append("there are no events, so only the frames are used")
+        notes = [*self.reader.contents.notes, *self.streams.notes, *self._sequence.notes]
         return [Notice("damage", line) for line in damage] + [Notice("note", n) for n in notes]
 
     def close(self) -> None:

@@ -124,7 +124,10 @@ def decode_arrays(messages: Sequence[memoryview], layout: str, cdr: bool) -> Arr
                 parts.append(data[start + plan.first.size : end])
         records = np.frombuffer(b"".join(parts), plan.dtype)
     times = records["sec"] * np.int64(1_000_000) + (records["nanosec"] + np.uint32(500)) // 1000
-    return make_events(times, records["x"], records["y"], records["polarity"] > 0)
+    polarity = records["polarity"]
+    # Beside ones, a 255 is a -1 that was stored without its sign.
+    is_on = polarity == 1 if polarity.max(initial=0) >= 255 and 1 in polarity else polarity > 0
+    return make_events(times, records["x"], records["y"], is_on)
 
 
 def decode_plain(payloads: Sequence[Payload]) -> Array:

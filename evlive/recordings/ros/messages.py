@@ -1,6 +1,7 @@
 """From the messages of a topic to frames, events, IMU samples, exposures and lenses."""
 
 import re
+import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -13,6 +14,7 @@ from rosbags.typesys.store import Typestore
 
 from evlive.calibration_files.lens import EQUIDISTANT, RADIAL_TANGENTIAL, Lens
 from evlive.packets import Array, Frame, Readings, Size
+from evlive.recordings.choice import TRANSPORT
 from evlive.recordings.compression import decompress, magic
 from evlive.recordings.damage import DamageError, checked
 from evlive.recordings.reader import EVENTS, FRAMES, IMUS
@@ -46,6 +48,17 @@ ENCODING = re.compile(
     r"|(?P<plain_bits>8|16)uc(?P<channels>[134])"
 )
 
+PICTURE_FORMATS = re.compile("jpe?g|png|tif|bmp|webp|^$", re.IGNORECASE)
+# image_transport's zstd data: height, width, is_bigendian, step, and the length of the encoding.
+ZSTD_HEAD = struct.Struct("<IIBII")
+RENDERING = re.compile("render|preview|visuali[sz]|accumul|time_?surface", re.IGNORECASE)
+
+
+def shows_events(topic: str) -> bool:
+    """Whether an image topic's name says that it was made from events, and not by the sensor."""
+    name = TRANSPORT.sub("", topic).rpartition("/")[2]
+    return name not in ("image_raw", "frame") and bool(RENDERING.search(topic))
+
 
 class UnsupportedEncodingError(DamageError):
     """A message that is valid, but in an encoding that no DAVIS uses. The text is its name."""
@@ -72,6 +85,8 @@ class Codec:
             return None
         cdr = channel.serialisation == "cdr"
         name = EVENT_PACKET if channel.type == "event_array_msgs/msg/EventArray" else channel.type
+        if KIND_OF_TYPE.get(name) == FRAMES and shows_events(channel.topic):
+            return None
         if name in KIND_OF_TYPE:
             return cls(KIND_OF_TYPE[name], cdr, name)
         if name == "std_msgs/msg/Int32":
@@ -115,35 +130,26 @@ class Codec:
     def frame(self, message: Message) -> tuple[Frame, str | None]:
         """Return the image as it is stamped, and the colour filter that its encoding names."""
         image = self._parsed(message)
-        if self.type == COMPRESSED_IMAGE:
-            if "depth" in image.format.lower():
-                raise UnsupportedEncodingError("depth images")
-            return Frame(decoded_image(image.data), _stamp_us(image)), None
-        if not (encoding := ENCODING.fullmatch(image.encoding.lower())):
-            raise UnsupportedEncodingError(f"images encoded as {image.encoding[:20]}")
-        colours = encoding["colours"] or ""
-        channels = int(
-            encoding["channels"] or (len(colours) if colours[:3] in ("rgb", "bgr") else 1)
-        )
-        depth = int(encoding["bits"] or encoding["plain_bits"]) // 8
-        with checked():
-            rows = image.data.reshape(image.height, -1)[:, : image.width * channels * depth]
-            pixels = rows.view(f"{'>' if image.is_bigendian else '<'}u{depth}")
-            pixels = pixels.reshape(image.height, image.width, channels)
-        return Frame(as_image(pixels, colours.startswith("rgb")), _stamp_us(image)), encoding[
-            "bayer"
-        ]
+        if self.type == IMAGE:
+            shape = image.height, image.width
+            pixels, bayer = _raw_image(image.data, shape, image.encoding, image.is_bigendian)
+        else:
+            pixels, bayer = _compressed_image(image.data, image.format)
+        return Frame(pixels, _stamp_us(image)), bayer
 
     def exposure_us(self, message: Message) -> int:
         return int(self._parsed(message).data)
 
     def lens(self, message: Message, name: str) -> Lens | None:
-        """A camera that was never calibrated sends zeros."""
+        """A camera that was never calibrated sends zeros or, with dv-ros, a placeholder."""
         info = self._parsed(message)
         matrix, distortion = (info.k, info.d) if self.cdr else (info.K, info.D)
         fx, _, cx, _, fy, cy, *_ = matrix.tolist()
         fisheye = info.distortion_model in ("equidistant", "fisheye")
         coefficients = tuple(distortion.tolist()) or (0.0,) * 4
+        placeholder = info.width, info.width, info.width / 2, info.height / 2
+        if np.allclose((fx, fy, cx, cy), placeholder) and not any(coefficients):
+            return None
         try:
             return Lens(
                 name,
@@ -155,6 +161,42 @@ class Codec:
             )
         except ValueError:
             return None
+
+
+def _raw_image(
+    data: Array, shape: tuple[int, int], encoding_name: str, is_bigendian: bool
+) -> tuple[Array, str | None]:
+    if not (encoding := ENCODING.fullmatch(encoding_name.lower())):
+        raise UnsupportedEncodingError(f"images encoded as {encoding_name[:20]}")
+    colours = encoding["colours"] or ""
+    channels = int(encoding["channels"] or (len(colours) if colours[:3] in ("rgb", "bgr") else 1))
+    depth = int(encoding["bits"] or encoding["plain_bits"]) // 8
+    with checked():
+        rows = data.reshape(shape[0], -1)[:, : shape[1] * channels * depth]
+        pixels = rows.view(f"{'>' if is_bigendian else '<'}u{depth}").reshape(*shape, channels)
+    return as_image(pixels, colours.startswith("rgb")), encoding["bayer"]
+
+
+def _compressed_image(data: Array, format_name: str) -> tuple[Array, str | None]:
+    if "depth" in format_name.lower():
+        raise UnsupportedEncodingError("depth images")
+    try:
+        return _zstd_image(data.tobytes()) if format_name == "zstd" else (decoded_image(data), None)
+    except DamageError as error:
+        if PICTURE_FORMATS.search(format_name):
+            raise
+        raise UnsupportedEncodingError(f"images compressed as {format_name[:20]}") from error
+
+
+def _zstd_image(data: bytes) -> tuple[Array, str | None]:
+    """Despite its name, older versions of this transport compress with gzip."""
+    with checked():
+        height, width, is_bigendian, _, length = ZSTD_HEAD.unpack_from(data)
+        start = ZSTD_HEAD.size + length
+        encoding = data[ZSTD_HEAD.size : start].decode()
+    compression = "ZSTD" if data.startswith(magic("ZSTD"), start) else "GZIP"
+    pixels = np.frombuffer(decompress(data[start:], compression), np.uint8)
+    return _raw_image(pixels, (height, width), encoding, is_bigendian)
 
 
 def _stamp_us(message: Any) -> int:

@@ -12,7 +12,8 @@ from evlive.errors import EvliveError, one_line
 from evlive.packets import Frame
 from evlive.recordings.cache import Progress, cached_contents
 from evlive.recordings.damage import DamageError, checked
-from evlive.recordings.reader import FRAMES, Content, Contents, Reader
+from evlive.recordings.reader import FRAMES, Content, Contents, Reader, records_of
+from evlive.recordings.ros.clock_rates import retimed
 from evlive.recordings.ros.container import Container, Message
 from evlive.recordings.ros.messages import Codec
 from evlive.recordings.ros.parts import open_part
@@ -60,7 +61,11 @@ class Bag(Reader):
                 return Frame(codec.frame(messages[detail])[0].image, first_us, last_us - first_us)
         if not (own := [each for each in messages if each.channel == detail]):
             raise DamageError("its messages are gone")
-        return codec.records(own)
+        content = codec.records(own)
+        if retiming := self.contents.streams[stream].retiming:
+            times = records_of(content)["timestamp"]
+            times[:] = retimed(times, retiming)
+        return content
 
     def place(self, entry: np.void) -> str:
         return self._place(int(entry["part"]), int(entry["offset"]))

@@ -4,7 +4,8 @@ import json
 import re
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import astuple, dataclass, field
 
 import numpy as np
@@ -12,11 +13,16 @@ import numpy as np
 from evlive.calibration_files.lens import Lens
 from evlive.packets import Array, Size
 from evlive.recordings.cache import Progress
+from evlive.recordings.choice import TRANSPORT
 from evlive.recordings.damage import DamageError, skipped
 from evlive.recordings.reader import EVENTS, FRAMES, IMUS, MAX_EXPOSURE_US, Contents, Stream, extent
+from evlive.recordings.ros.clock_rates import Clock, align_clocks
 from evlive.recordings.ros.container import Channel, Container, Message
 from evlive.recordings.ros.messages import EXPOSURES, LENSES, Codec, UnsupportedEncodingError
 from evlive.recordings.scanning import IndexBuilder, Span
+
+# dv-ros and dv-ros2 stamp an image at the start of its exposure, and send no exposure.
+DV_ROS_PACKAGES = "dv_ros_msgs/", "dv_ros2_msgs/"
 
 
 @dataclass
@@ -28,9 +34,9 @@ class Topic:
     camera: str = ""
     unsupported: str = ""  # the encoding, where it is none of a DAVIS
     formats: Counter[tuple[Size | None, str | None]] = field(default_factory=Counter)  # size, Bayer
-    received_ns: "array[float]" = field(default_factory=lambda: array("d"))
     exposures_us: "array[int]" = field(default_factory=lambda: array("q"))
     lens: Lens | None = None
+    clock: Clock = field(default_factory=Clock)
 
     @property
     def kind(self) -> str:
@@ -47,7 +53,7 @@ class Topic:
 
     @property
     def namespace(self) -> str:
-        return self.name.removesuffix("/compressed").rpartition("/")[0]
+        return TRANSPORT.sub("", self.name).rpartition("/")[0]
 
 
 def name_cameras(topics: list[Topic]) -> None:
@@ -73,7 +79,7 @@ def name_cameras(topics: list[Topic]) -> None:
 
 def _is_most_similar(sensor: Topic, topic: Topic, sensors: list[Topic]) -> bool:
     sides = {frozenset(each.size) for each in (sensor, topic) if each.size}
-    if "render" in topic.name or len(sides) > 1:
+    if len(sides) > 1:
         return False
     others = (each for each in sensors if each.camera != sensor.camera)
     return all(_similarity(each, topic) < _similarity(sensor, topic) for each in others)
@@ -82,14 +88,14 @@ def _is_most_similar(sensor: Topic, topic: Topic, sensors: list[Topic]) -> bool:
 def _similarity(one: Topic, other: Topic) -> tuple[int, bool]:
     """Words in common count first, and numbers are words: /events0 goes with /cam0/image."""
     words = [set(re.findall(r"[a-z]+|\d+", each.name.lower())) for each in (one, other)]
-    return len(words[0] & words[1]), one.namespace == other.namespace
+    return len(words[0] & words[1] - {"events"}), one.namespace == other.namespace
 
 
 def exposures_of(frames: Topic, exposures: Topic) -> Array:
     """The driver sends an exposure, without a stamp, right after each image."""
     values = np.array(exposures.exposures_us)
     values[(values < 0) | (values > MAX_EXPOSURE_US)] = 0
-    sent, wanted = np.array(exposures.received_ns), np.array(frames.received_ns)
+    sent, wanted = np.array(exposures.clock.received_us), np.array(frames.clock.received_us)
     interval = np.median(np.diff(wanted)) if len(wanted) > 1 else np.inf
     if len(sent) == len(wanted) and np.median(np.abs(sent - wanted)) < 0.9 * interval:
         return values
@@ -150,34 +156,56 @@ class BagScan:
     ) -> None:
         if not (codec := topic.codec):
             return
-        together = codec.kind in (EVENTS, IMUS)
-        for number, message in list(messages.items())[: 1 if together else None]:
-            try:
-                if together:
-                    found = extent(codec.records(list(messages.values())))
-                    topic.formats[
-                        codec.sensor_size(message) if codec.kind == EVENTS else None, None
-                    ] += 1
-                    self._index.add(topic.number, batch, found, message.channel, part)
-                elif codec.kind == FRAMES:
+        if codec.kind in (EVENTS, IMUS):
+            with self._noting_damage(topic, part, batch):
+                self._add_records(topic, codec, part, batch, list(messages.values()))
+            return
+        for number, message in messages.items():
+            with self._noting_damage(topic, part, batch):
+                if codec.kind == FRAMES:
                     frame, bayer = codec.frame(message)
                     topic.formats[frame.size, bayer] += 1
-                    topic.received_ns.append(message.received_ns)
+                    topic.clock.add(message.received_ns, frame.timestamp_us)
                     self._index.add(topic.number, batch, extent(frame), number, part)
                 elif codec.kind == EXPOSURES:
                     topic.exposures_us.append(codec.exposure_us(message))
-                    topic.received_ns.append(message.received_ns)
+                    topic.clock.add(message.received_ns, 0)
                 else:
                     topic.lens = topic.lens or codec.lens(message, topic.namespace)
-            except DamageError as error:
-                if isinstance(error, UnsupportedEncodingError) and not topic.formats:
-                    topic.unsupported = str(error)
-                else:
-                    self.damage.append(skipped(self._place(part, batch[0]), error))
+
+    def _add_records(
+        self, topic: Topic, codec: Codec, part: int, batch: Span, messages: list[Message]
+    ) -> None:
+        count, first_us, last_us = extent(codec.records(messages))
+        topic.formats[codec.sensor_size(messages[0]) if codec.kind == EVENTS else None, None] += 1
+        self._index.add(topic.number, batch, (count, first_us, last_us), messages[0].channel, part)
+        if not topic.clock.stamps_us and (first := extent(codec.records(messages[:1])))[0]:
+            topic.clock.add(messages[0].received_ns, first[2])
+        if count:
+            topic.clock.add(messages[-1].received_ns, last_us)
+
+    @contextmanager
+    def _noting_damage(self, topic: Topic, part: int, batch: Span) -> Iterator[None]:
+        try:
+            yield
+        except DamageError as error:
+            if isinstance(error, UnsupportedEncodingError) and not topic.formats:
+                topic.unsupported = str(error)
+            else:
+                self.damage.append(skipped(self._place(part, batch[0]), error))
 
     def contents(self) -> Contents:
         topics, entries = list(self._topics.values()), self._index.entries()
         name_cameras(topics)
+        contents = Contents({}, entries, self.damage)
+        contents.streams = {
+            each.number: _stream(each, topics)
+            for each in topics
+            if each.kind not in (EXPOSURES, LENSES)
+        }
+        contents.lenses = {each.camera: each.lens for each in topics if each.lens}
+        contents.compression = ", ".join(sorted(self._compressions)) or "NONE"
+        align_clocks(contents, {each.number: each.clock for each in topics})
         exposures = {each.camera: each for each in topics if each.exposures_us}
         for topic in topics:
             if topic.kind == FRAMES and topic.formats and topic.camera in exposures:
@@ -186,27 +214,25 @@ class BagScan:
                 lengths = exposures_of(topic, exposures[topic.camera])
                 entries["first_us"][own] -= lengths // 2
                 entries["last_us"][own] = entries["first_us"][own] + lengths
-        return Contents(
-            {
-                each.number: _stream(each, topics)
-                for each in topics
-                if each.kind not in (EXPOSURES, LENSES)
-            },
-            entries[np.lexsort((entries["offset"], entries["part"]))],
-            self.damage,
-            {each.camera: each.lens for each in topics if each.lens},
-            ", ".join(sorted(self._compressions)) or "NONE",
-        )
+        contents.entries = entries[np.lexsort((entries["offset"], entries["part"]))]
+        return contents
 
 
 def _stream(topic: Topic, topics: list[Topic]) -> Stream:
     size, bayer = topic.format
+    siblings = [each for each in topics if each.camera == topic.camera]
     if topic.kind == EVENTS:  # converters may leave the size at zero, or swap its sides
-        frames = (each for each in topics if (each.kind, each.camera) == (FRAMES, topic.camera))
-        sizes = [each.size for each in frames if each.size]
+        sizes = [each.size for each in siblings if each.kind == FRAMES and each.size]
         if size not in sizes:
             size = next((each for each in sizes if size in (None, each[::-1])), size)
-    layout = json.dumps(astuple(topic.codec)) if topic.codec else ""
+    is_dv_ros = any(each.type.startswith(DV_ROS_PACKAGES) for each in siblings)
     return Stream(
-        topic.number, topic.kind, topic.name, topic.camera, size, bayer=bayer, layout=layout
+        topic.number,
+        topic.kind,
+        topic.name,
+        topic.camera,
+        size,
+        bayer=bayer,
+        layout=json.dumps(astuple(topic.codec)) if topic.codec else "",
+        stamped_at_start=is_dv_ros and not any(each.exposures_us for each in siblings),
     )

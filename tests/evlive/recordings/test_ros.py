@@ -1,12 +1,15 @@
+import gzip
 import os
 import shutil
 import sqlite3
+import struct
 from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import yaml
+import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
@@ -16,7 +19,7 @@ from evlive.recordings.recording import Recording
 from evlive.recordings.ros import events as ros_events
 from evlive.recordings.ros.container import Channel
 from tests.support import bags
-from tests.support.bags import Driver, write_mcap, write_ros1, write_ros2
+from tests.support.bags import RECEIVED_LATER_NS, Driver, write_mcap, write_ros1, write_ros2
 from tests.support.files import SIZE, events_in, frames_in, random_events
 from tests.support.formats import assert_is, everything, take
 
@@ -237,3 +240,79 @@ def test_info_lists_other_topics_apart_from_the_cameras(app, tmp_path):
     log = app("info", path).ok().out
     assert log.count("  camera ") == 1 and "not read: /robot/log (std_msgs/msg/String)" in log
     assert "lens: focal length 60.5" in log and "exposure 10 ms" in log
+
+
+def darkened(packets):
+    return [replace(each, image=each.image // 2) for each in frames_in(packets)]
+
+
+@pytest.mark.parametrize(
+    ("own", "other"),
+    [
+        ("/dvs/image_raw", "/dvs/image"),
+        ("/dvs/image_raw", "/dvs/image_color"),
+        ("/dvs/image_raw", "/dvs/image_raw/compressed"),
+        ("/dvs/image_raw/compressed", "/dvs/image"),
+        ("/dvs/image_raw", "/dvs/tracks/image"),
+        ("/frame", "/dv_ros2_tracker_node/events_preview/image"),
+        ("/frame", "/tracker/events/image"),
+    ],
+)
+def test_the_sensor_s_own_images_are_taken_whichever_come_first(tmp_path, own, other):
+    def only_images(packets, name):
+        topics = {"image_raw": name, "camera_info": None, "exposure": None}
+        return sent(packets=packets, topics=topics, image="png" if "compr" in name else "mono8")
+
+    events = sent(packets=[events_in(take())], prefix="" if own == "/frame" else "/dvs")
+    messages = only_images(darkened(take()), other) + only_images(frames_in(take()), own) + events
+    found = everything(write_mcap(tmp_path / "a.mcap", messages))
+    assert_is(found, take(), exposures=False, imu=False)
+    assert not found[3]
+
+
+def test_a_rendering_of_events_is_never_taken_for_frames(app, tmp_path):
+    path = write_mcap(tmp_path / "a.mcap", sent(topics={"image_raw": "/dvs/dvs_rendering"}))
+    app("export", path, "-o", tmp_path / "out").refused("no frames", "/dvs/dvs_rendering")
+
+
+def test_a_doubtful_choice_of_images_is_reported(tmp_path):
+    messages = sent(topics={"image_raw": "/dvs/a"})
+    messages += sent(packets=darkened(take()), topics={"image_raw": "/dvs/b", "exposure": None})
+    assert "from /dvs/a, and not from /dvs/b" in everything(write_mcap(tmp_path / "a", messages))[3]
+
+
+def zstd_messages(compress):
+    driver = Driver(True, SIZE)
+    for frame in frames_in(take()):
+        data = struct.pack("<IIBII", *SIZE[::-1], 0, SIZE[0], 5) + b"mono8"
+        data = np.frombuffer(data + compress(frame.image.tobytes()), np.uint8)
+        header = driver.header(frame.middle_us)
+        image = driver.new("sensor_msgs/msg/CompressedImage", header, "zstd", data)
+        kind, serialised = driver.serialised(image)
+        yield "/dvs/image_raw/zstd", kind, 1000 * frame.middle_us + RECEIVED_LATER_NS, serialised
+
+
+@pytest.mark.parametrize("compress", [zstandard.compress, gzip.compress])
+def test_a_zstd_topic_alone_gives_the_frames(tmp_path, compress):
+    messages = [*sent(topics={"image_raw": None}), *zstd_messages(compress)]
+    assert_is(everything(write_mcap(tmp_path / "a.mcap", messages)), take())
+
+
+@pytest.mark.parametrize("compress", [zstandard.compress, lambda _: b"unknown"])
+def test_a_zstd_topic_is_neither_damage_nor_a_camera(app, tmp_path, compress):
+    path = write_mcap(tmp_path / "a.mcap", [*zstd_messages(compress), *sent()])
+    log = app("info", path).ok().out
+    assert log.count("  camera ") == 1 and "no damage found" in log
+
+
+def test_the_placeholder_lens_of_dv_ros_is_no_calibration(tmp_path, monkeypatch):
+    monkeypatch.setattr(bags, "LENS", (SIZE[0], SIZE[0], SIZE[0] / 2, SIZE[1] / 2, *[0.0] * 5))
+    with Recording(write_mcap(tmp_path / "a.mcap", sent(events="dv_ros2_msgs"))) as recording:
+        assert recording.info.lens is None
+
+
+def test_off_may_be_an_unsigned_minus_one_in_a_bag(tmp_path):
+    events = events_in(take())
+    events["polarity"][1:] = 2 * events["polarity"][1:] - 1
+    path = write_ros1(tmp_path / "a.bag", sent(False, [events, *frames_in(take())]))
+    assert_is(everything(path), take(), imu=False)
