@@ -31,6 +31,8 @@ def measure_timing(
     recording: Recording, known: Timing, report: Report = quiet, pairs: int = PAIRS
 ) -> TimingLearner:
     """Return a learner that has judged up to this many pairs of frames, from all over."""
+    if recording.streams.frames.stamped_at_start:
+        known = replace(known, stamped_at_start=True)
     learner = TimingLearner(known, recording.info.size, report, pairs)
     span = recording.event_span_us
     if known.is_settled or known.withheld or span is None:
@@ -38,7 +40,9 @@ def measure_timing(
     times = recording.frames["first_us"]
     slack_us = margin_of(recording.interval_us)
     is_apart = span[0] > times.max() + slack_us or span[1] < times.min() - slack_us
-    if is_apart and known.offset_us is None:
+    if recording.clocks_diverge:  # as the recording reports
+        learner.timing = replace(learner.timing, withheld=True)
+    elif is_apart and known.offset_us is None:
         report(
             f"the events start {(span[0] - int(times[0])) / 1000:+.0f} ms from the frames, as if "
             "on another clock, so only the frames are used (--event-offset MS lines them up)"

@@ -82,6 +82,7 @@ class ConvertedPackets(Originals):
 
 def lasting_corrections(stated: Timing, settled: Timing) -> Timing:
     """What is worth writing into a copy. Exposure and offset are estimates unless stated."""
+    stated = replace(stated, stamped_at_start=bool(stated.exposure_us) and settled.stamped_at_start)
     return replace(stated, inverted=settled.inverted, flip=settled.flip, withheld=False)
 
 

@@ -29,7 +29,7 @@ RECEIVED_LATER_NS = 7_000_000_000  # the host's clock is not the camera's
 @cache
 def types(cdr):
     store = get_typestore(Stores.ROS2_HUMBLE if cdr else Stores.ROS1_NOETIC)
-    for package in "dvs_msgs", "dv_ros2_msgs", "prophesee_event_msgs":
+    for package in "dvs_msgs", "dv_ros_msgs", "dv_ros2_msgs", "prophesee_event_msgs":
         store.register(get_types_from_msg(EVENT, f"{package}/msg/Event"))
         store.register(get_types_from_msg(EVENT_ARRAY.format(package), f"{package}/msg/EventArray"))
     store.register(get_types_from_msg(EVENT_PACKET, PACKET_TYPE))

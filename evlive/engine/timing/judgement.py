@@ -28,7 +28,7 @@ def judged(pairs: Sequence[Evidence], known: Timing, current: Timing, unstated: 
     `unstated` says that the frames come without an exposure.
     """
     fit = fit_timing(pairs, known.offset_us or 0)
-    found = _stamped_at_middle(current)
+    found = current if known.stamped_at_start else _stamped_at_middle(current)
     expected_us = (found.offset_us or 0) + USUAL_LAG_US
     if fit.correlation < CONVINCING and fit.correlation_at(expected_us) < PLAUSIBLE:
         brisk_pairs = sum(pair.is_brisk for pair in pairs)
@@ -36,9 +36,15 @@ def judged(pairs: Sequence[Evidence], known: Timing, current: Timing, unstated: 
         return replace(current, withheld=True) if is_damning else current
     found = replace(found, inverted=fit.inverted, flip=fit.flip, withheld=False)
     if fit.correlation >= CONVINCING:
-        found = _with_offset(_with_exposure(found, fit), fit)
+        found = _with_exposure(found, fit)
+        # Frames without an exposure were fitted as if they were stamped at its middle.
+        is_misplaced = known.stamped_at_start and known.exposure_us is None
+        half_us = (found.exposure_us or 0) // 2 if is_misplaced else 0
+        found = _with_offset(replace(found, offset_us=(found.offset_us or 0) + half_us), fit)
+        found = replace(found, offset_us=(found.offset_us or 0) - half_us)
     found = known.filled_from(found)
-    return _restamped(found) if unstated and known.offset_us is None else found
+    is_open = unstated and known.offset_us is None and not known.stamped_at_start
+    return _restamped(found) if is_open else found
 
 
 def _stamped_at_middle(timing: Timing) -> Timing:

@@ -16,7 +16,7 @@ def remarks_on(timing: Timing, known: Timing) -> dict[str, str]:
             f"the frames state no exposure; it measures about {timing.exposure_us / 1000:.3g} ms "
             "(--exposure MS overrides this)"
         )
-    if timing.stamped_at_start:
+    if timing.stamped_at_start and not known.stamped_at_start:
         remarks["stamp"] = (
             "the frames are stamped at the start of their exposure "
             "(--event-offset 0 takes the stamps for the middle)"

@@ -70,7 +70,7 @@ class Timing:
         taken = {name for name in MEASURED if getattr(self, name) is None}
         if "exposure_us" in taken:
             taken.add("exposure_is_measured")
-        if "offset_us" in taken:
+        if "offset_us" in taken and not self.stamped_at_start:
             taken.add("stamped_at_start")
         withheld = self.withheld or (other.withheld and "offset_us" in taken)
         return replace(self, withheld=withheld, **{name: getattr(other, name) for name in taken})

@@ -51,7 +51,7 @@ class Clock:
         if (late <= early).any():
             return None
         span_us = float(np.ptp(points[1]))
-        line = Line(*early, (late[1] - early[1]) / (late[0] - early[0]), span_us)
+        line = Line(early[0], early[1], (late[1] - early[1]) / (late[0] - early[0]), span_us)
         errors = points[1] - line.stamp_us - line.rate * (points[0] - line.received_us)
         return line if np.abs(errors).max() < 0.1 * span_us else None
 

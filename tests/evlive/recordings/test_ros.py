@@ -14,13 +14,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
+import evlive
 from evlive.packets import Frame
 from evlive.recordings.recording import Recording
 from evlive.recordings.ros import events as ros_events
 from evlive.recordings.ros.container import Channel
 from tests.support import bags
 from tests.support.bags import RECEIVED_LATER_NS, Driver, write_mcap, write_ros1, write_ros2
-from tests.support.files import SIZE, events_in, frames_in, random_events
+from tests.support.files import SIZE, events_in, filmed, frames_in, random_events, sweep
 from tests.support.formats import assert_is, everything, take
 
 
@@ -316,3 +317,23 @@ def test_off_may_be_an_unsigned_minus_one_in_a_bag(tmp_path):
     events["polarity"][1:] = 2 * events["polarity"][1:] - 1
     path = write_ros1(tmp_path / "a.bag", sent(False, [events, *frames_in(take())]))
     assert_is(everything(path), take(), imu=False)
+
+
+@pytest.mark.parametrize("package", ["dv_ros_msgs", "dv_ros2_msgs"])
+@pytest.mark.parametrize("stated", [{}, {"exposure": 24}, {"exposure": 24, "event_offset": 0}])
+def test_dv_ros_stamps_the_start_of_the_exposure(tmp_path, package, stated):
+    packets = filmed(sweep(6), exposure_us=24_000)
+    stamped = [replace(p, exposure_us=0) if isinstance(p, Frame) else p for p in packets]
+    cdr = package == "dv_ros2_msgs"
+    path = (write_mcap if cdr else write_ros1)(tmp_path / "a", sent(cdr, stamped, events=package))
+    results = list(evlive.upscale(path, "edi", 2, **stated))
+    for result, frame in zip(results, frames_in(packets), strict=True):
+        assert result.timestamp_us == frame.timestamp_us
+        assert result.time_us == pytest.approx(frame.middle_us, abs=0 if stated else 2000)
+
+
+def test_a_copy_of_a_dv_ros_bag_keeps_the_start_of_the_exposure(app, tmp_path):
+    stamped = [replace(p, exposure_us=0) if isinstance(p, Frame) else p for p in take()]
+    path = write_mcap(tmp_path / "a.mcap", sent(packets=stamped, events="dv_ros2_msgs"))
+    app("export", path, "-o", tmp_path / "a.aedat4", "--plain", "--exposure", "10").ok()
+    assert_is(everything(tmp_path / "a.aedat4"), take())
