@@ -4,20 +4,34 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import islice
+from pathlib import Path
 
+from evlive.config import Config
 from evlive.engine.engine import DEFAULT_OPTIONS, Engine, EngineOptions
 from evlive.engine.methods.base import Method
 from evlive.engine.timing.timing import Timing
 from evlive.errors import Report, quiet
 from evlive.packets import Packet, Result
+from evlive.recordings.first_pass import Progress
 from evlive.recordings.recording import Recording
 from evlive.sampled_timing import settled_timing
 
-__all__ = ["WARM_UP_FRAMES", "labelled", "play", "settled_timing", "timed_packets"]
+__all__ = [
+    "WARM_UP_FRAMES",
+    "labelled",
+    "open_recording",
+    "play",
+    "settled_timing",
+    "timed_packets",
+]
 
 # Started this many frames early, a recurrent network gives what it would from the first frame.
 WARM_UP_FRAMES = 24
 AHEAD_PACKETS = 8
+
+
+def open_recording(path: Path, config: Config, progress: Progress | None = None) -> Recording:
+    return Recording(path, config.camera, config.bits, config.bayer, progress)
 
 
 def play(
@@ -32,7 +46,7 @@ def play(
     report = labelled(report, recording)
     for notice in recording.notices:
         report(notice.text)
-    timing = settled_timing(recording, options.known_timing, report)
+    timing = settled_timing(recording, options.timing, report)
     options = replace(options, timing=timing)
     engine = Engine(recording.info.size, method, options, report, numbers.start)
     method.overlap()

@@ -20,10 +20,11 @@ from evlive.backends.choice import Choice
 from evlive.backends.staging import input_type, stage
 from evlive.bench.stopwatch import Stopwatch
 from evlive.bench.yardstick import Yardstick
+from evlive.config import DEFAULT_MODEL
 from evlive.engine.methods.loading import method_of
 from evlive.errors import Report, quiet
 from evlive.models.card import Precision
-from evlive.models.catalogue import DEFAULT_MODEL, find_model
+from evlive.models.catalogue import find_model
 from evlive.models.recipe import Tensors
 from evlive.packets import Array
 from evlive.playback import play

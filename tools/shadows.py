@@ -13,10 +13,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from evlive.config import Config
 from evlive.engine.engine import Engine, EngineOptions
 from evlive.engine.methods.base import Method
-from evlive.engine.methods.loading import ModelRequest, load_method
-from evlive.engine.timing.timing import Timing
+from evlive.engine.methods.loading import load_method
 from evlive.images import enlarged
 from evlive.packets import Array, Frame, Packet
 from evlive.recordings.recording import Recording
@@ -44,7 +44,7 @@ def score(path: Path, method: Method, with_events: bool) -> tuple[float, float]:
     """Return the gain over bicubic in dB, and how the detail correlates with the truth's."""
     truths, found = sorted(truth_folder(path).glob("*.png")), []
     with Recording(path) as recording:
-        options = EngineOptions(timing=Timing(withheld=not with_events))
+        options = EngineOptions(Config(use_events=with_events))
         engine = Engine(recording.info.size, method, options)
         results = engine.run(map(without_shadows, recording.packets()))
         for result, truth_path in zip(results, truths, strict=True):
@@ -61,7 +61,7 @@ def score(path: Path, method: Method, with_events: bool) -> tuple[float, float]:
 
 
 if __name__ == "__main__":
-    model = load_method(ModelRequest(sys.argv[1], SCALE))
+    model = load_method(Config(sys.argv[1], SCALE))
     subjects = find_subjects([Path(each) for each in sys.argv[2:]])
     for clip in (each.path for each in subjects if each.truths):
         for label, given in ("with events", True), ("without", False):

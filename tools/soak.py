@@ -21,6 +21,7 @@ from PyQt6.QtWidgets import QApplication
 
 from evlive.cameras.health import HealthWatch
 from evlive.cameras.simulated import SimulatedCamera
+from evlive.config import Config
 from evlive.packets import Frame, Notice, Packet, make_events
 from evlive.recordings.aedat4.reader import AedatFile
 from evlive.recordings.summary import summarise
@@ -84,7 +85,7 @@ def wait(seconds: float) -> None:
 def soak(minutes: int, folder: Path) -> bool:
     camera = TroubledCamera(shaken=False)  # it has bursts of its own, and the disk is spared
     with patch("evlive.cameras.choice.SimulatedCamera", lambda: camera):
-        session = Session(Wish(Origin(camera="simulated")))
+        session = Session(Wish(Origin(), config=Config(camera="simulated")))
         window = MainWindow(session)
         window.show()
         session.names.folder = folder

@@ -8,8 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from evlive.cli.options import add_model_options, add_recording_options, timing
+from evlive.cli.options import add_config_options, config_of
 from evlive.cli.running import Parser, count, not_negative, positive, resolution, run, tell
+from evlive.config import Config, Section, option_names
 from evlive.errors import EvliveError, import_extra
 from trainer.evaluation.command import add_evaluate
 from trainer.interpolation.command import add_between
@@ -147,27 +148,33 @@ def _add_finetune(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", type=Path, required=True, metavar="FOLDER", help="gets the folder `model`"
     )
-    parser.add_argument("--camera", help="which camera of stereo files")
-    add_model_options(parser, with_backend=False)
-    add_recording_options(parser, with_exposure=True)
+    add_config_options(
+        parser,
+        ["model", "scale", "size", *option_names(Section.SOURCE, Section.TIMING)],
+        model="the network to start from: evtexture++ (the default), efsr-net or a model's folder",
+        size="the size of the network (default: live)",
+    )
     _add_run_options(parser)
     parser.set_defaults(command=_finetune)
 
 
 def _finetune(options: argparse.Namespace) -> None:
-    if options.sharpen is not None:
-        options.parser.error("finetuning serves every --sharpen; give it when you use the model")
+    config = config_of(options)
     import_extra("torch", "train")
-    from evlive.models.catalogue import DEFAULT_MODEL, find_model
+    from evlive.models.catalogue import BASELINES, find_model
     from trainer.data.passages import RealInput
     from trainer.finetune import DEFAULT_STEPS, Material, finetune
     from trainer.process_group import ProcessGroup
 
-    model = find_model(options.model or DEFAULT_MODEL, options.scale, options.size)
+    if config.model in BASELINES:
+        raise EvliveError(f"{config.model} has no weights to adapt; name a network")
+    model = find_model(str(config.model), config.scale, config.size)
     inputs = [
-        RealInput(path, options.camera, options.bits, options.bayer) for path in options.recordings
+        RealInput(path, config.camera, config.bits, config.bayer) for path in options.recordings
     ]
-    material = Material(inputs, _known_timing(options), options.data or (), _measured(options))
+    material = Material(
+        inputs, _known_timing(config, options.calibration), options.data or (), _measured(options)
+    )
     steps = options.steps or DEFAULT_STEPS
     run_options = _run_options(options, options.minutes)
     group = ProcessGroup()
@@ -176,13 +183,11 @@ def _finetune(options: argparse.Namespace) -> None:
     group.close()
 
 
-def _known_timing(options: argparse.Namespace) -> "Timing":
+def _known_timing(config: Config, sensor_file: Path | None) -> "Timing":
     from evlive.calibration_files.sensor import read_sensor
-    from evlive.calibration_files.use import Calibration
-    from evlive.engine.engine import EngineOptions
+    from evlive.engine.timing.timing import Timing
 
-    sensor = options.calibration and read_sensor(options.calibration)
-    return EngineOptions(Calibration(sensor=sensor), timing(options)).known_timing
+    return Timing.stated(config, read_sensor(sensor_file).offset_us if sensor_file else None)
 
 
 def _add_simulate(parser: argparse.ArgumentParser) -> None:

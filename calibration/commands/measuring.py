@@ -7,13 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from evlive.cli.options import (
-    add_camera_options,
-    add_frame_options,
-    camera_settings,
-)
+from evlive.cli.options import add_source_options, camera_settings, config_of
 from evlive.cli.record import open_for_recording, record_with_progress
 from evlive.cli.running import positive, printable, tell
+from evlive.config import Section, option_names
 
 if TYPE_CHECKING:
     from evlive.files import OutputFile
@@ -21,7 +18,7 @@ if TYPE_CHECKING:
     from evlive.recordings.recording import Recording
 
 
-def add_measuring_options(parser: argparse.ArgumentParser, seconds: int) -> None:
+def add_measuring_options(parser: argparse.ArgumentParser, seconds: int, *more: Section) -> None:
     parser.add_argument(
         "input", type=Path, nargs="?", metavar="REC", help="without it, --camera is filmed"
     )
@@ -34,8 +31,7 @@ def add_measuring_options(parser: argparse.ArgumentParser, seconds: int) -> None
         metavar="SECONDS",
         help=f"to film a camera for (default: {seconds})",
     )
-    add_camera_options(parser)
-    add_frame_options(parser.add_argument_group("recordings"))
+    add_source_options(parser, option_names(Section.SOURCE, *more))
 
 
 @dataclass(frozen=True)
@@ -59,7 +55,7 @@ def measurement(options: argparse.Namespace) -> Iterator[Measurement]:
     from evlive.files import OutputFile, unused_name
     from evlive.files.png import is_own_png
 
-    if not (options.input or options.camera):
+    if not (options.input or config_of(options).camera):
         options.parser.error("name a recording, or a camera with --camera")
     camera_settings(options, for_file=options.input is not None)
     picture = options.output.with_suffix(".png")
@@ -91,6 +87,7 @@ def _film(options: argparse.Namespace) -> Path:
 
 
 def _opened(path: Path, options: argparse.Namespace) -> "Recording":
-    from evlive.recordings.recording import Recording
+    from evlive.playback import open_recording
 
-    return Recording(path, options.camera if options.input else None, options.bits, options.bayer)
+    config = config_of(options)
+    return open_recording(path, config if options.input else config.without("camera"))

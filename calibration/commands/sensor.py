@@ -4,8 +4,9 @@ import argparse
 from typing import TYPE_CHECKING
 
 from calibration.commands.measuring import add_measuring_options, measurement
-from evlive.cli.options import add_timing_options, timing
+from evlive.cli.options import source_config
 from evlive.cli.running import not_negative, tell
+from evlive.config import Section
 from evlive.errors import EvliveError
 
 if TYPE_CHECKING:
@@ -22,20 +23,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="SECONDS",
         help="250 frames are used from here",
     )
-    add_measuring_options(parser, seconds=10)
-    add_timing_options(parser.add_argument_group("timing"))
+    add_measuring_options(parser, 10, Section.TIMING)
     parser.set_defaults(command=_sensor)
 
 
 def _sensor(options: argparse.Namespace) -> None:
     from calibration.pictures import sensor_picture
     from calibration.sensor import measure_sensor
+    from evlive.engine.timing.timing import Timing
 
     if options.output.suffix.lower() != ".json":
         raise EvliveError(f"a sensor file is JSON; end {options.output} in .json")
     with measurement(options) as job:
         first = job.recording.frames_between(options.start).start
-        known = timing(options, for_file=options.input is not None)
+        known = Timing.stated(source_config(options, for_file=options.input is not None))
         fit = measure_sensor(job.recording, first, known, tell)
         _print_values(fit.calibration)
         job.save(fit.calibration.to_json(), sensor_picture(fit))

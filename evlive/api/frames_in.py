@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from evlive.api.events_in import check_not_nanoseconds
-from evlive.engine.timing.timing import MAX_EXPOSURE_MS, TimedFrame
+from evlive.config import MAX_EXPOSURE_MS
+from evlive.engine.timing.timing import TimedFrame
 from evlive.errors import EvliveError
 from evlive.packets import Array, Frame, Size
 from evlive.recordings.pixels import NO_BAYER, Pixels
@@ -23,7 +24,7 @@ class FrameIntake:
     def __init__(self, sensor: Size, bits: int | None, bayer: str | None) -> None:
         self._sensor = sensor
         self._bits = bits
-        self._pixels = Pixels(bits or 16, (bayer or NO_BAYER).lower())
+        self._pixels = Pixels(bits or 16, bayer or NO_BAYER)
         self._previous_time: float | None = None
 
     def of_dv(self, frame: Any) -> Frame:

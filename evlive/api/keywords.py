@@ -4,23 +4,21 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from os import PathLike
-from pathlib import Path
-from typing import Literal
+from typing import Any
 
-from evlive.calibration_files.use import CalibrationRequest
+from evlive.config import Config
 from evlive.errors import EvliveError, one_line
 
 Name = str | PathLike[str]
-Polarity = Literal["normal", "inverted"]
 
 log = logging.getLogger("evlive")
 
 
-def calibration_request(
-    files: Name | Sequence[Name] | None, undistort: bool, camera: str | None
-) -> CalibrationRequest:
-    names = [files] if isinstance(files, str | PathLike) else files or ()
-    return CalibrationRequest(tuple(map(Path, names)), undistort, camera)
+def config_of(caller: str, names: Sequence[str], /, **keywords: Any) -> Config:
+    """`names` are the options that the calling function takes."""
+    for name in keywords.keys() - names:
+        raise TypeError(f"{caller}() has no keyword {name!r}; it takes {', '.join(names)}")
+    return Config(**keywords)
 
 
 @contextmanager

@@ -2,29 +2,25 @@
 
 from collections.abc import Generator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from evlive.api.keywords import Name, file_failures, log
+from evlive.api.keywords import Name, config_of, file_failures, log
+from evlive.config import Section, option_names
 from evlive.engine.timing.timing import TimedFrame, Timing
 from evlive.packets import Array, Frame, Notice
-from evlive.playback import labelled, settled_timing
-from evlive.recordings.recording import Recording
+from evlive.playback import labelled, open_recording, settled_timing
 
 
-def read(
-    recording: Name,
-    *,
-    camera: str | None = None,
-    bits: int | None = None,
-    bayer: str | None = None,
-) -> Generator[Frame | Array, None, None]:
+def read(recording: Name, **options: Any) -> Generator[Frame | Array, None, None]:
     """Yield all frames and events as the file has them, each frame after its events.
 
     The frames bring along the timing that was measured over the whole file, so that an `Upscaler`
-    starts from it.
+    starts from it. The keywords are `camera`, `bits` and `bayer`.
     """
-    with file_failures(), Recording(Path(recording), camera, bits, bayer) as source:
+    config = config_of("read", option_names(Section.SOURCE), **options)
+    with file_failures(), open_recording(Path(recording), config) as source:
         report = labelled(log.warning, source)
         for notice in source.notices:
             report(notice.text)

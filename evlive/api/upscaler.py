@@ -2,18 +2,16 @@
 
 import math
 import operator
-import os
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from evlive.api.events_in import ordered_batches
 from evlive.api.frames_in import FrameIntake
-from evlive.api.keywords import Name, Polarity, calibration_request, file_failures, log
+from evlive.api.keywords import Name, config_of, file_failures, log
+from evlive.config import DEFAULT_MODEL, UserFunction, option_names
 from evlive.engine.engine import Engine, EngineOptions
-from evlive.engine.methods.loading import ModelRequest, load_method
-from evlive.engine.timing.timing import Flip, Timing
+from evlive.engine.methods.loading import load_method
 from evlive.errors import EvliveError
 from evlive.packets import Array, Frame, Result, Size
 from evlive.recordings.reader import MAX_SENSOR_SIDE
@@ -39,37 +37,23 @@ class Upscaler:
     def __init__(
         self,
         resolution: Size,
-        model: Name = ModelRequest.model,
+        model: Name | UserFunction = DEFAULT_MODEL,
         scale: int | None = None,
         *,
-        size: str | None = None,
-        backend: str = ModelRequest.backend,
-        sharpen: float | None = None,
-        two_way: bool = False,
-        fps: float | None = None,
-        calibration: Name | Sequence[Name] | None = None,
-        calibration_camera: str | None = None,
-        undistort: bool = False,
-        exposure: float | None = None,
-        event_offset: float | None = None,
-        polarity: Polarity | None = None,
-        event_flip: Flip | None = None,
-        bits: int | None = None,
-        bayer: str | None = None,
         overlap: bool = False,
+        **options: Any,
     ) -> None:
         self._sensor = _checked_resolution(resolution)
-        self._frames = FrameIntake(self._sensor, bits, bayer)
-        timing = Timing.stated(exposure, event_offset, polarity, event_flip)
-        self._compares_clocks = event_offset is None
-        request = ModelRequest(os.fspath(model), scale, size, backend, sharpen, two_way)
+        names = option_names(without=("camera", "start", "duration"))
+        config = config_of("Upscaler", names, model=model, scale=scale, **options)
+        self._frames = FrameIntake(self._sensor, config.bits, config.bayer)
+        self._compares_clocks = config.event_offset is None
         source = SourceInfo("the stream", "", self._sensor)
         with file_failures():
-            calibrations = calibration_request(calibration, undistort, calibration_camera)
-            options = EngineOptions(calibrations.load(source, log.warning), timing, fps)
-            self._method = load_method(request, log.info)
+            engine = EngineOptions.of(config, source, log.warning)
+            self._method = load_method(config, log.info)
             self._method.prepare(self._sensor)
-        self._engine = Engine(self._sensor, self._method, options, log.warning)
+        self._engine = Engine(self._sensor, self._method, engine, log.warning)
         self._overlaps = overlap
         self.reset()
 

@@ -10,6 +10,7 @@ import cv2
 
 from evlive.calibration_files.lens import Lens
 from evlive.calibration_files.sensor import SensorCalibration, is_sensor_file, read_sensor
+from evlive.config import Config
 from evlive.errors import EvliveError, Report, quiet
 from evlive.packets import Array, Frame, Size
 from evlive.source import SourceInfo
@@ -49,44 +50,38 @@ NO_CALIBRATION = Calibration()
 _maps = lru_cache(maxsize=4)(Lens.rectifying_maps)
 
 
-@dataclass(frozen=True)
-class CalibrationRequest:
-    """The options --calibration, --undistort and --calibration-camera."""
+def load_calibration(config: Config, source: SourceInfo, report: Report = quiet) -> Calibration:
+    lenses: list[Lens] = []
+    sensors: list[SensorCalibration] = []
+    remarks: list[str] = []
+    for path in config.calibration:
+        if is_sensor_file(path):
+            sensors.append(sensor := read_sensor(path))
+            remarks += _check_camera(path, sensor.camera, sensor.size, source)
+        else:
+            from evlive.calibration_files.reading import read_lens
 
-    files: tuple[Path, ...] = ()
-    undistort: bool = False
-    camera: str | None = None
-
-    def load(self, source: SourceInfo, report: Report = quiet) -> Calibration:
-        lenses: list[Lens] = []
-        sensors: list[SensorCalibration] = []
-        remarks: list[str] = []
-        for path in self.files:
-            if is_sensor_file(path):
-                sensors.append(sensor := read_sensor(path))
-                remarks += _check_camera(path, sensor.camera, sensor.size, source)
-            else:
-                from evlive.calibration_files.reading import read_lens
-
-                lenses.append(
-                    lens := read_lens(path, self.camera, "--calibration-camera", source.camera)
+            lenses.append(
+                lens := read_lens(
+                    path, config.calibration_camera, "--calibration-camera", source.camera
                 )
-                remarks += _check_camera(path, lens.name, lens.size, source)
-            if len(lenses) > 1 or len(sensors) > 1:
-                raise EvliveError(
-                    f"{path} is the second file of its kind; give one lens file and one sensor file"
-                )
-        chosen = lenses[0] if lenses else source.lens
-        if self.undistort and chosen is None:
-            raise EvliveError("--undistort needs a lens file; give one with --calibration")
-        if self.undistort and chosen and (share := chosen.folded_pixels().mean()):
-            remarks.append(
-                f"the lens's distortion folds back, so the outer {share:.1%} of the picture "
-                "stays black; calibrate with the board in the corners too"
             )
-        for remark in remarks:
-            report(remark)
-        return Calibration(chosen, sensors[0] if sensors else None, self.undistort)
+            remarks += _check_camera(path, lens.name, lens.size, source)
+        if len(lenses) > 1 or len(sensors) > 1:
+            raise EvliveError(
+                f"{path} is the second file of its kind; give one lens file and one sensor file"
+            )
+    chosen = lenses[0] if lenses else source.lens
+    if config.undistort and chosen is None:
+        raise EvliveError("--undistort needs a lens file; give one with --calibration")
+    if config.undistort and chosen and (share := chosen.folded_pixels().mean()):
+        remarks.append(
+            f"the lens's distortion folds back, so the outer {share:.1%} of the picture "
+            "stays black; calibrate with the board in the corners too"
+        )
+    for remark in remarks:
+        report(remark)
+    return Calibration(chosen, sensors[0] if sensors else None, config.undistort)
 
 
 def _check_camera(path: Path, name: str, size: Size, source: SourceInfo) -> Iterator[str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from evlive.cli.options import add_model_options, model_request
+from evlive.cli.options import add_config_options, config_of, given_options
 from evlive.cli.running import printable, tell
 from evlive.errors import EvliveError
 
@@ -22,7 +22,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="SOURCE",
         help="a recording; default: the simulated camera's scene",
     )
-    parser.add_argument("--camera", help="which camera of a stereo file")
     parser.add_argument(
         "--table",
         nargs="*",
@@ -30,7 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="time every feature through the API and the commands; or the rows with these words",
     )
     parser.add_argument("--json", action="store_true")
-    add_model_options(parser)
+    add_config_options(parser, [*MODEL_OPTIONS, "camera"])
     parser.set_defaults(command=_bench)
 
 
@@ -43,10 +42,10 @@ def _table(options: argparse.Namespace, scratch: Path) -> None:
     from evlive.bench.table import EndToEndTable
     from evlive.engine.methods.loading import load_method
 
-    request = model_request(options)
-    method = load_method(request, tell)
-    model = {name: getattr(request, name) for name in MODEL_OPTIONS}
-    rows = EndToEndTable(scratch, model, options.source, options.camera).run(options.table)
+    config = config_of(options)
+    method = load_method(config, tell)
+    model = {name: getattr(config, name) for name in MODEL_OPTIONS}
+    rows = EndToEndTable(scratch, model, options.source, config.camera).run(options.table)
     if options.json:
         report = {"model": method.name, "backend": method.backend, "rows": list(rows)}
         print(json.dumps(report, indent=2))
@@ -71,21 +70,22 @@ def _stages(options: argparse.Namespace, scratch: Path) -> None:
     from evlive.models.catalogue import find_model
     from evlive.recordings.recording import Recording
 
+    config = config_of(options)
     results, unusable = [], {}
     path = options.source or BenchClip(runs.FRAMES).write(scratch / "chart.aedat4")
-    with Recording(path, options.camera) as recording:
+    with Recording(path, config.camera) as recording:
         if recording.frame_count < 2:
             raise EvliveError(f"{options.source} has one frame; timing needs two or more")
-        for name in [options.model] if options.model else NETWORKS:
-            model_for = partial(find_model, name, options.scale, options.size)
+        for name in [str(config.model)] if "model" in given_options(options) else NETWORKS:
+            model_for = partial(find_model, name, config.scale, config.size)
             model_for(False)  # a model that is missing is a failure, not a back end to pass over
-            for backend in BACKENDS if options.backend == AUTO else [options.backend]:
+            for backend in BACKENDS if config.backend == AUTO else [config.backend]:
                 try:
                     results.append(
                         runs.time_pipeline(recording, choose_backend(backend, model_for))
                     )
                 except EvliveError as error:
-                    if options.backend != AUTO:
+                    if config.backend != AUTO:
                         raise
                     unusable[backend] = str(error)
         events = round(recording.event_rates()[: runs.FRAMES].mean() * recording.interval_us / 1e6)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from evlive.cli.running import FAILED, printable
+from evlive.config import DEFAULT_MODEL
 from evlive.errors import EvliveError, one_line
 
 
@@ -72,7 +73,7 @@ def _gpu() -> str:
 
 def _backend(name: str) -> str:
     from evlive.backends.choice import choose_backend
-    from evlive.models.catalogue import DEFAULT_MODEL, find_model
+    from evlive.models.catalogue import find_model
 
     choice = choose_backend(name, partial(find_model, DEFAULT_MODEL, None, None))
     return f"passes the self-check of {choice.model.name} in {choice.precision}"

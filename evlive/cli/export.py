@@ -4,7 +4,6 @@ import argparse
 import sys
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,7 +11,8 @@ from typing import TYPE_CHECKING
 from evlive.cli import options as shared
 from evlive.cli import presentation
 from evlive.cli.record import open_for_recording, record_with_progress
-from evlive.cli.running import FAILED, not_negative, positive, printable, tell
+from evlive.cli.running import FAILED, positive, printable, tell
+from evlive.config import OPTIONS, Config, Section, option_names
 from evlive.errors import EvliveError, one_line
 from evlive.export.targets import AEDAT4, FILE_SUFFIXES, FOLDERS, FORMATS, PNG, Target, targets_in
 
@@ -26,10 +26,8 @@ if TYPE_CHECKING:
 Loader = Callable[[], "Method"]
 
 SIDE_BY_SIDE = "side-by-side"
-NOT_FOR_PLAIN = (
-    *("model", "scale", "size", "sharpen", "two_way", "fps", "slow", "undistort", "no_events"),
-    *("layout", "left", "labels", "label", "crop", "levels"),
-)
+NOT_FOR_PLAIN = (*option_names(Section.MODEL, without=("backend",)), "fps", "undistort")
+PRESENTATION = "slow", "layout", "left", "labels", "label", "crop", "levels"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -53,23 +51,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="one output of this kind for each input, in the folder OUT",
     )
     parser.add_argument(
-        "--start",
-        type=not_negative,
-        default=0,
-        metavar="SECONDS",
-        help="counted from the first frame",
-    )
-    parser.add_argument("--duration", type=positive, metavar="SECONDS")
-    parser.add_argument(
-        "--fps", type=positive, metavar="N", help="a frame every 1/N s, drawn from the events"
-    )
-    parser.add_argument(
         "--slow", type=positive, default=1, metavar="N", help="make a video N times as long"
-    )
-    parser.add_argument(
-        "--two-way",
-        action="store_true",
-        help="run EvTexture++ in both directions of time: better, and slower",
     )
     parser.add_argument(
         "--plain", action="store_true", help="only convert to .aedat4, and super-resolve nothing"
@@ -81,10 +63,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--left", choices=("raw", "bicubic"), help="put this beside the result; default: raw"
     )
-    shared.add_model_options(parser)
-    shared.add_recording_options(parser)
-    shared.add_calibration_options(parser)
-    shared.add_camera_options(parser)
+    shared.add_source_options(parser, option_names())
     parser.set_defaults(command=_export)
 
 
@@ -93,11 +72,15 @@ def _export(options: argparse.Namespace) -> int:
 
     targets = _targets(options)
     _check_call(options, targets[0])
-    load = cache(lambda: load_method(shared.model_request(options), tell))
+    load = cache(lambda: load_method(_config(options), tell))
     if targets[0].path != Path(options.output):
         return _export_many(targets, load, options)
     _export_one(options.inputs[0] if options.inputs else None, targets[0], load, options)
     return 0
+
+
+def _config(options: argparse.Namespace) -> Config:
+    return shared.source_config(options, for_file=bool(options.inputs))
 
 
 def _targets(options: argparse.Namespace) -> list[Target]:
@@ -119,16 +102,14 @@ def _targets(options: argparse.Namespace) -> list[Target]:
 
 def _check_call(options: argparse.Namespace, target: Target) -> None:
     """Refuse a wrong call before any work."""
-    from evlive.engine.interpolation.rate import check_fps
     from evlive.export.job import fps_for
 
     parser = options.parser
-    if not options.inputs and not options.camera:
+    config = _config(options)
+    if not options.inputs and not config.camera:
         parser.error("name a recording, or a camera with --camera")
     shared.camera_settings(options, for_file=bool(options.inputs))
-    shared.timing(options, for_file=bool(options.inputs))
-    if fps := fps_for(options.fps, options.slow):
-        check_fps(fps)
+    fps_for(config.fps, options.slow)
     if options.left and options.layout == "result":
         parser.error(f"--left needs --layout {SIDE_BY_SIDE}")
     sides = 2 if options.left or options.layout == SIDE_BY_SIDE else 1
@@ -136,9 +117,14 @@ def _check_call(options: argparse.Namespace, target: Target) -> None:
         parser.error(f"give --label {'twice' if sides == 2 else 'once'}: once for each side")
     if options.plain and target.format != AEDAT4:
         parser.error("--plain writes only .aedat4 files")
-    for name in NOT_FOR_PLAIN if options.plain else ():
-        if getattr(options, name) != parser.get_default(name):
-            parser.error(f"--plain only converts, so --{name.replace('_', '-')} has no effect")
+    flags = [
+        OPTIONS[name].flags[0] for name in shared.given_options(options) if name in NOT_FOR_PLAIN
+    ]
+    flags += [
+        f"--{each}" for each in PRESENTATION if vars(options)[each] != parser.get_default(each)
+    ]
+    if options.plain and flags:
+        parser.error(f"--plain only converts, so {flags[0]} has no effect")
 
 
 def _export_many(targets: list[Target], load: Loader, options: argparse.Namespace) -> int:
@@ -168,7 +154,9 @@ def _export_one(
 
     take = None
     try:
-        with target.output(options.overwrite, [*options.inputs, *options.calibration]) as output:
+        with target.output(
+            options.overwrite, [*options.inputs, *_config(options).calibration]
+        ) as output:
             if path is None:
                 place = target.path.resolve()
                 path = take = unused_name(place.with_name(f"{place.stem}-take.aedat4"))
@@ -184,12 +172,15 @@ def _export_one(
 
 
 def _film(take: Path, load: Loader, options: argparse.Namespace) -> None:
+    from evlive.engine.engine import EngineOptions
+
+    config = _config(options)
     with open_for_recording(options) as camera:
         # What can fail, fails before the take.
-        shared.calibration_request(options).load(camera.info)
+        EngineOptions.of(config, camera.info)
         if not options.plain:
             load()
-        record_with_progress(camera, take, options.duration and options.start + options.duration)
+        record_with_progress(camera, take, config.duration and config.start + config.duration)
 
 
 def _fill(
@@ -197,10 +188,10 @@ def _fill(
 ) -> str:
     from tqdm import tqdm
 
-    from evlive.recordings.recording import Recording
+    from evlive.playback import open_recording
 
-    camera = options.camera if options.inputs else None
-    with Recording(path, camera, options.bits, options.bayer) as recording:
+    config = _config(options) if options.inputs else _config(options).without("camera")
+    with open_recording(path, config) as recording:
         job = _job(recording, target, load, options)
         steps = job.fill(output, lambda line: tqdm.write(printable(line), sys.stderr))
         title = printable(recording.info.label)
@@ -216,14 +207,15 @@ def _fill(
 def _job(
     recording: "Recording", target: Target, load: Loader, options: argparse.Namespace
 ) -> "Job":
+    from evlive.engine.engine import EngineOptions
     from evlive.export.job import ConversionJob, ExportJob
 
-    numbers = recording.frames_between(options.start, options.duration)
-    engine = presentation.engine_options(options, recording, for_file=bool(options.inputs))
+    config = _config(options)
+    numbers = recording.frames_between(config.start, config.duration)
+    engine = EngineOptions.of(config, recording.info, tell)
     if options.plain:
         return ConversionJob(recording, numbers, target, engine)
     layout = _layout(recording, numbers, options)
-    engine = replace(engine, fps=options.fps)
     return ExportJob(recording, numbers, target, load(), engine, layout, options.slow)
 
 
@@ -234,7 +226,8 @@ def _layout(recording: "Recording", numbers: range, options: argparse.Namespace)
     left: Plain | None = options.left or (RAW if options.layout == SIDE_BY_SIDE else None)
     labels = options.label
     if options.labels and not labels:
-        result = title_of(shared.model_request(options).model, options.no_events)
+        config = _config(options)
+        result = title_of(config.model_name, not config.use_events)
         labels = [title_of(left), result] if left else [result]
     return Layout(
         left, tuple(labels), options.crop, presentation.levels(options, recording, numbers)

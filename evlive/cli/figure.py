@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from evlive.cli import options as shared
 from evlive.cli import presentation
 from evlive.cli.running import not_negative, tell
+from evlive.config import Section, option_names
 from evlive.errors import EvliveError
 
 if TYPE_CHECKING:
@@ -33,23 +34,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
     when = parser.add_mutually_exclusive_group()
     when.add_argument("--frame", type=int, metavar="N", help="from 0; default: the middle one")
     when.add_argument("--at", type=not_negative, metavar="SECONDS", help="from the first frame")
-    parser.add_argument("--camera", help="with a stereo file, which camera")
     parser.add_argument("--overwrite", action="store_true")
     group = presentation.add_presentation_options(parser)
     group.add_argument(
         "--no-overview", action="store_true", help="leave out the whole frame on the left"
     )
-    shared.add_model_options(parser, with_model=False)
-    shared.add_recording_options(parser, with_exposure=True)
-    shared.add_calibration_options(parser)
-    parser.set_defaults(command=_figure, model=None)
+    shared.add_config_options(parser, option_names(without=("model", *option_names(Section.RANGE))))
+    parser.set_defaults(command=_figure)
 
 
 def _figure(options: argparse.Namespace) -> None:
     from evlive.files import OutputFile
     from evlive.files.png import png_bytes
-    from evlive.recordings.recording import Recording
+    from evlive.playback import open_recording
 
+    config = shared.config_of(options)
     methods = options.methods or list(USUAL_METHODS)
     if options.output.suffix.lower() != ".png":
         raise EvliveError(f"a figure is a PNG; end {options.output} in .png")
@@ -57,10 +56,10 @@ def _figure(options: argparse.Namespace) -> None:
         options.parser.error(f"a figure holds at most {MAX_METHODS} methods")
     if options.label and len(options.label) != len(methods):
         options.parser.error(f"give one --label for each of the {len(methods)} methods")
-    inputs = [options.input, *options.calibration, *map(Path, methods)]
+    inputs = [options.input, *config.calibration, *map(Path, methods)]
     with (
         OutputFile(options.output, options.overwrite, inputs) as output,
-        Recording(options.input, options.camera, options.bits, options.bayer) as recording,
+        open_recording(options.input, config) as recording,
     ):
         output.spare(recording.reader.files)
         picture, choices = _drawn(recording, _frame(recording, options), methods, options)
@@ -87,21 +86,23 @@ def _drawn(
     recording: "Recording", frame: "Frame", methods: list[str], options: argparse.Namespace
 ) -> tuple["Array", str]:
     """Return the strip, and the options that would draw it again."""
+    from evlive.engine.engine import EngineOptions
     from evlive.export.comparison import Comparison, is_picture_file
     from evlive.export.layout import Layout
     from evlive.figures.crop import most_detailed
     from evlive.figures.labels import title_of
     from evlive.figures.strip import Panel, overview, strip
 
+    config = shared.config_of(options)
     captions = options.label or [
-        Path(each).stem if is_picture_file(each) else title_of(each, options.no_events)
+        Path(each).stem if is_picture_file(each) else title_of(each, not config.use_events)
         for each in methods
     ]
     levels = presentation.levels(options, recording, range(frame.number, frame.number + 1))
     whole = Layout(levels=levels)
     Layout(labels=tuple(captions), crop=options.crop).check(frame.size)
-    engine = presentation.engine_options(options, recording)
-    comparison = Comparison(recording, frame, shared.model_request(options), engine, cache(tell))
+    engine = EngineOptions.of(config, recording.info, tell)
+    comparison = Comparison(recording, frame, engine, cache(tell))
     measured = whole.framed(comparison.picture("bicubic"), frame.size)
     crop = options.crop or most_detailed(measured, frame.size)
     part = replace(whole, crop=crop)

@@ -4,11 +4,13 @@ import argparse
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from evlive.cli.options import add_config_options, config_of
 from evlive.cli.running import FAILED, printable, tell
+from evlive.config import Config, Section, option_names
 from evlive.errors import EvliveError, one_line
 
 SHOWN_DAMAGE = 10
@@ -20,6 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--json", action="store_true", help="print a list with one object for each file"
     )
+    add_config_options(parser, option_names(Section.SOURCE, without=("camera",)))
     parser.set_defaults(command=_info)
 
 
@@ -27,13 +30,14 @@ def _info(options: argparse.Namespace) -> int:
     from evlive.recordings.formats import open_reader
     from evlive.recordings.summary import summarise
 
+    config = config_of(options)
     summaries = []
     for path in options.paths:
         try:
             with open_reader(path) as reader:
                 summary = summarise(reader)
             filming = (each["camera"] for each in summary["streams"] if each["type"] == "frames")
-            summaries.append(summary | _as_played(path, list(dict.fromkeys(filming))))
+            summaries.append(summary | _as_played(path, list(dict.fromkeys(filming)), config))
         except (EvliveError, OSError) as error:
             tell(f"evlive: {one_line(error)}")
             continue
@@ -44,17 +48,20 @@ def _info(options: argparse.Namespace) -> int:
     return FAILED if len(summaries) < len(options.paths) else 0
 
 
-def _as_played(path: Path, cameras: list[str]) -> dict[str, Any]:
+def _as_played(path: Path, cameras: list[str], config: Config) -> dict[str, Any]:
     """Return what playing each camera would measure and assume."""
     from evlive.engine.timing.fit import fit_timing
     from evlive.engine.timing.timing import Timing
-    from evlive.recordings.recording import Recording
+    from evlive.playback import open_recording
     from evlive.sampled_timing import measure_timing
 
     timings, notes = [], []
     for camera in cameras:
         # A camera that cannot be played, such as one without frames, has no timing.
-        with suppress(EvliveError), Recording(path, camera) as recording:
+        with (
+            suppress(EvliveError),
+            open_recording(path, replace(config, camera=camera)) as recording,
+        ):
             learner = measure_timing(recording, Timing())
             fit = fit_timing(learner.pairs) if learner.pairs else None
             notes += [each.text for each in recording.notices if each.kind == "note"]

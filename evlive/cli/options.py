@@ -1,140 +1,99 @@
-"""Options that several commands share."""
+"""The flags that several commands share: those of a `Config`, and a camera's settings."""
 
 import argparse
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from evlive.cli.running import not_negative, positive, signed
-from evlive.models.architectures import SIZES
+from evlive.cli.running import StoreOnce, not_negative
+from evlive.config import OPTIONS, Config, Option, Section
+from evlive.errors import EvliveError
 
 if TYPE_CHECKING:
-    from evlive.calibration_files.use import CalibrationRequest
     from evlive.cameras.settings import CameraSettings
-    from evlive.engine.methods.loading import ModelRequest
-    from evlive.engine.timing.timing import Timing
+
+PREFIX = "config."  # keeps them apart from a command's own options of the same name
+LIVE_HELP = {
+    "camera": "davis346, davis240c, simulated or a serial number; "
+    "with a stereo recording, which of its cameras to read",
+    "exposure": "the exposure to set on a camera, or the one that a recording was filmed with",
+}
 
 
-def add_model_options(
-    parser: argparse.ArgumentParser, with_backend: bool = True, with_model: bool = True
-) -> None:
-    group = parser.add_argument_group("model")
-    if with_model:
-        group.add_argument(
-            "--model", help="evtexture++ (default), efsr-net, bicubic, edi, or a model's folder"
-        )
-    group.add_argument(
-        "--scale",
-        type=int,
-        choices=(2, 4, 8),
-        metavar="{2,4}",
-        help="default: 4, or a model folder's own",
-    )
-    group.add_argument(
-        "--size",
-        choices=SIZES,
-        help="default: base on a GPU where it has weights, else live",
-    )
-    group.add_argument(
-        "--sharpen",
-        type=_share,
-        metavar="0..1",
-        help="how much of the lens's blur to remove; default: it follows the blur measured",
-    )
-    if with_backend:
-        group.add_argument(
-            "--backend",
-            choices=("auto", "tensorrt", "cuda", "cpu"),
-            default="auto",
-            help="default: the fastest that passes its self-check",
+def add_config_options(parser: argparse.ArgumentParser, names: Iterable[str], **helps: str) -> None:
+    """Add the flags of these options. `helps` replace their usual descriptions."""
+    chosen = [OPTIONS[name] for name in names]
+    groups = {each: parser.add_argument_group(each.value) for each in Section}
+    for option in chosen:
+        how: dict[str, Any] = {"action": "store_const", "const": not option.default}
+        if not option.is_switch:
+            how = {"action": _StoreChecked, "option": option, "metavar": option.type.metavar}
+        text = helps.get(option.name, option.help)
+        groups[option.section].add_argument(
+            *option.flags, dest=PREFIX + option.name, help=text, **how
         )
 
 
-def model_request(options: argparse.Namespace) -> "ModelRequest":
-    from evlive.engine.methods.loading import ModelRequest
+class _StoreChecked(StoreOnce):
+    def __init__(self, option: Option, **keywords: Any) -> None:
+        super().__init__(**keywords)
+        self._option = option
 
-    return ModelRequest(
-        options.model or ModelRequest.model,
-        options.scale,
-        options.size,
-        options.backend,
-        options.sharpen,
-        getattr(options, "two_way", False),
-    )
-
-
-def _share(text: str) -> float:
-    value = not_negative(text)
-    if value > 1:
-        raise argparse.ArgumentTypeError(f"{text} is not from 0 to 1")
-    return value
-
-
-def add_recording_options(parser: argparse.ArgumentParser, with_exposure: bool = False) -> None:
-    """The camera's options bring --exposure too; a command without them asks for it here."""
-    group = parser.add_argument_group("recordings", "each is measured where it is left out")
-    if with_exposure:
-        group.add_argument("--exposure", type=positive, metavar="MS", help="in milliseconds")
-    add_timing_options(group)
-    add_frame_options(group)
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: argparse.Namespace,
+        values: Any,
+        option_string: str | None = None,
+    ) -> None:
+        option = self._option
+        with suppress(ValueError):  # the check below says what is wanted instead
+            values = option.type.parse(values)
+        try:
+            value = option.checked(values, option.flags[0])
+        except EvliveError as error:
+            parser.error(str(error))
+        if option.type.repeats:
+            setattr(namespace, self.dest, (*(getattr(namespace, self.dest) or ()), *value))
+        else:
+            super().__call__(parser, namespace, value, option_string)
 
 
-def add_timing_options(group: "argparse._ActionsContainer") -> None:
-    group.add_argument(
-        "--event-offset", type=signed, metavar="MS", help="positive where the events are late"
-    )
-    group.add_argument("--polarity", choices=("normal", "inverted"))
-    group.add_argument(
-        "--event-flip",
-        choices=("none", "x", "y", "xy"),
-        help="the axes along which the events are mirrored against the frames",
-    )
+def config_of(options: argparse.Namespace) -> Config:
+    try:
+        return Config(**given_options(options))
+    except EvliveError as error:
+        options.parser.error(str(error))
+        raise
 
 
-def add_frame_options(group: "argparse._ActionsContainer") -> None:
-    group.add_argument(
-        "--bits", type=int, choices=range(8, 17), metavar="N", help="used in 16-bit frames"
-    )
-    group.add_argument(
-        "--bayer",
-        type=str.lower,
-        choices=("rggb", "bggr", "grbg", "gbrg", "none"),
-        help="the colours of a raw frame's top left four pixels",
-    )
+def given_options(options: argparse.Namespace) -> dict[str, Any]:
+    """Return the options of a `Config` that were typed, even with their default values."""
+    values = {name: getattr(options, PREFIX + name, None) for name in OPTIONS}
+    return {name: value for name, value in values.items() if value is not None}
 
 
-def timing(options: argparse.Namespace, for_file: bool = True) -> "Timing":
-    """A camera is set to --exposure, and states it in each frame."""
-    from evlive.engine.timing.timing import Timing
-
-    exposure_ms = options.exposure if for_file else None
-    return Timing.stated(exposure_ms, options.event_offset, options.polarity, options.event_flip)
-
-
-def add_camera_options(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("camera")
-    group.add_argument(
-        "--camera",
-        help="davis346, davis240c, simulated or a serial number; with a stereo file, which camera",
-    )
+def add_source_options(parser: argparse.ArgumentParser, names: Iterable[str] = ()) -> None:
+    """For a command that can open a camera: these options of a `Config`, and the settings."""
+    add_config_options(parser, dict.fromkeys([*names, *LIVE_HELP]), **LIVE_HELP)
+    group = parser.add_argument_group("camera settings")
     group.add_argument(
         "--profile",
         type=Path,
         metavar="FILE",
-        help="saved camera settings, which the options below override",
+        help="load saved camera settings, which the other options override",
     )
-    exposure = group.add_mutually_exclusive_group()
-    exposure.add_argument(
-        "--exposure",
-        type=positive,
-        metavar="MS",
-        help="in milliseconds; with a recording, the one that it was filmed with",
+    group.add_argument(
+        "--auto-exposure",
+        action=argparse.BooleanOptionalAction,
+        help="let the camera choose its exposure",
     )
-    exposure.add_argument("--auto-exposure", action=argparse.BooleanOptionalAction)
     group.add_argument(
         "--frame-interval",
         type=not_negative,
         metavar="MS",
-        help="40 gives 25 frames a second; 0 is as fast as it can",
+        help="the time between frames: 40 gives 25 a second, and 0 as many as possible",
     )
     group.add_argument(
         "--bias",
@@ -142,27 +101,30 @@ def add_camera_options(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="NAME=COARSE,FINE",
-        help="such as On=5,255; may be repeated",
+        help="set one of the sensor's biases, such as On=5,255; repeat it for more",
     )
     group.add_argument(
         "--activity-filter",
         type=not_negative,
         metavar="MS",
-        help="the camera's background-activity filter; 0 is off",
+        help="the time span of the camera's background-activity filter; 0 turns it off",
     )
     group.add_argument(
         "--refractory-filter",
         type=not_negative,
         metavar="MS",
-        help="the camera's refractory filter; 0 is off",
+        help="the time span of the camera's refractory filter; 0 turns it off",
     )
 
 
 def camera_settings(options: argparse.Namespace, for_file: bool = False) -> "CameraSettings":
     from evlive.cameras.settings import CameraSettings
 
+    exposure = config_of(options).exposure
+    if exposure and options.auto_exposure is not None:
+        options.parser.error("give either --exposure or --auto-exposure, not both")
     typed = CameraSettings(
-        None if for_file else options.exposure,
+        None if for_file else exposure,
         options.auto_exposure,
         options.frame_interval,
         options.activity_filter,
@@ -177,6 +139,12 @@ def camera_settings(options: argparse.Namespace, for_file: bool = False) -> "Cam
     return settings
 
 
+def source_config(options: argparse.Namespace, for_file: bool) -> Config:
+    """A camera is set to --exposure and states it in each frame, so it is no correction there."""
+    config = config_of(options)
+    return config if for_file else config.without("exposure")
+
+
 def _bias(text: str) -> tuple[str, tuple[int, int]]:
     name, _, values = text.partition("=")
     try:
@@ -184,27 +152,3 @@ def _bias(text: str) -> tuple[str, tuple[int, int]]:
     except ValueError:
         raise argparse.ArgumentTypeError(f"{text} is not like On=5,255") from None
     return name.strip(), (coarse, fine)
-
-
-def add_calibration_options(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("calibration")
-    group.add_argument(
-        "--calibration",
-        type=Path,
-        action="append",
-        default=[],
-        metavar="FILE",
-        help="a lens or sensor file; may be repeated",
-    )
-    group.add_argument(
-        "--calibration-camera", metavar="NAME", help="which of a lens file's cameras"
-    )
-    group.add_argument("--undistort", action="store_true", help="rectify after super-resolution")
-
-
-def calibration_request(options: argparse.Namespace) -> "CalibrationRequest":
-    from evlive.calibration_files.use import CalibrationRequest
-
-    return CalibrationRequest(
-        tuple(options.calibration), options.undistort, options.calibration_camera
-    )

@@ -1,15 +1,12 @@
 """The options that export and figure share: what is shown of a picture, and how."""
 
 import argparse
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from evlive.cli import options as shared
 from evlive.cli.running import tell
 from evlive.errors import EvliveError
 
 if TYPE_CHECKING:
-    from evlive.engine.engine import EngineOptions
     from evlive.figures.crop import Crop
     from evlive.figures.levels import Levels
     from evlive.recordings.recording import Recording
@@ -38,20 +35,7 @@ def add_presentation_options(parser: argparse.ArgumentParser) -> argparse._Argum
         metavar="TEXT",
         help="your own label; give one for each picture, from the left",
     )
-    group.add_argument(
-        "--no-events", action="store_true", help="withhold the events, to show what they add"
-    )
     return group
-
-
-def engine_options(
-    options: argparse.Namespace, recording: "Recording", for_file: bool = True
-) -> "EngineOptions":
-    from evlive.engine.engine import EngineOptions
-
-    calibration = shared.calibration_request(options).load(recording.info, tell)
-    timing = replace(shared.timing(options, for_file), withheld=options.no_events)
-    return EngineOptions(calibration, timing)
 
 
 def levels(options: argparse.Namespace, recording: "Recording", numbers: range) -> "Levels | None":

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from evlive.cli.options import add_camera_options, camera_settings
+from evlive.cli.options import add_source_options, camera_settings, config_of
 from evlive.cli.running import positive, tell
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--duration", type=positive, metavar="SECONDS", help="default: until Ctrl-C"
     )
     parser.add_argument("--overwrite", action="store_true")
-    add_camera_options(parser)
+    add_source_options(parser)
     parser.set_defaults(command=_record)
 
 
@@ -29,7 +29,7 @@ def _record(options: argparse.Namespace) -> None:
 def open_for_recording(options: argparse.Namespace) -> "LiveSource":
     from evlive.cameras.choice import open_camera
 
-    return open_camera(options.camera, camera_settings(options), tell)
+    return open_camera(config_of(options).camera, camera_settings(options), tell)
 
 
 def record_with_progress(

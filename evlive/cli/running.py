@@ -6,14 +6,34 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from evlive.errors import EvliveError, is_out_of_memory, one_line
 
 FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
 
 
+class StoreOnce(argparse.Action):
+    """Refuses a second, different value, which would silently replace the first."""
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: argparse.Namespace,
+        values: Any,
+        option_string: str | None = None,
+    ) -> None:
+        earlier = vars(namespace).setdefault("given", {}).setdefault(self.dest, values)
+        if earlier != values:
+            parser.error(f"{option_string} takes one value, but was given {earlier} and {values}")
+        setattr(namespace, self.dest, values)
+
+
 class Parser(argparse.ArgumentParser):
+    def __init__(self, **keywords: Any) -> None:
+        super().__init__(**keywords)
+        self.register("action", None, StoreOnce)
+
     def error(self, message: str) -> NoReturn:
         self.exit(WRONG_CALL, f"{self.prog}: {printable(message)} (see {self.prog} --help)\n")
 
@@ -27,18 +47,12 @@ def tell(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 
-def signed(text: str, limit: float = 1e13) -> float:
+def not_negative(text: str) -> float:
     try:
         number = float(text)
     except ValueError:
         number = math.nan
-    if not abs(number) < limit:
-        raise argparse.ArgumentTypeError(f"{text} is not a number such as 2 or 0.5")
-    return number
-
-
-def not_negative(text: str) -> float:
-    if (number := signed(text, 1e9)) < 0:
+    if not 0 <= number < 1e9:
         raise argparse.ArgumentTypeError(f"{text} is not a number such as 2 or 0.5")
     return number
 

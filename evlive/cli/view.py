@@ -3,12 +3,12 @@
 import argparse
 import json
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evlive.cli import options as shared
 from evlive.cli.running import positive, tell
+from evlive.config import Section, option_names
 from evlive.errors import EvliveError
 
 if TYPE_CHECKING:
@@ -28,10 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--stats", type=Path, metavar="FILE", help="write frame counts and latency as JSON on exit"
     )
-    shared.add_model_options(parser)
-    shared.add_recording_options(parser)
-    shared.add_calibration_options(parser)
-    shared.add_camera_options(parser)
+    shared.add_source_options(parser, option_names(without=tuple(option_names(Section.RANGE))))
     parser.set_defaults(command=_view)
 
 
@@ -45,28 +42,27 @@ def _view(options: argparse.Namespace) -> None:
     if options.stats.is_fifo() or options.stats.is_char_device():  # such as /dev/stdout
         options.stats.write_text(_run(wish, options.duration), "utf-8")
         return
-    inputs = filter(None, [options.recording, options.profile, *options.calibration])
+    inputs = filter(None, [options.recording, options.profile, *wish.config.calibration])
     with OutputFile(options.stats, _holds_stats(options.stats), inputs) as output:
         output.partial.write_text(_run(wish, options.duration), "utf-8")
 
 
 def _first_wish(options: argparse.Namespace) -> "Wish":
+    from evlive.engine.methods.function import names_function
     from evlive.models.catalogue import BASELINES, find_model
     from evlive.viewer.views import View
     from evlive.viewer.wish import Origin, Wish
 
     for_file = options.recording is not None
     settings = shared.camera_settings(options, for_file)
-    request = shared.model_request(options)
-    if request.model not in BASELINES:  # told now, and not by a window that closes again
-        find_model(request.model, request.scale, request.size)
-    wish = Wish(
-        Origin(options.recording, options.camera, settings, options.bits, options.bayer),
-        request=replace(request, model=Wish().request.model),
-        calibration=shared.calibration_request(options),
-        timing=shared.timing(options, for_file),
-    )
-    return wish.showing(1, View.of_model(request.model))
+    config = shared.source_config(options, for_file)
+    model = str(config.model)
+    if model not in BASELINES and not names_function(model):
+        find_model(model, config.scale, config.size)  # refused now, before a window opens
+    if config.two_way and not for_file:
+        options.parser.error("--two-way needs later frames, so it is for a recording")
+    wish = Wish(Origin(options.recording, settings), config=config.without("model"))
+    return wish.showing(1, View.of_model(model))
 
 
 def _run(wish: "Wish", seconds: float | None) -> str:

@@ -2,34 +2,31 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import Self
 
-from evlive.calibration_files.use import NO_CALIBRATION, Calibration
-from evlive.engine.interpolation.rate import SteadyRate, check_fps
+from evlive.calibration_files.use import NO_CALIBRATION, Calibration, load_calibration
+from evlive.config import DEFAULT_CONFIG, Config
+from evlive.engine.interpolation.rate import SteadyRate
 from evlive.engine.methods.base import Method, UpscaledFrame
 from evlive.engine.timing.timing import Timing
 from evlive.engine.windows import Window, Windower
 from evlive.errors import Report, quiet
-from evlive.packets import Packet, Result, Size
+from evlive.packets import NO_EVENTS, Packet, Result, Size
+from evlive.source import SourceInfo
 
 
 @dataclass(frozen=True)
 class EngineOptions:
-    """All that shapes the results, beside the model."""
+    """A configuration, with its files loaded for one source."""
 
+    config: Config = DEFAULT_CONFIG
     calibration: Calibration = NO_CALIBRATION
     timing: Timing = Timing()  # noqa: RUF009 (it is frozen)
-    fps: float | None = None  # results a second; by default, one for each frame
 
-    def __post_init__(self) -> None:
-        if self.fps is not None:
-            check_fps(self.fps)
-
-    @property
-    def known_timing(self) -> Timing:
-        """What the user states wins over a sensor file."""
-        if self.timing.offset_us is not None:
-            return self.timing
-        return replace(self.timing, offset_us=self.calibration.offset_us)
+    @classmethod
+    def of(cls, config: Config, source: SourceInfo, report: Report = quiet) -> Self:
+        calibration = load_calibration(config, source, report)
+        return cls(config, calibration, Timing.stated(config, calibration.offset_us))
 
 
 DEFAULT_OPTIONS = EngineOptions()
@@ -52,8 +49,10 @@ class Engine:
         self._method = method
         self._calibration = options.calibration
         self._first_number = first_number
-        self._rate = SteadyRate(options.fps, report) if options.fps else None
-        self._windower = Windower(sensor, method.event_count(sensor), options.known_timing, report)
+        config = options.config
+        self._use_events = config.use_events
+        self._rate = SteadyRate(config.fps, report, config.use_events) if config.fps else None
+        self._windower = Windower(sensor, method.event_count(sensor), options.timing, report)
         self.reset()
 
     def push(self, packet: Packet) -> list[Result]:
@@ -86,7 +85,8 @@ class Engine:
 
     def _upscaled(self, windows: list[Window]) -> Iterator[Result]:
         for window in windows:
-            yield from self._finished(self._method.push(window))
+            seen = window if self._use_events else replace(window, events=NO_EVENTS)
+            yield from self._finished(self._method.push(seen))
 
     def _finished(self, frames: list[UpscaledFrame]) -> Iterator[Result]:
         for upscaled in frames:

@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 
 from evlive.engine.engine import EngineOptions
-from evlive.engine.methods.loading import ModelRequest, load_method
+from evlive.engine.methods.loading import load_compared
 from evlive.errors import EvliveError, Report, quiet
 from evlive.export.layout import INTERPOLATIONS, plainly_enlarged
-from evlive.models.catalogue import BASELINES, checked_scale
+from evlive.models.catalogue import checked_scale
 from evlive.packets import Array, Frame
 from evlive.playback import play
 from evlive.recordings.recording import Recording
@@ -24,7 +24,6 @@ def is_picture_file(name: str) -> bool:
 class Comparison:
     recording: Recording
     frame: Frame
-    request: ModelRequest  # all but its model
     options: EngineOptions
     report: Report = quiet
 
@@ -33,14 +32,13 @@ class Comparison:
         if is_picture_file(name):
             return self._read(Path(name))
         if name in INTERPOLATIONS:
-            scale = checked_scale(self.request.scale)
+            scale = checked_scale(self.options.config.scale)
             return plainly_enlarged(self.frame, scale, name, self.options.calibration)
-        request = replace(self.request, model=name)
-        if name in BASELINES:
-            request = replace(request, sharpen=None)
-        method = load_method(request, self.report)
+        config = self.options.config.for_model(name)
+        method = load_compared(config, self.report)
+        options = replace(self.options, config=config)
         numbers = range(self.frame.number, self.frame.number + 1)
-        (result,) = play(self.recording, method, self.options, numbers, self.report)
+        (result,) = play(self.recording, method, options, numbers, self.report)
         return result.image
 
     def _read(self, path: Path) -> Array:

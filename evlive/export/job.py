@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path
 
 from evlive.calibration_files.lens import Lens
+from evlive.config import MAX_FPS, MIN_FPS
 from evlive.engine.engine import DEFAULT_OPTIONS, EngineOptions
-from evlive.engine.interpolation.rate import MAX_FPS, MIN_FPS
 from evlive.engine.methods.base import Method
 from evlive.errors import EvliveError, Report, quiet
 from evlive.export.backlog import Backlog
@@ -87,8 +87,8 @@ class Job(ABC):
         return EvliveError(f"every frame of {self.recording.info.label} in that range is damaged")
 
     def _converted(self, options: EngineOptions, report: Report = quiet) -> Originals:
-        settled = settled_timing(self.recording, options.known_timing)
-        timing = lasting_corrections(options.known_timing, settled)
+        settled = settled_timing(self.recording, options.timing)
+        timing = lasting_corrections(options.timing, settled)
         if corrections := timing.describe():
             report(f"put right in the copy: {', '.join(corrections)}")
         return ConvertedPackets(self.recording, self.numbers, timing, report)
@@ -123,12 +123,14 @@ class ExportJob(Job):
     slow: float = 1  # a video is this many times as long; other formats keep the true times
 
     def __post_init__(self) -> None:
-        self.options = replace(self.options, fps=fps_for(self.options.fps, self.slow))
+        config = self.options.config
+        config = replace(config, fps=fps_for(config.fps, self.slow))
+        self.options = replace(self.options, config=config)
         self.layout.check(self.recording.first_frame_size)
 
     @property
     def total(self) -> int:
-        fps = self.options.fps
+        fps = self.options.config.fps
         return int(self._timeline.span_us * fps / 1e6) + 1 if fps else len(self.numbers)
 
     @property
@@ -167,7 +169,9 @@ class ExportJob(Job):
             intrinsics.write(lens)
 
     def _stamped(self, result: Result) -> Result:
-        if self.options.fps:  # each is an instant, so that the timestamps are evenly spaced too
+        if (
+            self.options.config.fps
+        ):  # each is an instant, so that the timestamps are evenly spaced too
             result = replace(result, exposure_us=0)
         return result if self.target.format in (PNG, AEDAT4) else self._timeline.placed(result)
 
@@ -209,5 +213,6 @@ class ExportJob(Job):
         return self._converted(self.options)
 
     def _pace(self) -> Pace:
-        step_us = 1e6 / self.options.fps if self.options.fps else self.recording.interval_us
+        fps = self.options.config.fps
+        step_us = 1e6 / fps if fps else self.recording.interval_us
         return Pace(step_us, self._timeline.longest_step_us + step_us, self.slow)

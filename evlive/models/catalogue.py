@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from evlive.errors import EvliveError
-from evlive.models.architectures import NETWORKS, PAPER, SIZES
+from evlive.models.architectures import NETWORKS, PAPER
 from evlive.models.card import Model
 
 SHIPPED = Path(__file__).with_name("weights")
@@ -11,7 +11,7 @@ BICUBIC = "bicubic"
 EDI = "edi"
 BASELINES = BICUBIC, EDI  # they have no weights
 SCALES = 2, 4
-DEFAULT_MODEL, DEFAULT_SCALE = "evtexture++", 4
+DEFAULT_SCALE = 4
 
 
 def folder_name(network: str, size: str, scale: int) -> str:
@@ -41,7 +41,9 @@ def find_model(name: str, scale: int | None, size: str | None, on_gpu: bool = Fa
     if name not in NETWORKS:
         if not Path(name).is_dir():
             known = ", ".join([*NETWORKS, *BASELINES])
-            raise EvliveError(f"no model {name}; give one of {known}, or a model's folder")
+            raise EvliveError(
+                f"no model {name}; give {known}, a model's folder or FILE.py:function"
+            )
         model = Model.open(Path(name)).nearest_to(scale)
         for option, asked, own in (
             ("scale", scale, model.card.scale),
@@ -53,8 +55,6 @@ def find_model(name: str, scale: int | None, size: str | None, on_gpu: bool = Fa
                 )
         return model
     scale = checked_scale(scale)
-    if size not in (None, *SIZES):
-        raise EvliveError(f"the size must be one of {', '.join(SIZES)}, not {size}")
     size = size or ("base" if on_gpu and has_weights(name, "base", scale) else "live")
     folder = folder_name(name, size, scale)
     if not has_weights(name, size, scale):

@@ -109,7 +109,7 @@ class Look:
         notes = {
             f"in between: {DRAWN_NOTE}": is_slowed,
             DRAWN_NOTE: moment.is_between and not is_slowed,
-            "without events": moment.timing.withheld or not wish.with_events,
+            "without events": moment.timing.withheld or not wish.config.use_events,
             "refining…": moment.draft,
         }
         return ", ".join(note for note, holds in notes.items() if holds)

@@ -9,6 +9,7 @@ from typing import Any
 
 from evlive.cameras.base import LiveSource
 from evlive.cameras.capture import Capture
+from evlive.config import Config
 from evlive.errors import EvliveError, one_line
 from evlive.recordings.choice import SeveralCamerasError
 from evlive.recordings.recording import Recording
@@ -99,9 +100,9 @@ class Pipeline:
             self._working = replace(self._working, **changes)
         self.link.ask(replace(self.wish, **changes))
 
-    def open(self, origin: Origin, **changes: Any) -> None:
+    def open(self, origin: Origin, config: Config) -> None:
         origin = replace(origin, attempt=self.wish.generation + 1)
-        self.change(origin=origin, position=Fraction(), playing=True, **changes)
+        self.change(origin=origin, position=Fraction(), playing=True, config=config)
 
     def poll(self) -> Moment | None:
         """Take in what the inference thread has to tell. Returns a new moment if there is one."""
@@ -143,11 +144,9 @@ class Pipeline:
 
     def _ways_on(self, error: Exception, failed: Wish) -> dict[str, Callable[[], object]]:
         if failed.origin and isinstance(error, SeveralCamerasError):
-            origins = {name: replace(failed.origin, camera=name) for name in error.cameras}
+            configs = {name: replace(failed.config, camera=name) for name in error.cameras}
         elif failed.origin and isinstance(error, CameraLostError):
-            origins = {"Open it again": failed.origin}
+            configs = {"Open it again": failed.config}
         else:
-            origins = {}
-        return {
-            name: partial(self.open, each, timing=failed.timing) for name, each in origins.items()
-        }
+            return {}
+        return {name: partial(self.open, failed.origin, each) for name, each in configs.items()}

@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
 
-from evlive.calibration_files.use import NO_CALIBRATION
+from evlive.calibration_files.use import NO_CALIBRATION, load_calibration
+from evlive.config import Config, Section, option_names
 from evlive.engine.interpolation.interval import Interval
 from evlive.engine.methods.base import Method, UpscaledFrame
-from evlive.engine.methods.loading import ModelRequest, load_method
+from evlive.engine.methods.function import names_function
+from evlive.engine.methods.loading import load_compared
 from evlive.engine.methods.pace import CameraPace
 from evlive.engine.timing.timing import Timing
 from evlive.engine.windows import Window
@@ -25,18 +27,18 @@ from evlive.viewer.wish import Wish
 KEPT_METHODS = 6  # so that switching back is instant
 
 
-def request_for(model: str, wish: Wish) -> ModelRequest:
+def config_for(model: str, wish: Wish) -> Config:
     """A model's folder brings its own size, and the scale nearest to the one that is wanted."""
-    request = replace(wish.request, model=model)
-    if model in BASELINES:
-        return request
+    config = wish.config.for_model(model)
+    if model in BASELINES or names_function(model):
+        return config
     if model not in NETWORKS:
-        scale = Model.open(Path(model)).nearest_to(request.scale).card.scale
-        return replace(request, scale=scale, size=None)
+        scale = Model.open(Path(model)).nearest_to(config.scale).card.scale
+        return replace(config, scale=scale if scale == config.scale else None, size=None)
     is_extra = model not in wish.side_models  # a size that it lacks must not spoil the others
-    if is_extra and request.size and not has_weights(model, request.size, DEFAULT_SCALE):
-        return replace(request, size=None)
-    return request
+    if is_extra and config.size and not has_weights(model, config.size, DEFAULT_SCALE):
+        return replace(config, size=None)
+    return config
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class Pair:
             for model, upscaled in after.upscaled.items()
         }
         self.is_drawable = all(each.drawable for each in self._intervals.values())
-        self.remark = max((each.remark for each in self._intervals.values()), default="")
+        self.remark = max((each.message() for each in self._intervals.values()), default="")
 
     def at(self, share: Fraction) -> Moment:
         """Where nothing can be drawn, the nearer frame stands in."""
@@ -84,7 +86,7 @@ class Pair:
 class Renderer:
     def __init__(self, report: Report) -> None:
         self._report = report
-        self._loaded: OrderedDict[ModelRequest, Method] = OrderedDict()
+        self._loaded: OrderedDict[tuple[Config, CameraPace | None], Method] = OrderedDict()
         self._running: dict[str, Method] = {}
         self._calibrated_for: object = None
         self._with_events = True
@@ -97,19 +99,18 @@ class Renderer:
         self, wish: Wish, source: SourceInfo, frame_size: Size, pace: CameraPace | None = None
     ) -> None:
         """Load and compile what the wish needs. A camera's `pace` may choose a smaller size."""
-        if self._calibrated_for != (wish.calibration, source):
-            self.calibration = wish.calibration.load(source, self._report)
-            self._calibrated_for = wish.calibration, source
-        self._running = {
-            model: self._load(replace(request_for(model, wish), pace=pace)) for model in wish.models
-        }
+        wanted = [getattr(wish.config, name) for name in option_names(Section.CALIBRATION)], source
+        if self._calibrated_for != wanted:
+            self.calibration = load_calibration(wish.config, source, self._report)
+            self._calibrated_for = wanted
+        self._running = {model: self._load(config_for(model, wish), pace) for model in wish.models}
         methods = list(self._running.values())
         for method in methods:
             method.prepare(frame_size)
         self.event_count = max((each.event_count(source.size) for each in methods), default=0)
-        self.scale = methods[0].scale if methods else wish.request.scale or DEFAULT_SCALE
-        self._with_events = wish.with_events
-        self.set_sharpen(wish.request.sharpen)
+        self.scale = methods[0].scale if methods else wish.config.scale or DEFAULT_SCALE
+        self._with_events = wish.config.use_events
+        self.set_sharpen(wish.config.sharpen)
 
     def set_sharpen(self, sharpen: float | None) -> None:
         for method in self._running.values():
@@ -156,7 +157,7 @@ class Renderer:
 
     def _describe(self) -> Running:
         methods = list(self._running.values())
-        sharpens = [each.sharpen for each in methods if each.sharpens]
+        sharpens = [each.sharpen for each in methods if "sharpen" in each.supports]
         return Running(
             " and ".join(each.name for each in methods) or f"{BICUBIC} x{self.scale}",
             " and ".join(dict.fromkeys(each.backend for each in methods)) or "cpu",
@@ -165,11 +166,12 @@ class Renderer:
             sum(each.faults for each in self._loaded.values()),
         )
 
-    def _load(self, request: ModelRequest) -> Method:
-        request = replace(request, sharpen=None)  # it needs no new method
-        if request not in self._loaded:
-            self._loaded[request] = load_method(request, self._report)
-        self._loaded.move_to_end(request)
+    def _load(self, config: Config, pace: CameraPace | None) -> Method:
+        needs = option_names(Section.MODEL, without=("sharpen", "use_events"))
+        key = Config(**{name: getattr(config, name) for name in needs}), pace
+        if key not in self._loaded:
+            self._loaded[key] = load_compared(key[0], self._report, pace)
+        self._loaded.move_to_end(key)
         while len(self._loaded) > KEPT_METHODS:
             self._loaded.popitem(last=False)
-        return self._loaded[request]
+        return self._loaded[key]

@@ -7,7 +7,7 @@ from pathlib import Path
 from evlive.cameras.camera import ConnectedCamera
 from evlive.cameras.davis import plugged_in
 from evlive.cameras.settings import CameraSettings
-from evlive.engine.timing.timing import Timing
+from evlive.config import Section, option_names
 from evlive.viewer.inbox import Inbox
 from evlive.viewer.pipeline import Pipeline
 from evlive.viewer.wish import Origin
@@ -25,9 +25,9 @@ class Sources:
         if not path and pipeline.camera and camera == pipeline.camera.info.serial:
             return  # it is open, and would be found busy
         # What was stated of one source's timing, and its own lens, say nothing of the next.
-        calibration = pipeline.wish.calibration
-        calibration = calibration if calibration.files else replace(calibration, undistort=False)
-        pipeline.open(Origin(path, camera), timing=Timing(), calibration=calibration)
+        config = pipeline.wish.config.without(*option_names(Section.SOURCE, Section.TIMING))
+        config = config if config.calibration else config.without("undistort")
+        pipeline.open(Origin(path), replace(config, camera=camera))
 
     def open_davis(self) -> None:
         if self.serials:
@@ -38,7 +38,7 @@ class Sources:
     def switch_camera(self, name: str) -> None:
         """To another camera of the same recording."""
         if origin := self._pipeline.wish.origin:
-            self._pipeline.open(replace(origin, camera=name))
+            self._pipeline.open(origin, replace(self._pipeline.wish.config, camera=name))
 
     def look_for_cameras(self) -> None:
         # Listing talks to every camera, and would disturb this one.

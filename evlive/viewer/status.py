@@ -71,7 +71,7 @@ class Status:
         pipeline = self._pipeline
         if not (pipeline.has_picture and pipeline.moment):
             return ""
-        stated, timing = pipeline.wish.timing, pipeline.moment.timing
+        stated, timing = Timing.stated(pipeline.wish.config), pipeline.moment.timing
         if timing.withheld:
             return "The events do not fit the frames, so they are withheld."
         corrections = [each for each in timing.describe() if each not in stated.describe()]

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from evlive.calibration_files.sensor import is_sensor_file
-from evlive.calibration_files.use import CalibrationRequest
+from evlive.config import Section, option_names
 from evlive.viewer.inbox import Inbox
 from evlive.viewer.pipeline import Pipeline
 from evlive.viewer.views import View
@@ -27,23 +27,21 @@ class Tuning:
         pipeline = self._pipeline
         wish = pipeline.wish.showing(side, view)
         apply = pipeline.adjust if wish.models == pipeline.wish.models else pipeline.change
-        apply(views=wish.views, request=wish.request)
+        apply(views=wish.views, config=wish.config)
 
-    def set_scale(self, scale: int) -> None:
-        self._pipeline.change(request=replace(self._pipeline.wish.request, scale=scale))
+    def configure(self, **options: Any) -> None:
+        """Change options of the configuration. None puts one back to its default."""
+        with self._inbox.guarded():
+            self._pipeline.change(config=replace(self._pipeline.wish.config, **options))
+
+    def toggle(self, name: str) -> None:
+        self.configure(**{name: not getattr(self._pipeline.wish.config, name)})
 
     def set_sharpen(self, sharpen: float | None) -> None:
         """None leaves it to the model. A stream that plays takes it at its next frame."""
         pipeline = self._pipeline
         apply = pipeline.adjust if pipeline.wish.playing else pipeline.change
-        apply(request=replace(pipeline.wish.request, sharpen=sharpen))
-
-    def toggle_events(self) -> None:
-        self._pipeline.change(with_events=not self._pipeline.wish.with_events)
-
-    def state_timing(self, **stated: Any) -> None:
-        """Fields of Timing. None has one measured again."""
-        self._pipeline.change(timing=replace(self._pipeline.wish.timing, **stated))
+        apply(config=replace(pipeline.wish.config, sharpen=sharpen))
 
     def need_every_method(self, needed: bool) -> None:
         """Each need is asked for once, so that a model that fails is not tried again and again."""
@@ -57,18 +55,14 @@ class Tuning:
     def add_calibration(self, path: Path) -> None:
         """It takes the place of a file of its own kind."""
         with self._inbox.guarded():
-            request = self._pipeline.wish.calibration
-            kept = (each for each in request.files if is_sensor_file(each) != is_sensor_file(path))
-            self._pipeline.change(calibration=replace(request, files=(*kept, path)))
+            files = self._pipeline.wish.config.calibration
+            kept = (each for each in files if is_sensor_file(each) != is_sensor_file(path))
+            self.configure(calibration=(*kept, path))
 
     def remove_calibrations(self) -> None:
-        self._pipeline.change(calibration=CalibrationRequest())
+        self.configure(**dict.fromkeys(option_names(Section.CALIBRATION)))
 
     @property
     def can_undistort(self) -> bool:
         source = self._pipeline.source
-        return bool(self._pipeline.wish.calibration.files or (source and source.info.lens))
-
-    def toggle_undistort(self) -> None:
-        request = self._pipeline.wish.calibration
-        self._pipeline.change(calibration=replace(request, undistort=not request.undistort))
+        return bool(self._pipeline.wish.config.calibration or (source and source.info.lens))

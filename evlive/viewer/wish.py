@@ -1,28 +1,20 @@
 """What the window asks of the inference thread. All of it is frozen."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
 
-from evlive.calibration_files.use import CalibrationRequest
 from evlive.cameras.settings import CameraSettings
-from evlive.engine.methods.loading import ModelRequest
-from evlive.engine.timing.timing import Timing
+from evlive.config import DEFAULT_CONFIG, DEFAULT_MODEL, Config
 from evlive.viewer.views import METHODS, View
 
 
 @dataclass(frozen=True)
 class Origin:
-    """A recording, with the camera to take from it, or else a camera.
-
-    Neither means whatever is there.
-    """
+    """A recording, or else the camera that the configuration names."""
 
     path: Path | None = None
-    camera: str | None = None
     settings: CameraSettings | None = None
-    bits: int | None = None
-    bayer: str | None = None
     attempt: int = 0  # tells a second opening of the same thing from the first
 
 
@@ -31,12 +23,8 @@ class Wish:
     """A new generation ends the work on the former one, whose late pictures are thrown away."""
 
     origin: Origin | None = None
-    views: tuple[View, View] = View("raw"), View("result", ModelRequest.model)
-    # Its model stands in where no side shows one.
-    request: ModelRequest = field(default_factory=ModelRequest)
-    calibration: CalibrationRequest = field(default_factory=CalibrationRequest)
-    timing: Timing = field(default_factory=Timing)  # as the user states it
-    with_events: bool = True
+    views: tuple[View, View] = View("raw"), View("result", DEFAULT_MODEL)
+    config: Config = DEFAULT_CONFIG  # its model stands in where no side shows one
     every_method: bool = False  # while paused, also those that no side shows
     playing: bool = True
     position: Fraction = Fraction()  # in a recording's frames: where to pause, or to play from
@@ -47,27 +35,30 @@ class Wish:
 
     def showing(self, side: int, view: View) -> "Wish":
         left, right = self.views
-        request = replace(self.request, model=view.model) if view.model else self.request
-        return replace(self, views=(left, view) if side else (view, right), request=request)
+        config = replace(self.config, model=view.model) if view.model else self.config
+        return replace(self, views=(left, view) if side else (view, right), config=config)
+
+    @property
+    def model(self) -> str:
+        return str(self.config.model)
 
     @property
     def side_models(self) -> list[str]:
         """The models that the two sides need."""
         shown = [view.model for view in self.views if view.model]
         needed = any(view.needs_model for view in self.views)
-        return list(dict.fromkeys(shown or [self.request.model] * needed))
+        return list(dict.fromkeys(shown or [self.model] * needed))
 
     @property
     def models(self) -> list[str]:
         """The models that have to run. Differences are those of the first."""
-        others = [self.request.model, *METHODS] if self.every_method and not self.playing else []
+        others = [self.model, *METHODS] if self.every_method and not self.playing else []
         return list(dict.fromkeys(self.side_models + others))
 
     @property
     def processing(self) -> object:
         """All that shapes the results."""
-        options = replace(self.request, model="")
-        return self.models, options, self.calibration, self.timing, self.with_events
+        return self.models, self.config.without("model")
 
     @property
     def draws_between(self) -> bool:

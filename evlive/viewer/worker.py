@@ -5,7 +5,8 @@ from functools import partial
 from threading import Thread
 
 from evlive.cameras.choice import open_camera
-from evlive.recordings.recording import Recording
+from evlive.config import Config
+from evlive.playback import open_recording
 from evlive.viewer.feeds.base import Feed
 from evlive.viewer.feeds.replay import Replay
 from evlive.viewer.feeds.watch import CameraLostError, Watch
@@ -40,7 +41,7 @@ class Worker:
     def _serve(self, wish: Wish) -> None:
         try:
             if wish.origin:
-                self._feed_of(wish.origin).serve(wish)
+                self._feed_of(wish.origin, wish.config).serve(wish)
             else:
                 self._close_feed()
         except Exception as error:  # whatever it is, the window shows it and goes on
@@ -50,22 +51,22 @@ class Worker:
                 self.feed.start_afresh()
             self._link.failures.append((wish.generation, error))
 
-    def _feed_of(self, origin: Origin) -> Feed:
+    def _feed_of(self, origin: Origin, config: Config) -> Feed:
         """The source that is open stays so if the new one fails."""
         if not (self.feed and self.feed.origin == origin):
-            feed = self._open(origin)
+            feed = self._open(origin, config)
             self._close_feed()
             self.feed = feed
         return self.feed
 
-    def _open(self, origin: Origin) -> Feed:
+    def _open(self, origin: Origin, config: Config) -> Feed:
         link = self._link
         if not origin.path:
-            camera = open_camera(origin.camera, origin.settings, link.remark, or_simulated=True)
+            camera = open_camera(config.camera, origin.settings, link.remark, or_simulated=True)
             return Watch(origin, camera, link, self._renderer)
         progress = partial(self._note_progress, origin)
         try:
-            recording = Recording(origin.path, origin.camera, origin.bits, origin.bayer, progress)
+            recording = open_recording(origin.path, config, progress)
         finally:
             link.progress = None
         return Replay(origin, recording, link, self._renderer)

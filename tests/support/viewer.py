@@ -5,6 +5,7 @@ from PyQt6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
 from PyQt6.QtGui import QDragEnterEvent, QDropEvent, QImage, QKeySequence, QWheelEvent
 from PyQt6.QtWidgets import QApplication, QDialogButtonBox, QFileDialog, QLineEdit
 
+from evlive.config import Config
 from evlive.viewer.qt.main_window import MainWindow
 from evlive.viewer.session import Session
 from evlive.viewer.wish import Origin, Wish
@@ -22,9 +23,12 @@ def pixels_of(widget):
 
 
 class User:
-    def __init__(self, qtbot, path=None, camera=None, **wish):
+    def __init__(self, qtbot, path=None, camera=None, options=None, **wish):
         self.bot = qtbot
-        self.session = Session(Wish(Origin(path, camera) if path or camera else None, **wish))
+        config = Config(camera=camera, **options or {})
+        self.session = Session(
+            Wish(Origin(path) if path or camera else None, config=config, **wish)
+        )
         self.pipeline = self.session.pipeline
         self.look = self.session.look
         self.window = MainWindow(self.session)

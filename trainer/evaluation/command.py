@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from evlive.cli import options as shared
 from evlive.cli.running import count, tell
+from evlive.config import DEFAULT_MODEL, Section, option_names
 
 if TYPE_CHECKING:
     from evlive.recordings.recording import Recording
@@ -43,7 +44,6 @@ def add_evaluate(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--no-lpips", action="store_true", help="needs neither torch nor a download"
     )
-    parser.add_argument("--without-events", action="store_true", help="shows what the events add")
     parser.add_argument(
         "--every",
         type=count,
@@ -52,29 +52,27 @@ def add_evaluate(parser: argparse.ArgumentParser) -> None:
         help="give every Nth frame only, as a busy viewer does",
     )
     parser.add_argument("--frames", type=count, metavar="N", help="only the first N of each")
-    parser.add_argument("--two-way", action="store_true", help="as for export")
-    parser.add_argument("--camera", help="which camera of stereo files")
-    shared.add_model_options(parser, with_model=False)
-    shared.add_recording_options(parser, with_exposure=True)
-    parser.set_defaults(command=_evaluate, model=None)
+    others = "model", "undistort", *option_names(Section.RANGE)
+    shared.add_config_options(parser, option_names(without=others))
+    parser.set_defaults(command=_evaluate)
 
 
 def _evaluate(options: argparse.Namespace) -> None:
     from evlive.files import OutputFolder
     from evlive.files.png import png_bytes
-    from evlive.recordings.recording import Recording
+    from evlive.playback import open_recording
     from trainer.evaluation.clips import find_subjects
     from trainer.evaluation.summary import CROPS, SCORES, Summary, earlier_files
     from trainer.evaluation.trial import Trial
 
+    config = shared.config_of(options)
     subjects = find_subjects(options.clips)
-    opener = partial(Recording, camera=options.camera, bits=options.bits, bayer=options.bayer)
+    opener = partial(open_recording, config=config)
     with OutputFolder(options.output, overwrite=True, earlier=earlier_files) as output:
         scores, crops = output.part(SCORES), output.part(CROPS)
         methods, scale = _methods(options, subjects, opener)
-        timing = replace(shared.timing(options), withheld=options.without_events)
         trial = Trial(
-            methods, scale, opener, timing, not options.no_lpips, options.every, options.frames
+            methods, scale, opener, config, not options.no_lpips, options.every, options.frames
         )
         summary = Summary(methods)
         for outcome in trial.run(subjects, tell):
@@ -92,8 +90,8 @@ def _methods(
 ) -> tuple[list["Candidate"], int]:
     """Return them in the order typed, with bicubic, and the scale that they share."""
     from evlive.engine.methods.bicubic import BicubicMethod
-    from evlive.engine.methods.loading import load_method
-    from evlive.models.catalogue import BASELINES, BICUBIC, DEFAULT_MODEL, DEFAULT_SCALE
+    from evlive.engine.methods.loading import load_compared
+    from evlive.models.catalogue import BICUBIC, DEFAULT_SCALE
     from trainer.evaluation.methods import (
         BUILT_IN,
         PictureFolder,
@@ -103,8 +101,8 @@ def _methods(
     )
 
     names = short_names([*(options.methods or [DEFAULT_MODEL]), BICUBIC])
-    request = shared.model_request(options)
-    scale = options.scale
+    config = shared.config_of(options)
+    scale = config.scale
     methods: dict[str, Candidate] = {}
     # A folder brings its own scale, which the models that are named then follow.
     for typed in sorted(names, key=lambda each: each in BUILT_IN):
@@ -119,10 +117,7 @@ def _methods(
             scale = folder.scale
             methods[typed] = folder
         else:
-            own = replace(request, model=typed, scale=scale)
-            if typed in BASELINES:
-                own = replace(own, sharpen=None, two_way=False)
-            method = load_method(own, tell)
+            method = load_compared(replace(config.for_model(typed), scale=scale), tell)
             scale = method.scale
             methods[typed] = RunModel(names[typed], method)
-    return [methods[typed] for typed in names], scale
+    return [methods[typed] for typed in names], scale or DEFAULT_SCALE

@@ -7,7 +7,6 @@ from typing import Protocol
 
 from evlive.engine.engine import Engine, EngineOptions
 from evlive.engine.methods.base import Method
-from evlive.engine.timing.timing import Timing
 from evlive.errors import EvliveError
 from evlive.images import grey
 from evlive.models.architectures import NETWORKS
@@ -29,7 +28,7 @@ class Showing:
     subject: Subject
     recording: Recording
     numbers: range
-    timing: Timing
+    options: EngineOptions
 
 
 class Candidate(Protocol):
@@ -59,13 +58,13 @@ class RunModel:
         pass
 
     def pictures(self, showing: Showing) -> Iterator[tuple[Frame, Array]]:
-        packets = timed_packets(showing.recording, showing.timing, 0, showing.numbers.stop)
+        options = showing.options
+        packets = timed_packets(showing.recording, options.timing, 0, showing.numbers.stop)
         given = (
             each
             for each in packets
             if not isinstance(each, Frame) or each.number in showing.numbers
         )
-        options = EngineOptions(timing=showing.timing)
         for result in Engine(showing.recording.info.size, self.method, options).run(given):
             yield result.original, grey(result.image)
 

@@ -1,12 +1,13 @@
 """Puts every method through every recording."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tqdm import tqdm
 
-from evlive.engine.timing.timing import Timing
+from evlive.config import Config
+from evlive.engine.engine import EngineOptions
 from evlive.errors import EvliveError, Report
 from evlive.packets import Size
 from evlive.playback import labelled, settled_timing
@@ -32,7 +33,7 @@ class Trial:
     methods: Sequence[Candidate]
     scale: int
     open_recording: Callable[[Path], Recording]
-    timing: Timing
+    config: Config
     with_lpips: bool = False
     every: int = 1  # only these frames are given, as in a busy viewer
     frame_limit: int | None = None
@@ -71,7 +72,9 @@ class Trial:
         for notice in recording.notices:
             report(notice.text)
         numbers = range(recording.frame_count)[: self.frame_limit : self.every]
-        return Showing(subject, recording, numbers, settled_timing(recording, self.timing, report))
+        options = EngineOptions.of(self.config, recording.info, report)
+        timing = settled_timing(recording, options.timing, report)
+        return Showing(subject, recording, numbers, replace(options, timing=timing))
 
     def _scores(self, showing: Showing, lpips: scoring.Distance | None) -> dict[str, scoring.Score]:
         pictures = {method.name: method.pictures(showing) for method in self.methods}

@@ -19,8 +19,8 @@ from evlive.packets import Array, Result
 
 MAX_GAP_US = 1_000_000
 LEAST_FAILED_BLOCKS = 20  # fewer are not worth the time that a patch takes
-NO_EVENTS_REMARK = "no events between some frames, so optical flow alone draws the frames between"
-BREAK_REMARK = "nothing is drawn across a scene cut, a clock reset or a pause of a second or more"
+NO_EVENTS_MESSAGE = "no events between some frames, so optical flow alone draws the frames between"
+BREAK_MESSAGE = "nothing is drawn across a scene cut, a clock reset or a pause of a second or more"
 
 
 class Prediction(NamedTuple):
@@ -51,12 +51,11 @@ class Interval:
             and not self._inputs.is_cut
         )
 
-    @property
-    def remark(self) -> str:
-        """What the user should know of this interval, if anything."""
+    def message(self, expects_events: bool = True) -> str:
+        """Return what the user should know of this interval, if anything."""
         if not self.drawable:
-            return BREAK_REMARK
-        return "" if self._inputs.has_events else NO_EVENTS_REMARK
+            return BREAK_MESSAGE
+        return "" if self._inputs.has_events or not expects_events else NO_EVENTS_MESSAGE
 
     def result_at(self, time_us: int) -> Result:
         return self._result(self.image_at(time_us), time_us)

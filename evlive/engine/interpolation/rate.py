@@ -5,24 +5,17 @@ from dataclasses import replace
 
 from evlive.engine.interpolation.interval import Interval
 from evlive.engine.methods.base import UpscaledFrame
-from evlive.errors import EvliveError, Report, once, quiet
+from evlive.errors import Report, once, quiet
 from evlive.packets import Result
 
-# A DAVIS pixel takes a tenth of a millisecond or more to answer, so more frames show nothing new.
-MAX_FPS = 10_000
-MIN_FPS = 0.001
 SAME_INSTANT_US = 1  # both a frame's middle and the steady instants are rounded
-
-
-def check_fps(fps: float) -> None:
-    if not MIN_FPS <= fps <= MAX_FPS:
-        raise EvliveError(f"fps must be between {MIN_FPS} and {MAX_FPS}, not {fps:g}")
 
 
 class SteadyRate:
     """Gives a result every 1/fps s. After a break, the count starts again at the next frame."""
 
-    def __init__(self, fps: float, report: Report = quiet) -> None:
+    def __init__(self, fps: float, report: Report = quiet, expects_events: bool = True) -> None:
+        self._expects_events = expects_events
         self._step_us = 1e6 / fps
         self._tell_once = once(report)
         self._previous: UpscaledFrame | None = None
@@ -38,8 +31,8 @@ class SteadyRate:
         previous = self._previous
         self._previous = replace(upscaled, image=upscaled.image.copy())  # the caller may draw on it
         interval = Interval(previous, upscaled) if previous else None
-        if interval and interval.remark:
-            self._tell_once(interval.remark)
+        if message := interval and interval.message(self._expects_events):
+            self._tell_once(message)
         if interval and interval.drawable:
             yield from interval.results_at(self._take_instants(middle_us - SAME_INSTANT_US))
         else:

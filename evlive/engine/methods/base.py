@@ -29,14 +29,14 @@ class Method(ABC):
         self.backend = "cpu"
         self.why_this_backend = ""
         self.faults = 0
-        self.sharpens = False
+        self.supports: set[str] = set()  # of the options that only some methods have
         self._default_sharpen = 0.0
         self._chosen_sharpen: float | None = None
 
     @property
     def sharpen(self) -> float:
         """The value in use. It may be set between frames, and None restores the default."""
-        if self.sharpens and self._chosen_sharpen is not None:
+        if "sharpen" in self.supports and self._chosen_sharpen is not None:
             return self._chosen_sharpen
         return self._default_sharpen
 

@@ -1,76 +1,78 @@
-"""From the model options to a method."""
+"""From a configuration to the method that it names."""
 
-from dataclasses import dataclass, replace
-from numbers import Real
+from collections.abc import Sequence
+from dataclasses import replace
 
-from evlive.backends.choice import AUTO, Choice, choose_backend
+from evlive.backends.choice import Choice, choose_backend
 from evlive.backends.cpu import CpuBackend
+from evlive.config import OPTIONS, Config
 from evlive.engine.methods.base import Method
 from evlive.engine.methods.bicubic import BicubicMethod
 from evlive.engine.methods.edi import EdiMethod
-from evlive.engine.methods.look_ahead import BidirectionalMethod, LookAheadMethod, TwoWayMethod
+from evlive.engine.methods.function import FunctionMethod, names_function
+from evlive.engine.methods.look_ahead import BidirectionalMethod, TwoWayMethod
 from evlive.engine.methods.network import NetworkMethod
 from evlive.engine.methods.pace import CameraPace, seconds_a_frame
 from evlive.engine.methods.threaded import ThreadedMethod
 from evlive.errors import EvliveError, Report, quiet
 from evlive.models.architectures import NETWORKS
-from evlive.models.catalogue import BICUBIC, DEFAULT_MODEL, EDI, checked_scale, find_model
+from evlive.models.catalogue import BICUBIC, DEFAULT_SCALE, EDI, checked_scale, find_model
 
 
-@dataclass(frozen=True)
-class ModelRequest:
-    """The options of the same names."""
+def load_method(config: Config, report: Report = quiet, pace: CameraPace | None = None) -> Method:
+    """Load one method, and refuse an option that it does not support.
 
-    model: str = DEFAULT_MODEL
-    scale: int | None = None
-    size: str | None = None
-    backend: str = AUTO
-    sharpen: float | None = None
-    two_way: bool = False
-    pace: CameraPace | None = None  # of a camera, which the default size must keep up with
-
-    def __post_init__(self) -> None:
-        sharpen = self.sharpen
-        if sharpen is not None and not (isinstance(sharpen, Real) and 0 <= sharpen <= 1):
-            raise EvliveError(f"sharpen must be a number from 0 to 1, not {sharpen!r}")
-
-
-def load_method(request: ModelRequest, report: Report = quiet) -> Method:
-    method = _method_for(request, report)
-    if request.two_way and not isinstance(method, LookAheadMethod):
-        raise EvliveError(
-            f"{method.name} carries nothing from frame to frame, so it has no second direction; "
-            "leave out --two-way, or use evtexture++"
-        )
-    if request.sharpen and not method.sharpens:
-        raise EvliveError(f"{method.name} cannot sharpen; leave out --sharpen")
-    method.sharpen = request.sharpen
+    With a camera's `pace`, the default size is one that keeps up.
+    """
+    method = load_compared(config, report, pace)
+    check_support(config, [method])
     return method
 
 
-def _method_for(request: ModelRequest, report: Report) -> Method:
-    if request.model == BICUBIC:
-        return BicubicMethod(checked_scale(request.scale))
-    if request.model == EDI:
-        return EdiMethod(checked_scale(request.scale))
+def load_compared(config: Config, report: Report = quiet, pace: CameraPace | None = None) -> Method:
+    """Load one of several methods, which takes those of the options that it supports."""
+    model = config.model
+    method: Method
+    if callable(model):
+        method = FunctionMethod(model, config.model_name, config.scale or DEFAULT_SCALE)
+    elif names_function(model):
+        method = FunctionMethod.from_file(model, config.scale or DEFAULT_SCALE)
+    elif model == BICUBIC:
+        method = BicubicMethod(checked_scale(config.scale))
+    elif model == EDI:
+        method = EdiMethod(checked_scale(config.scale))
+    else:
+        method = _load_network(model, config, report, pace)
+    method.sharpen = config.sharpen
+    return method
+
+
+def check_support(config: Config, methods: Sequence[Method]) -> None:
+    """Refuse an option that would have no effect on any of the methods."""
+    for name, option in OPTIONS.items():
+        is_asked_for = option.if_unsupported and getattr(config, name)
+        if is_asked_for and not any(name in each.supports for each in methods):
+            subject = methods[0].name if methods else "a picture"
+            raise EvliveError(f"{subject} {option.if_unsupported}; leave out {option.flags[0]}")
+
+
+def _load_network(name: str, config: Config, report: Report, pace: CameraPace | None) -> Method:
     choice = choose_backend(
-        request.backend,
-        lambda on_gpu: find_model(request.model, request.scale, request.size, on_gpu),
-        report,
+        config.backend, lambda on_gpu: find_model(name, config.scale, config.size, on_gpu), report
     )
-    method = method_of(choice, report, request.two_way)
-    size_was_chosen = request.size or request.model not in NETWORKS
-    if request.pace is None or size_was_chosen or choice.model.card.size == "live":
+    method = method_of(choice, report, config.two_way)
+    size_was_chosen = config.size or name not in NETWORKS
+    if pace is None or size_was_chosen or choice.model.card.size == "live":
         return method
-    seconds = seconds_a_frame(method, request.pace)
-    if request.pace.allows(seconds):
+    seconds = seconds_a_frame(method, pace)
+    if pace.allows(seconds):
         return method
     report(
         f"{method.name} takes {1000 * seconds:.0f} ms a frame here, too long for one every "
-        f"{request.pace.interval_us / 1000:.0f} ms, so the size is live; "
+        f"{pace.interval_us / 1000:.0f} ms, so the size is live; "
         f"--size {choice.model.card.size} overrides that"
     )
-    return _method_for(replace(request, size="live"), report)
+    return _load_network(name, replace(config, size="live"), report, pace)
 
 
 def method_of(choice: Choice, report: Report = quiet, two_way: bool = False) -> Method:

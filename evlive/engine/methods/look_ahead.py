@@ -29,6 +29,7 @@ SETTLED_FRAMES = 6  # a direction that has seen this many counts fully
 class LookAheadMethod(NetworkMethod):
     def __init__(self, choice: Choice, report: Report = quiet) -> None:
         super().__init__(choice, report)
+        self.supports.add("two_way")
         own_graph = self._card.backward_state is not None
         self._backward = Runner(partial(choice.start, report=report, backward=own_graph))
         self._held: list[Encoded] = []

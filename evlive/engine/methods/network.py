@@ -27,7 +27,8 @@ class NetworkMethod(Method):
         self.identity = choice.model.identity
         self.backend = choice.kind.name
         self.why_this_backend = describe_passed_over(choice.passed_over)
-        self.sharpens = self._card.recipe.sharpen
+        if self._card.recipe.sharpen:
+            self.supports.add("sharpen")
         self._report = report
         self._fold = 1 if choice.kind.unfolds else self._card.unfold
         self._forward = Runner(partial(choice.start, report=report))
@@ -82,7 +83,7 @@ class NetworkMethod(Method):
 
     def _encode(self, window: Window) -> Encoded:
         step = self._encoder.encode(window, self._helper)
-        if not self.sharpens:
+        if "sharpen" not in self.supports:
             return step
         self._default_sharpen = step.tensors["sharpen"].item()
         sharpen = np.full((1, 1, 1), self.sharpen, np.float32)

@@ -1,16 +1,14 @@
 """What is known of how a stream's events line up with its frames, and the corrections by it."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, Self, get_args
+from typing import Self, get_args
 
-from evlive.errors import EvliveError
+from evlive.config import Config
+from evlive.config import Flip as Flip
 from evlive.packets import Array, Frame, Size
 
-Flip = Literal["none", "x", "y", "xy"]
 FLIPS: tuple[Flip, ...] = get_args(Flip)
 MEASURED = "exposure_us", "offset_us", "inverted", "flip"
-MAX_EXPOSURE_MS = 4200  # the longest that a DAVIS can expose
-MAX_OFFSET_MS = 1e13  # enough to lead from Unix time to a clock that starts at 0
 
 
 @dataclass(frozen=True)
@@ -26,30 +24,14 @@ class Timing:
     exposure_is_measured: bool = False
 
     @classmethod
-    def stated(
-        cls,
-        exposure_ms: float | None = None,
-        offset_ms: float | None = None,
-        polarity: str | None = None,
-        flip: Flip | None = None,
-    ) -> Self:
-        """Check what a user gave."""
-        if exposure_ms is not None and not 0 < exposure_ms <= MAX_EXPOSURE_MS:
-            raise EvliveError(
-                f"the exposure must be above 0 and at most {MAX_EXPOSURE_MS} milliseconds, "
-                f"not {exposure_ms:g}"
-            )
-        if offset_ms is not None and not abs(offset_ms) < MAX_OFFSET_MS:
-            raise EvliveError(f"the event offset must be in milliseconds, not {offset_ms:g}")
-        if polarity not in (None, "normal", "inverted"):
-            raise EvliveError(f"the polarity must be normal or inverted, not {polarity!r}")
-        if flip not in (None, *FLIPS):
-            raise EvliveError(f"the event flip must be one of {', '.join(FLIPS)}, not {flip!r}")
+    def stated(cls, config: Config, calibrated_offset_us: int | None = None) -> Self:
+        """Return what the user states, which wins over a sensor file's offset."""
+        exposure_ms, offset_ms = config.exposure, config.event_offset
         return cls(
             None if exposure_ms is None else round(exposure_ms * 1000),
-            None if offset_ms is None else round(offset_ms * 1000),
-            None if polarity is None else polarity == "inverted",
-            flip,
+            calibrated_offset_us if offset_ms is None else round(offset_ms * 1000),
+            None if config.polarity is None else config.polarity == "inverted",
+            config.event_flip,
         )
 
     @property

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from evlive.cameras.capture import Capture
 from evlive.cameras.newest import NewestFrameQueue
-from evlive.engine.engine import EngineOptions
 from evlive.engine.timing.timing import Timing
 from evlive.engine.windows import Window, Windower
 from evlive.figures.levels import Levels
@@ -38,7 +37,7 @@ class Feed(ABC):
         self.source.close()
 
     def _known_timing(self, wish: Wish) -> Timing:
-        return EngineOptions(self._renderer.calibration, wish.timing).known_timing
+        return Timing.stated(wish.config, self._renderer.calibration.offset_us)
 
     def _declare_ready(self, wish: Wish) -> None:
         self._link.ready = wish.generation
@@ -56,7 +55,7 @@ class Feed(ABC):
             packets = queue.take(POLL_SECONDS)
             stretch = capture.stretch
             for window in (window for each in packets for window in windower.push(each)):
-                self._renderer.set_sharpen(self._link.wish.request.sharpen)
+                self._renderer.set_sharpen(self._link.wish.config.sharpen)
                 rendered = self._renderer.render(window, windower.timing)
                 yield window, rendered
                 if stretch == capture.stretch:

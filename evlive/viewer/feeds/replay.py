@@ -115,7 +115,7 @@ class Replay(Feed):
                 self._link.tally.frames_in += 1
                 self._publish(wish, moment)
                 pace.note_shown(lasts_us)
-                self._renderer.set_sharpen(self._link.wish.request.sharpen)
+                self._renderer.set_sharpen(self._link.wish.config.sharpen)
             if not wish.loop:
                 return
             reel.forget()

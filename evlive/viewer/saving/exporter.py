@@ -2,16 +2,17 @@
 
 from collections import deque
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from threading import Thread
 
 from evlive.engine.engine import EngineOptions
-from evlive.engine.methods.loading import load_method
+from evlive.engine.methods.loading import load_compared
 from evlive.errors import one_line
 from evlive.export.layout import Layout
 from evlive.export.targets import Target
+from evlive.playback import open_recording
 from evlive.recordings.recording import Recording
-from evlive.viewer.renderer import request_for
+from evlive.viewer.renderer import config_for
 from evlive.viewer.wish import Wish
 
 
@@ -49,7 +50,7 @@ class Exporter:
         try:
             origin = self._order.wish.origin
             assert origin and origin.path
-            with Recording(origin.path, origin.camera, origin.bits, origin.bayer) as recording:
+            with open_recording(origin.path, self._order.wish.config) as recording:
                 self._export(recording)
         except Exception as error:  # a thread has nobody to raise to
             self.failure = one_line(error)
@@ -57,13 +58,10 @@ class Exporter:
     def _export(self, recording: Recording) -> None:
         from evlive.export.job import ExportJob  # its formats' libraries would slow the start
 
-        order, wish = self._order, self._order.wish
-        method = load_method(replace(request_for(order.model, wish), sharpen=None))
-        method.sharpen = wish.request.sharpen
-        options = EngineOptions(
-            wish.calibration.load(recording.info),
-            replace(wish.timing, withheld=not wish.with_events),
-        )
+        order = self._order
+        config = config_for(order.model, order.wish)
+        method = load_compared(config)
+        options = EngineOptions.of(config, recording.info)
         job = ExportJob(
             recording,
             order.numbers,
@@ -73,7 +71,7 @@ class Exporter:
             order.layout,
             order.slow,
             overwrite=order.overwrite,
-            inputs=wish.calibration.files,
+            inputs=config.calibration,
         )
         self.total = job.total
         with closing(job.run(self.remarks.append)) as steps:

@@ -62,7 +62,7 @@ class Exports:
     def model(self) -> str:
         """The right side's, where both show one."""
         wish = self._pipeline.wish
-        plain = BICUBIC if View("bicubic") in wish.views else wish.request.model
+        plain = BICUBIC if View("bicubic") in wish.views else wish.model
         return (wish.side_models or [plain])[-1]
 
     def suggestion(self) -> ExportChoices:
@@ -116,7 +116,7 @@ class Exports:
             self.exporter.wait()
 
     def _layout(self, choices: ExportChoices) -> Layout:
-        result = title_of(self.model, not self._pipeline.wish.with_events)
+        result = title_of(self.model, not self._pipeline.wish.config.use_events)
         labels = (title_of(choices.left), result) if choices.left else (result,)
         return Layout(
             choices.left,

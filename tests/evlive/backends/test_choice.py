@@ -8,13 +8,14 @@ import pytest
 from evlive.backends.cuda import CudaBackend
 from evlive.backends.tensorrt.backend import TensorRtBackend
 from evlive.cameras.simulated import SimulatedCamera
+from evlive.config import Config
 from evlive.engine.methods import pace
-from evlive.engine.methods.loading import ModelRequest, load_method
+from evlive.engine.methods.loading import load_method
 from evlive.engine.windows import Windower
 from tests.support.commands import finish, python
 from tests.support.files import bicubic, filmed, psnr
 
-LIVE = ModelRequest(size="live")
+LIVE = Config(size="live")
 
 
 def spoil(monkeypatch, kind, precisions):
@@ -49,7 +50,7 @@ def test_a_back_end_asked_for_by_name_never_falls_back(
 def test_a_state_that_is_not_finite_is_reset_and_counted(pretend_gpu, backend):
     said = []
     method, windows = (
-        load_method(ModelRequest(size="live", backend=backend), said.append),
+        load_method(Config(size="live", backend=backend), said.append),
         list(Windower().run(filmed(frames=3))),
     )
     method.push(windows[0])
@@ -99,8 +100,8 @@ def test_a_camera_gets_live_where_base_cannot_keep_up(
     ticks = (step_ms / 1000 * tick for tick in count())
     monkeypatch.setattr(pace, "time", SimpleNamespace(perf_counter=ticks.__next__))
     said = []
-    request = ModelRequest(size=size, pace=SimulatedCamera((64, 48)).pace())
-    assert taken in load_method(request, said.append).name
+    camera_pace = SimulatedCamera((64, 48)).pace()
+    assert taken in load_method(Config(size=size), said.append, camera_pace).name
     assert ("takes 60 ms a frame here, too long for one every 40 ms" in " ".join(said)) == (
         taken == "live"
     )

@@ -41,9 +41,13 @@ def test_it_tells_the_options_that_draw_it_again(figure, tmp_path):
         (["--crop", "0,0,0,4"], "64x48", 1),
         (["--label", "one"], "each of the 5", 2),
         (["--model", "missing.png"], "missing.png", 1),
-        (["-o", "figure.pdf"], ".png", 1),
+        (["--size", "live", "--size", "base"], "--size takes one value", 2),
     ],
 )
 def test_a_wrong_call_is_one_line_and_leaves_nothing(figure, tmp_path, options, cause, status):
     figure(*options).refused(cause, status=status)
     assert not any(tmp_path.iterdir())
+
+
+def test_a_figure_is_a_png(app, take, tmp_path):
+    app("figure", take, "-o", tmp_path / "figure.pdf").refused(".png")

@@ -15,4 +15,4 @@ def test_stats_replace_only_earlier_stats(app, take, tmp_path):
 
 
 def test_a_wrong_option_opens_no_window(app, take):
-    app(take, "--exposure", 9999).refused("exposure")
+    app(take, "--exposure", 9999).refused("exposure", status=2)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import evlive
+from evlive.config import Config
 from evlive.engine.timing.timing import Timing
 from evlive.engine.windows import Windower
 from evlive.packets import Frame, join_events
@@ -124,7 +125,7 @@ def test_a_noisy_still_scene_is_no_evidence_of_anything(measure, tmp_path):
 
 @both_ways
 def test_what_the_user_states_wins(measure, tmp_path):
-    known = Timing.stated(offset_ms=0, polarity="normal")
+    known = Timing.stated(Config(event_offset=0, polarity="normal"))
     timing, told = measure(spoiled(10_000, inverted=True), tmp_path, known)
     assert (timing.describe(), told) == ([], [])
 
@@ -163,7 +164,7 @@ def test_an_export_with_every_fault_is_nearly_the_clean_one(app, export):
 
 def test_with_another_clocks_offset_given_the_rest_is_still_measured(tmp_path):
     packets = spoiled(3_600_000_000, inverted=True)
-    assert sampled(packets, tmp_path, Timing.stated(offset_ms=3_600_000))[0].inverted
+    assert sampled(packets, tmp_path, Timing.stated(Config(event_offset=3_600_000)))[0].inverted
 
 
 def test_another_clock_is_told_with_the_offset_to_try(app, export):

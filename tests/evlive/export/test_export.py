@@ -120,7 +120,7 @@ def test_slowing_stretches_only_a_videos_times(quick, output):
 @pytest.mark.parametrize(
     ("options", "cause", "status"),
     [
-        (["--fps", 1e6], "10000", 1),
+        (["--fps", 1e6], "10000", 2),
         (["--slow", 1000], "give --fps too", 1),
         (["--fps", 2000], "at most 1000 frames a second", 1),
         (["--crop", "60,0,8,8"], "64x48", 1),

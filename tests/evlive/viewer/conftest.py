@@ -6,18 +6,18 @@ from functools import cache
 import pytest
 from PyQt6.QtCore import QSettings
 
-from evlive.engine.methods.loading import load_method
+from evlive.engine.methods.loading import load_compared
 from evlive.viewer import renderer
 from tests.support.davis import Hardware
 from tests.support.files import filmed, write
 from tests.support.viewer import User
 
-loaded_once = cache(load_method)
+loaded_once = cache(load_compared)
 
 
 @pytest.fixture
 def launch(qtbot, tmp_path, monkeypatch):
-    monkeypatch.setattr(renderer, "load_method", lambda request, _: loaded_once(request))
+    monkeypatch.setattr(renderer, "load_compared", lambda config, *_: loaded_once(config))
     QSettings.setPath(
         QSettings.Format.NativeFormat, QSettings.Scope.UserScope, str(tmp_path / "settings")
     )

@@ -23,9 +23,9 @@ def fill(menu: Menu, session: Session) -> None:
     menu.add(
         "withhold",
         "Withhold events",
-        tuning.toggle_events,
+        partial(tuning.toggle, "use_events"),
         "E",
-        ticked=lambda: not pipeline.wish.with_events,
+        ticked=lambda: not pipeline.wish.config.use_events,
     )
     menu.add(
         "open-model",
@@ -44,14 +44,14 @@ def fill(menu: Menu, session: Session) -> None:
         "remove-calibrations",
         "Remove the calibrations",
         tuning.remove_calibrations,
-        usable=lambda: pipeline.wish.calibration.files,
+        usable=lambda: pipeline.wish.config.calibration,
     )
     menu.add(
         "undistort",
         "Undistort",
-        tuning.toggle_undistort,
+        partial(tuning.toggle, "undistort"),
         "U",
-        ticked=lambda: pipeline.wish.calibration.undistort,
+        ticked=lambda: pipeline.wish.config.undistort,
         usable=lambda: tuning.can_undistort,
     )
 
@@ -60,7 +60,7 @@ def _add_scale(menu: Menu, session: Session, scale: int) -> None:
     menu.add(
         f"x{scale}",
         f"Scale x{scale}",
-        partial(session.tuning.set_scale, scale),
+        partial(session.tuning.configure, scale=scale),
         f"Ctrl+{scale}",
-        ticked=lambda: scale == (session.pipeline.wish.request.scale or DEFAULT_SCALE),
+        ticked=lambda: scale == (session.pipeline.wish.config.scale or DEFAULT_SCALE),
     )

@@ -29,7 +29,9 @@ class SettingsPanel(SidePanel):
     def _add_model_rows(self) -> None:
         tuning = self._session.tuning
         self.add_section("Model")
-        self.scale = choice_of({f"x{each}": each for each in SCALES}, tuning.set_scale)
+        self.scale = choice_of(
+            {f"x{each}": each for each in SCALES}, lambda each: tuning.configure(scale=each)
+        )
         self.add_row("Scale", self.scale)
         self.sharpen = Slider(0, 1, 0.05, tuning.set_sharpen)
         self._add_slider("Sharpen", self.sharpen, "How much of the lens's blur to remove")
@@ -37,7 +39,9 @@ class SettingsPanel(SidePanel):
             "Automatic sharpen", self._toggle_default_sharpen, "By the blur measured in the frames"
         )
         self.form.addRow(self.default_sharpen)
-        self.events = Switch("Use the events", tuning.toggle_events, "Off shows what they add (E)")
+        self.events = Switch(
+            "Use the events", partial(tuning.toggle, "use_events"), "Off shows what they add (E)"
+        )
         self.form.addRow(self.events)
 
     def _add_display_rows(self) -> None:
@@ -62,14 +66,14 @@ class SettingsPanel(SidePanel):
     def refresh(self) -> None:
         wish, tone = self._session.pipeline.wish, self._session.look.tone
         in_use = self._session.status.running.sharpen
-        sharpen = in_use if None in (wish.request.sharpen, in_use) else wish.request.sharpen
-        self.scale.show_text(f"x{wish.request.scale or DEFAULT_SCALE}")
+        sharpen = in_use if None in (wish.config.sharpen, in_use) else wish.config.sharpen
+        self.scale.show_text(f"x{wish.config.scale or DEFAULT_SCALE}")
         self.sharpen.show_value(sharpen or 0)
         self._values[self.sharpen].setText("—" if sharpen is None else f"{sharpen:.2f}")
         for control in self.sharpen, self.default_sharpen:
             control.setEnabled(sharpen is not None)
-        self.default_sharpen.setChecked(wish.request.sharpen is None)
-        self.events.setChecked(wish.with_events)
+        self.default_sharpen.setChecked(wish.config.sharpen is None)
+        self.events.setChecked(wish.config.use_events)
         self.levels.setChecked(tone.automatic)
         self.gain.show_value(math.log2(tone.gain))
         self._values[self.gain].setText(f"{tone.gain:.1f}")

@@ -4,7 +4,8 @@ from functools import partial
 
 from PyQt6.QtWidgets import QWidget
 
-from evlive.engine.timing.timing import FLIPS, MAX_EXPOSURE_MS, MAX_OFFSET_MS
+from evlive.config import MAX_EXPOSURE_MS, MAX_OFFSET_MS
+from evlive.engine.timing.timing import FLIPS, Timing
 from evlive.viewer.qt.panels.base import SidePanel
 from evlive.viewer.qt.widgets import (
     IconButton,
@@ -25,25 +26,25 @@ class TimingRows:
         self._panel = panel
         self._session = session
         self.undo: dict[str, IconButton] = {}
-        state = session.tuning.state_timing
+        state = session.tuning.configure
         self.exposure = NumberField(
-            0, MAX_EXPOSURE_MS, partial(self._state_ms, "exposure_us"), "ms"
+            0, MAX_EXPOSURE_MS, lambda each: state(exposure=each or None), "ms"
         )
         self.exposure.lowest_text = "Not known"
         self.offset = NumberField(
-            -MAX_OFFSET_MS, MAX_OFFSET_MS, partial(self._state_ms, "offset_us"), "ms"
+            -MAX_OFFSET_MS, MAX_OFFSET_MS, lambda each: state(event_offset=each), "ms"
         )
         self.polarity = choice_of(
-            {text: each for each, text in POLARITIES.items()}, lambda each: state(inverted=each)
+            {text: text.lower() for text in POLARITIES.values()}, lambda each: state(polarity=each)
         )
         self.mirror = choice_of(
-            {text: each for each, text in MIRRORS.items()}, lambda each: state(flip=each)
+            {text: each for each, text in MIRRORS.items()}, lambda each: state(event_flip=each)
         )
         panel.add_section("Timing")
-        self._add("Exposure", "exposure_us", self.exposure, "The one that it was filmed with")
-        self._add("Event offset", "offset_us", self.offset, "Positive where the events are late")
-        self._add("Polarity", "inverted", self.polarity, "Inverted where ON and OFF are swapped")
-        self._add("Mirrored", "flip", self.mirror, "The events, against the frames")
+        self._add("Exposure", "exposure", self.exposure, "The one that it was filmed with")
+        self._add("Event offset", "event_offset", self.offset, "Positive where the events are late")
+        self._add("Polarity", "polarity", self.polarity, "Inverted where ON and OFF are swapped")
+        self._add("Mirrored", "event_flip", self.mirror, "The events, against the frames")
         self.source = plain_label(role="muted")
         self.source.setWordWrap(True)
         panel.form.addRow(self.source)
@@ -51,14 +52,15 @@ class TimingRows:
     def refresh(self) -> None:
         pipeline = self._session.pipeline
         for name, button in self.undo.items():
-            button.setVisible(getattr(pipeline.wish.timing, name) is not None)
+            button.setVisible(getattr(pipeline.wish.config, name) is not None)
         moment = pipeline.moment if pipeline.has_picture else None
         for control in self.polarity, self.mirror:
             control.setEnabled(moment is not None)
         if moment and moment.is_bare:
             return
-        timing = pipeline.wish.timing.filled_from(moment.timing) if moment else pipeline.wish.timing
-        exposure_us = pipeline.wish.timing.exposure_us or (moment and moment.frame.exposure_us)
+        stated = Timing.stated(pipeline.wish.config)
+        timing = stated.filled_from(moment.timing) if moment else stated
+        exposure_us = stated.exposure_us or (moment and moment.frame.exposure_us)
         for field, value_us in (self.exposure, exposure_us), (self.offset, timing.offset_us):
             if not field.hasFocus():
                 field.show_value((value_us or 0) / 1000 if moment else None)
@@ -68,13 +70,10 @@ class TimingRows:
         self.source.setText(self._session.status.describe_timing())
 
     def _add(self, text: str, name: str, control: QWidget, tip: str) -> None:
-        measure = partial(self._session.tuning.state_timing, **{name: None})
+        measure = partial(self._session.tuning.configure, **{name: None})
         button = self.undo[name] = icon_button("undo", "Measure it again", measure)
         button.setFixedSize(24, 24)
         control.setToolTip(tip)
         row = row_of(button, spacing=2)
         row.insertWidget(0, control, 1)
         self._panel.add_row(text, row, tip)
-
-    def _state_ms(self, name: str, milliseconds: float) -> None:
-        self._session.tuning.state_timing(**{name: round(1000 * milliseconds)})

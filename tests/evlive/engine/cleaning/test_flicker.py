@@ -4,10 +4,11 @@ import cv2
 import numpy as np
 import pytest
 
+from evlive.config import Config
 from evlive.engine.cleaning.flicker import find_flicker
 from evlive.engine.engine import Engine
 from evlive.engine.inputs import network_inputs
-from evlive.engine.methods.loading import ModelRequest, load_method
+from evlive.engine.methods.loading import load_method
 from evlive.engine.tensors.voxels import Columns
 from evlive.engine.windows import Windower
 from evlive.models.recipe import EventRecipe
@@ -29,7 +30,7 @@ LAMPS = {
 }
 FLICKERING = list(LAMPS)[1:]
 
-method = cache(lambda model: load_method(ModelRequest(model)))
+method = cache(lambda model: load_method(Config(model)))
 
 
 @cache

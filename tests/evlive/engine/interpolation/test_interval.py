@@ -6,11 +6,12 @@ import cv2
 import numpy as np
 import pytest
 
+from evlive.config import Config
 from evlive.engine.interpolation.interval import Interval
 from evlive.engine.interpolation.network import SHIPPED_GRAPH
 from evlive.engine.methods.base import UpscaledFrame
 from evlive.engine.methods.bicubic import BicubicMethod
-from evlive.engine.methods.loading import ModelRequest, load_method
+from evlive.engine.methods.loading import load_method
 from evlive.engine.windows import Windower
 from evlive.packets import NO_EVENTS, Frame, pick_events
 from evlive.simulator.filming import Shutter, film
@@ -92,7 +93,7 @@ def test_events_that_stop_half_way_are_not_believed():
     events = after.window.events
     lost = replace(after.window, events=pick_events(events, events["timestamp"] < 50_000))
     pair = before, replace(after, window=lost)
-    assert "optical flow" in Interval(*pair).remark
+    assert "optical flow" in Interval(*pair).message()
     assert loss_db(pair, STEADY, 0.5) < 0.5
 
 
@@ -163,7 +164,7 @@ def test_frames_that_are_not_neighbours_are_not_drawn_between():
 
 @pytest.mark.parametrize(("model", "scale"), [("evtexture++", 4), ("efsr-net", 2), ("edi", 2)])
 def test_it_serves_every_model_and_scale(model, scale):
-    pair = last_pair(packets_of(STEADY), load_method(ModelRequest(model, scale, backend="cpu")))
+    pair = last_pair(packets_of(STEADY), load_method(Config(model, scale, backend="cpu")))
 
     def score(image, time):
         truth = files.truth_of(STEADY, time)

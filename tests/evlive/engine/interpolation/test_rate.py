@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import evlive
 from evlive.calibration_files.lens import Lens
 from evlive.calibration_files.use import Calibration
+from evlive.config import Config
 from evlive.engine.engine import Engine, EngineOptions
 from evlive.engine.methods.bicubic import BicubicMethod
 from evlive.errors import EvliveError
@@ -23,7 +24,7 @@ filmed = cache(files.filmed)
 def run(packets, fps, **options):
     """Return the results, and what was told."""
     told = []
-    engine = Engine(SIZE, BicubicMethod(2), EngineOptions(fps=fps, **options), told.append)
+    engine = Engine(SIZE, BicubicMethod(2), EngineOptions(Config(fps=fps), **options), told.append)
     return list(engine.run(packets)), told
 
 
@@ -92,7 +93,7 @@ def test_a_rate_beyond_the_limits_is_refused_before_any_packet(fps):
 
 def test_memory_does_not_grow_with_the_rate():
     def peak(fps):
-        engine = Engine(SIZE, BicubicMethod(4), EngineOptions(fps=fps))
+        engine = Engine(SIZE, BicubicMethod(4), EngineOptions(Config(fps=fps)))
         tracemalloc.start()
         count = sum(1 for _ in engine.run(filmed(frames=2)))
         most = tracemalloc.get_traced_memory()[1]

@@ -1,16 +1,17 @@
 import numpy as np
 import pytest
 
+from evlive.config import Config
 from evlive.engine.engine import Engine
 from evlive.engine.methods.edi import deblurred
-from evlive.engine.methods.loading import ModelRequest, load_method
+from evlive.engine.methods.loading import load_method
 from evlive.engine.tensors import voxels
 from evlive.packets import Frame, make_events
 from tests.support.files import SIZE, bicubic, filmed, frames_in, psnr, sweep, truth_of
 
 
 def results_of(packets, scale=4):
-    return list(Engine(SIZE, load_method(ModelRequest("edi", scale))).run(packets))
+    return list(Engine(SIZE, load_method(Config("edi", scale))).run(packets))
 
 
 @pytest.mark.parametrize("colours", [(), (3,)])

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import evlive
-from evlive.engine.methods.loading import ModelRequest, load_method
+from evlive.config import Config
+from evlive.engine.methods.loading import load_method
 from evlive.engine.methods.look_ahead import CHUNK_FRAMES, LOOK_AHEAD_FRAMES
 from evlive.engine.windows import Windower
 from tests.support.files import filmed, pngs, psnr, sweep, truth_of, write
@@ -14,7 +15,7 @@ def test_both_ways_beat_one_in_every_stretch_and_hold_few_frames_back():
     windows = list(Windower().run(filmed(scene, count, read_noise=1.5)))
     scores = []
     for two_way in False, True:
-        method = load_method(ModelRequest(sharpen=0, two_way=two_way))
+        method = load_method(Config(sharpen=0, two_way=two_way))
         upscaled = []
         for pushed, window in enumerate(windows, 1):
             upscaled += method.push(window)

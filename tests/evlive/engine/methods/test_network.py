@@ -6,7 +6,8 @@ import pytest
 
 import evlive
 from evlive.backends.cpu import CpuBackend
-from evlive.engine.methods.loading import ModelRequest, load_method
+from evlive.config import Config
+from evlive.engine.methods.loading import load_method
 from evlive.engine.windows import Windower
 from tests.support.files import filmed, sweep
 
@@ -41,7 +42,7 @@ def images_of(method, windows):
 @pytest.mark.parametrize("name", NETWORKS)
 def test_overlapping_gives_the_same_pictures_later_and_ends_at_a_reset(name, windows, monkeypatch):
     monkeypatch.setattr(cv2, "getNumberOfCPUs", lambda: 2)
-    method = load_method(ModelRequest(name, backend="cpu"))
+    method = load_method(Config(name, backend="cpu"))
     at_once = images_of(method, windows)
     method.reset()
     method.overlap()
@@ -53,7 +54,7 @@ def test_overlapping_gives_the_same_pictures_later_and_ends_at_a_reset(name, win
 
 @pytest.mark.parametrize("name", NETWORKS)
 def test_sharpen_changes_between_frames_without_a_compile(name, windows, compiled):
-    method = load_method(ModelRequest(name, backend="cpu"))
+    method = load_method(Config(name, backend="cpu"))
     images_of(method, windows[:2])
     default = method.sharpen
     compiled.clear()
@@ -77,7 +78,7 @@ def test_each_frame_size_compiles_once_however_often_the_stream_restarts(windows
     frame = windows[0].frame
     cropped = replace(frame, image=frame.image[:20, :30])
     (small,) = Windower(frame.size).run([cropped])
-    method = load_method(ModelRequest(backend="cpu"))
+    method = load_method(Config(backend="cpu"))
     compiled.clear()
     for _ in range(2):
         method.reset()

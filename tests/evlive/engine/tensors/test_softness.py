@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
+from evlive.config import Config
 from evlive.engine.engine import Engine
 from evlive.engine.inputs import network_inputs
-from evlive.engine.methods.loading import ModelRequest, load_method
+from evlive.engine.methods.loading import load_method
 from evlive.models.recipe import EventRecipe
 from evlive.packets import Frame
 from evlive.playback import play
@@ -42,7 +43,7 @@ def test_a_blank_picture_says_nothing(level):
 
 
 def test_the_method_shows_the_value_in_use():
-    method = load_method(ModelRequest())
+    method = load_method(Config())
     list(Engine(SIZE, method).run(through_lens(0.7)))
     assert method.sharpen == pytest.approx(1, abs=0.05)
 
@@ -51,7 +52,7 @@ def test_a_range_gives_about_the_pictures_of_a_whole_run(tmp_path):
     """The lens is half soft and the chip has a pattern, so all that is learned matters."""
     layer = Layer(0.5 * texture(), 4, lambda time: (time, 0.3 * time, 0, 0), optics=Optics(0.4))
     packets = filmed(LayeredScene([layer], SIZE), 42, 5000, pattern_noise=2, column_noise=1)
-    method = load_method(ModelRequest())
+    method = load_method(Config())
     with Recording(write(tmp_path / "take.aedat4", packets)) as recording:
         *_, whole = play(recording, method)
         sharpen = method.sharpen

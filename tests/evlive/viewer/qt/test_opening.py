@@ -67,13 +67,13 @@ def test_a_stereo_file_on_the_command_line_is_refused_with_its_cameras(app, tmp_
 def test_a_first_reading_shows_its_progress_and_gives_way_to_another_file(
     paused, take, monkeypatch
 ):
-    def endless(path, camera, bits, bayer, progress):
+    def endless(path, config, progress):
         while True:
             progress(0.37)
             Event().wait(0.01)
 
     with monkeypatch.context() as patch:
-        patch.setattr(worker, "Recording", endless)
+        patch.setattr(worker, "open_recording", endless)
         paused.drop(take.with_name("huge.bag"))
         paused.reads("Reading huge.bag once, to index it: 37%", paused.window.welcome.heading)
     assert paused.window.welcome.progress.isVisible()
@@ -98,8 +98,8 @@ def test_errors_appear_in_the_window_and_leave_it_working(paused, tmp_path):
 
 
 def test_the_window_answers_while_a_model_loads(paused, monkeypatch):
-    gate, load = Event(), renderer.load_method
-    monkeypatch.setattr(renderer, "load_method", lambda *given: gate.wait(60) and load(*given))
+    gate, load = Event(), renderer.load_compared
+    monkeypatch.setattr(renderer, "load_compared", lambda *given: gate.wait(60) and load(*given))
     paused.choose(paused.stage.titles[1], "EFSR-Net")
     paused.reads("Loading", paused.window.status.running)
     paused.press("2")
@@ -110,13 +110,13 @@ def test_the_window_answers_while_a_model_loads(paused, monkeypatch):
 
 
 def test_a_method_that_fails_under_the_loupe_is_told_once(paused, monkeypatch):
-    def load_all_but_edi(request, report):
+    def load_all_but_edi(request, *more):
         if request.model == "edi":
             raise EvliveError("edi is out of order")
-        return load(request, report)
+        return load(request, *more)
 
-    load = renderer.load_method
-    monkeypatch.setattr(renderer, "load_method", load_all_but_edi)
+    load = renderer.load_compared
+    monkeypatch.setattr(renderer, "load_compared", load_all_but_edi)
     paused.press("Z")
     paused.is_told("out of order")
     paused.settle()

@@ -60,7 +60,7 @@ def test_the_measured_timing_is_seen_and_can_be_overridden(pause_on, tmp_path):
     stated = exported(path, polarity="normal", event_offset=-2.5, exposure=20)
     assert (user.images()[1] == stated).all()
     user.reads("events 2.5 ms early", user.window.status.running)
-    for name in "inverted", "offset_us", "exposure_us":
+    for name in "polarity", "event_offset", "exposure":
         user.click(rows.undo[name])
     assert (user.images()[1] == exported(path)).all()
     assert (rows.polarity.text(), rows.offset.text()) == ("Inverted", "0 ms")
@@ -73,7 +73,7 @@ def test_a_number_field_gives_the_keyboard_back(paused, way_out):
     field.selectAll()
     paused.press("3", way_out, "2")
     assert paused.look.layout == "Wipe"
-    assert paused.pipeline.wish.timing.offset_us == (None if way_out == "Escape" else 3000)
+    assert paused.pipeline.wish.config.event_offset == (None if way_out == "Escape" else 3)
     assert paused.pipeline.wish.playing == (way_out == "Space")
 
 

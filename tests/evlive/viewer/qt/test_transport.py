@@ -8,7 +8,7 @@ from PyQt6.QtCore import QPoint
 
 import evlive
 from evlive.backends.choice import Choice
-from evlive.engine.methods.loading import load_method
+from evlive.engine.methods.loading import load_compared
 from evlive.engine.methods.network import NetworkMethod
 from evlive.packets import Frame
 from evlive.viewer import renderer
@@ -96,7 +96,7 @@ def test_a_cropped_recording_compiles_once(pause_on, tmp_path, monkeypatch):
         return replace(frame, image=frame.image[8:40, 8:56].copy(), position=(8, 8))
 
     sizes, start = [], Choice.start
-    monkeypatch.setattr(renderer, "load_method", load_method)
+    monkeypatch.setattr(renderer, "load_compared", load_compared)
     monkeypatch.setattr(
         Choice, "start", lambda self, size, **rest: sizes.append(size) or start(self, size, **rest)
     )
@@ -115,7 +115,7 @@ def test_random_changes_leave_no_stale_picture_and_no_error(launch, long_take):
 
     def check(moment):
         wish = user.pipeline.wish
-        is_right = (list(moment.results), moment.scale) == (wish.models, wish.request.scale or 4)
+        is_right = (list(moment.results), moment.scale) == (wish.models, wish.config.scale or 4)
         is_there = wish.playing or moment.position == wish.position
         if user.pipeline.is_settled and not (is_right and is_there):
             stale.append(moment)
@@ -128,7 +128,7 @@ def test_random_changes_leave_no_stale_picture_and_no_error(launch, long_take):
         lambda: player.set_speed(rng.choice([0.25, 1, 4])),
         player.toggle_playing,
         lambda: session.tuning.show(1, View("result", rng.choice(["evtexture++", "edi"]))),
-        lambda: session.tuning.set_scale(rng.choice([2, 4])),
+        lambda: session.tuning.configure(scale=rng.choice([2, 4])),
     ]
     for _ in range(100):
         rng.choice(changes)()
