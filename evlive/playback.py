@@ -12,7 +12,7 @@ from evlive.engine.methods.base import Method
 from evlive.engine.timing.timing import Timing
 from evlive.errors import Report, quiet
 from evlive.packets import Packet, Result
-from evlive.recordings.first_pass import Progress
+from evlive.recordings.cache import Progress
 from evlive.recordings.recording import Recording
 from evlive.sampled_timing import settled_timing
 
