@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from evlive.clock import split_at_reset
 from evlive.errors import EvliveError
-from evlive.packets import CLOCK_RESET_US, EVENT, Array, Size, make_events, pick_events
+from evlive.packets import EVENT, Array, Size, make_events, pick_events
 
 LATEST_US = 10**17  # Unix time reaches this in the year 5138, and in nanoseconds it did in 1973
 COARSEST_TIME_STEP_US = 64
@@ -46,8 +47,7 @@ def ordered_batches(packet: Array, sensor: Size) -> list[Array]:
     check_not_nanoseconds(int(times[-1]))
     if not (times[1:] < times[:-1]).any():
         return [packet]
-    resets = np.flatnonzero(np.diff(times) < -CLOCK_RESET_US) + 1
-    parts = np.split(packet, resets) if len(resets) == 1 else [packet]
+    parts = split_at_reset(packet)
     return [pick_events(part, part["timestamp"].argsort(kind="stable")) for part in parts]
 
 

@@ -7,6 +7,7 @@ from statistics import median
 
 import numpy as np
 
+from evlive.clock import is_reset
 from evlive.packets import IMU, Array, Frame, Notice, Packet, Readings
 
 STALL_SECONDS = 2.0
@@ -76,7 +77,7 @@ class HealthWatch:
             )
 
     def _advance(self, stream: str, first_us: int, last_us: int) -> Iterator[Notice]:
-        if first_us < self._newest.get(stream, first_us):
+        if is_reset(self._newest.get(stream, first_us), first_us, ordered=True):
             yield self._reset()
         self._newest[stream] = last_us
 

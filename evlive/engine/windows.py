@@ -6,22 +6,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from evlive.clock import ResetDetector, is_pause, is_reset
 from evlive.engine.ring import DEFAULT_CAPACITY, EventRing
 from evlive.engine.timing.learner import TimingLearner
 from evlive.engine.timing.timing import AS_GIVEN, TimedFrame, Timing
 from evlive.errors import Report, once, quiet
 from evlive.packets import NO_EVENTS, Array, Deadline, Frame, Notice, Packet, Size, pick_events
 
-# A count-based window reaches no further back than this, and no packet comes later than this.
+# A count-based window reaches no further back than this.
 MAX_AGE_US = 200_000
 # Even a first window reaches this far back, so that it shows a lamp's flicker twice over.
 MIN_SPAN_US = 25_000
-# After a longer pause between frames, the past is of no use.
-MAX_PAUSE_US = 2_000_000
 # Frames wait for late events, but not for ever: a still scene may send none.
 MAX_WAITING_FRAMES = 32
 NO_EVENTS_CAME = (
-    "some frames were drawn without events, since none came for their time; "
+    "some frames were upscaled without events, since none came for their time; "
     "frames and events must be in microseconds on one clock"
 )
 
@@ -61,6 +60,7 @@ class Windower:
         self._sensor = sensor
         self._event_count = event_count
         self._report = report
+        self._resets = ResetDetector()
         self._ring = EventRing(capacity)
         self._waiting: deque[Frame] = deque()
         self._previous: Frame | None = None
@@ -74,8 +74,15 @@ class Windower:
         return self._learner.timing
 
     def push(self, packet: Packet) -> list[Window]:
+        return self._take_all(self._resets.push(packet, self._offset_us))
+
+    def _take_all(self, packets: list[Packet]) -> list[Window]:
+        return [window for packet in packets for window in self._take(packet)]
+
+    def _take(self, packet: Packet) -> list[Window]:
         if isinstance(packet, np.ndarray):
-            return self._take_events(packet) + self._cut_complete() if len(packet) else []
+            self._take_events(packet)
+            return self._cut_complete()
         if isinstance(packet, Frame):
             return self._take_frame(packet) + self._cut_complete()
         if isinstance(packet, Notice):
@@ -88,9 +95,13 @@ class Windower:
 
     def flush(self) -> list[Window]:
         """Give the waiting frames their windows, with the events that have come."""
+        return self._take_all(self._resets.flush()) + self._cut_waiting()
+
+    def _cut_waiting(self) -> list[Window]:
         return [self._cut_early() for _ in range(len(self._waiting))]
 
     def reset(self) -> None:
+        self._resets.clear()
         self._forget_clock()
         self._learner = TimingLearner(self._known, self._sensor, self._report)
 
@@ -104,7 +115,7 @@ class Windower:
         return self.timing.offset_us or 0
 
     def _break_time(self) -> list[Window]:
-        windows = self.flush()
+        windows = self._cut_waiting()
         self._forget_clock()
         return windows
 
@@ -113,27 +124,19 @@ class Windower:
         self._waiting.clear()
         self._previous = None
 
-    def _take_events(self, events: Array) -> list[Window]:
-        newest_us = self._ring.newest_us
-        windows = []
-        if newest_us is not None and events["timestamp"][-1] < newest_us - MAX_AGE_US:
-            self._tell_once("the events' time stepped back, so the clock is taken to be reset")
-            windows = self._break_time()
-        elif self._previous and events["timestamp"][0] < self._used_until_us:
-            self._tell_once("some events came after their frame was drawn, too late to be used")
+    def _take_events(self, events: Array) -> None:
+        if self._previous and events["timestamp"][0] < self._used_until_us:
+            self._tell_once("some events came after their frame was upscaled, too late to be used")
         self._ring.push(events)
-        return windows
 
     def _take_frame(self, frame: Frame) -> list[Window]:
         if isinstance(frame, TimedFrame):
             self._learner.start_from(frame.timing)
         latest = self._waiting[-1] if self._waiting else self._previous
-        windows = []
-        if latest and frame.middle_us < latest.middle_us - MAX_AGE_US:
-            windows = self.flush()
-            newest_us = (self._ring.newest_us or 0) - self._offset_us
-            if newest_us - frame.middle_us > latest.middle_us - newest_us:  # the old clock's
-                self._forget_clock()
+        # The events of the old clock's frames will not come any more.
+        windows = (
+            self._cut_waiting() if latest and is_reset(latest.middle_us, frame.middle_us) else []
+        )
         self._waiting.append(frame)
         return windows
 
@@ -184,7 +187,7 @@ class Windower:
         reach_us = min(start_us, end_us - MIN_SPAN_US, max(by_count_us, end_us - MAX_AGE_US))
         events = self._ring.between(reach_us, end_us)
         oldest_us = self._ring.oldest_us
-        if oldest_us is not None and oldest_us > end_us + MAX_PAUSE_US:
+        if oldest_us is not None and is_pause(end_us, oldest_us):
             self._tell_once(NO_EVENTS_CAME)
         self.timing.correct_events(events, self._sensor or frame.size)
         return events if self._sensor in (None, frame.size) else _inside(events, frame)
@@ -192,8 +195,8 @@ class Windower:
 
 def _follows(frame: Frame, previous: Frame) -> bool:
     return (
-        frame.middle_us >= previous.middle_us
-        and frame.timestamp_us - previous.end_us < MAX_PAUSE_US
+        not is_reset(previous.middle_us, frame.middle_us, ordered=True)
+        and not is_pause(previous.end_us, frame.timestamp_us)
         and (frame.image.shape, frame.position) == (previous.image.shape, previous.position)
     )
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from evlive.clock import reset_indices
 from evlive.engine.inputs import network_inputs
 from evlive.engine.timing.timing import Timing
 from evlive.models.recipe import EventRecipe
@@ -90,7 +91,7 @@ def _sharp_area(frame: Frame, speeds: list[Array], interval_us: int) -> Array:
 
 
 def _ranges(recording: Recording, length: int) -> Iterator[range]:
-    resets = np.flatnonzero(np.diff(recording.frames["first_us"]) < 0) + 1
+    resets = reset_indices(recording.frames["first_us"], ordered=True)
     for start, stop in pairwise([0, *resets.tolist(), recording.frame_count]):
         yield from (
             range(first, min(first + length, stop)) for first in range(start, stop - 1, length)
