@@ -16,11 +16,11 @@ from evlive.figures.crop import Crop
 from evlive.packets import Frame
 from evlive.recordings.aedat4.writer import AedatWriter, camera_streams
 from evlive.simulator.chart import LOOP_FRAMES
-from evlive.viewer.look import WIPE
+from evlive.viewer.display_state import WIPE
 from evlive.viewer.qt.main_window import MainWindow
 from evlive.viewer.qt.theme import DARK, LIGHT
+from evlive.viewer.request import Origin, RenderRequest
 from evlive.viewer.session import Session
-from evlive.viewer.wish import Origin, Wish
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 WINDOW = 1280, 720
@@ -51,14 +51,14 @@ def wait_until(condition: Callable[[], object], seconds: float = 120) -> None:
 
 
 def shoot(path: Path) -> None:
-    session = Session(Wish(Origin(path), playing=False, position=Fraction(BLURRED_FRAME)))
+    session = Session(RenderRequest(Origin(path), playing=False, position=Fraction(BLURRED_FRAME)))
     window = MainWindow(session)
-    look = session.look
+    display = session.display
 
     def save(name: str, theme: str) -> None:
         window.commands[theme.lower()].trigger()
         wait_until(lambda: session.pipeline.is_settled)
-        look.viewport.show(DETAIL)
+        display.viewport.show(DETAIL)
         wait_until(lambda: True)
         window.grab().save(str(DOCS / name))
 
@@ -68,10 +68,10 @@ def shoot(path: Path) -> None:
         window.settings_panel.hide()
         save("viewer.png", DARK)
         window.settings_panel.show()
-        look.layout = WIPE
-        look.loupe.toggle()
-        look.loupe.place = FINE_PRINT
-        look.loupe.is_pinned = True
+        display.layout = WIPE
+        display.loupe.toggle()
+        display.loupe.place = FINE_PRINT
+        display.loupe.is_pinned = True
         save("viewer-loupe.png", LIGHT)
     finally:
         window.close()

@@ -26,8 +26,8 @@ from evlive.packets import Frame, Notice, Packet, make_events
 from evlive.recordings.aedat4.reader import AedatFile
 from evlive.recordings.summary import summarise
 from evlive.viewer.qt.main_window import MainWindow
+from evlive.viewer.request import Origin, RenderRequest
 from evlive.viewer.session import Session
-from evlive.viewer.wish import Origin, Wish
 
 # Every cycle of this many frames has each fault once.
 CYCLE, BURST, UNPLUGGED, RESET = 1000, range(200, 225), range(500, 550), 800
@@ -85,14 +85,14 @@ def wait(seconds: float) -> None:
 def soak(minutes: int, folder: Path) -> bool:
     camera = TroubledCamera(shaken=False)  # it has bursts of its own, and the disk is spared
     with patch("evlive.cameras.choice.SimulatedCamera", lambda: camera):
-        session = Session(Wish(Origin(), config=Config(camera="simulated")))
+        session = Session(RenderRequest(Origin(), config=Config(camera="simulated")))
         window = MainWindow(session)
         window.show()
         session.names.folder = folder
-        while not session.taker.recorder:
+        while not session.record_control.recorder:
             wait(0.5)
-            session.taker.toggle()
-    path = session.taker.recorder.path
+            session.record_control.toggle()
+    path = session.record_control.recorder.path
     camera.sending = True
     memory = []
     latency = []

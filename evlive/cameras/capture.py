@@ -50,7 +50,7 @@ class Capture:
         self._lock = Lock()
         self._stopped_at = math.inf
         self._recorder: Recorder | None = None
-        self.stretch = 0  # goes up whenever time breaks
+        self.segment = 0  # goes up whenever time breaks
         self.ended = False
         self.failure: str | None = None
         self._thread = Thread(target=self._run, name="evlive-capture", daemon=True)
@@ -103,7 +103,7 @@ class Capture:
             if packet.text:
                 self._report(packet.text)
             # A loop's last frame is still worth showing.
-            self.stretch += packet.breaks_time and packet.kind != "loop"
+            self.segment += packet.breaks_time and packet.kind != "loop"
             packet = replace(packet, text="")  # it has been told
         elif isinstance(packet, Frame):
             tally.frames_in += 1

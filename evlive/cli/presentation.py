@@ -8,7 +8,7 @@ from evlive.errors import EvliveError
 
 if TYPE_CHECKING:
     from evlive.figures.crop import Crop
-    from evlive.figures.levels import Levels
+    from evlive.figures.tone_curve import ToneCurve
     from evlive.recordings.recording import Recording
 
 AUTO = "auto"
@@ -38,14 +38,16 @@ def add_presentation_options(parser: argparse.ArgumentParser) -> argparse._Argum
     return group
 
 
-def levels(options: argparse.Namespace, recording: "Recording", numbers: range) -> "Levels | None":
+def levels(
+    options: argparse.Namespace, recording: "Recording", numbers: range
+) -> "ToneCurve | None":
     """One curve serves the whole range, so that the brightness does not pump."""
-    from evlive.figures.levels import Levels
+    from evlive.figures.tone_curve import ToneCurve
 
     if options.levels != AUTO:
         return options.levels
     sample = recording.frames_at(numbers[:: max(len(numbers) // FITTED_FRAMES, 1)])
-    fitted = Levels.fitted(frame.image for frame in sample)
+    fitted = ToneCurve.fitted(frame.image for frame in sample)
     tell(f"{recording.info.label}: shown with --levels {fitted}")
     return fitted
 
@@ -59,14 +61,14 @@ def _crop(text: str) -> "Crop":
     return Crop(*map(int, numbers))
 
 
-def _levels(text: str) -> "Levels | str":
-    from evlive.figures.levels import Levels
+def _levels(text: str) -> "ToneCurve | str":
+    from evlive.figures.tone_curve import ToneCurve
 
     if text == AUTO:
         return text
     try:
         black, white, *gamma = map(float, text.split(","))
-        return Levels(black, white, *gamma)
+        return ToneCurve(black, white, *gamma)
     except EvliveError as error:
         raise argparse.ArgumentTypeError(str(error)) from None
     except (ValueError, TypeError):

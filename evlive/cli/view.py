@@ -12,7 +12,7 @@ from evlive.config import Section, option_names
 from evlive.errors import EvliveError
 
 if TYPE_CHECKING:
-    from evlive.viewer.wish import Wish
+    from evlive.viewer.request import RenderRequest
 
 STATS_START = b'{\n  "frames_in": '
 
@@ -35,23 +35,23 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def _view(options: argparse.Namespace) -> None:
     from evlive.files import OutputFile
 
-    wish = _first_wish(options)
+    request = _first_request(options)
     if not options.stats:
-        _run(wish, options.duration)
+        _run(request, options.duration)
         return
     if options.stats.is_fifo() or options.stats.is_char_device():  # such as /dev/stdout
-        options.stats.write_text(_run(wish, options.duration), "utf-8")
+        options.stats.write_text(_run(request, options.duration), "utf-8")
         return
-    inputs = filter(None, [options.recording, options.profile, *wish.config.calibration])
+    inputs = filter(None, [options.recording, options.profile, *request.config.calibration])
     with OutputFile(options.stats, _holds_stats(options.stats), inputs) as output:
-        output.partial.write_text(_run(wish, options.duration), "utf-8")
+        output.partial.write_text(_run(request, options.duration), "utf-8")
 
 
-def _first_wish(options: argparse.Namespace) -> "Wish":
+def _first_request(options: argparse.Namespace) -> "RenderRequest":
     from evlive.engine.methods.function import names_function
     from evlive.models.catalogue import BASELINES, find_model
+    from evlive.viewer.request import Origin, RenderRequest
     from evlive.viewer.views import View
-    from evlive.viewer.wish import Origin, Wish
 
     for_file = options.recording is not None
     settings = shared.camera_settings(options, for_file)
@@ -61,16 +61,16 @@ def _first_wish(options: argparse.Namespace) -> "Wish":
         find_model(model, config.scale, config.size)  # refused now, before a window opens
     if config.two_way and not for_file:
         options.parser.error("--two-way needs later frames, so it is for a recording")
-    wish = Wish(Origin(options.recording, settings), config=config.without("model"))
-    return wish.showing(1, View.of_model(model))
+    request = RenderRequest(Origin(options.recording, settings), config=config.without("model"))
+    return request.showing(1, View.of_model(model))
 
 
-def _run(wish: "Wish", seconds: float | None) -> str:
+def _run(request: "RenderRequest", seconds: float | None) -> str:
     """Returns the text for --stats."""
     from evlive.viewer.qt.display import check_display
     from evlive.viewer.session import Session
 
-    with closing(Session(wish)) as session:
+    with closing(Session(request)) as session:
         session.pipeline.wait_for_source()
         check_display()
         from evlive.viewer.qt.application import run_window

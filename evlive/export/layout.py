@@ -9,8 +9,8 @@ import numpy as np
 from evlive.calibration_files.use import Calibration
 from evlive.figures.crop import Crop
 from evlive.figures.labels import draw_label
-from evlive.figures.levels import Levels
 from evlive.figures.text import lettering
+from evlive.figures.tone_curve import ToneCurve
 from evlive.images import enlarged
 from evlive.packets import Array, Frame, Result, Size
 
@@ -23,7 +23,7 @@ class Layout:
     left: Plain | None = None  # the measured frame, enlarged, beside the result
     labels: tuple[str, ...] = ()  # from the left
     crop: Crop | None = None
-    levels: Levels | None = None
+    levels: ToneCurve | None = None
 
     @property
     def panes(self) -> int:

@@ -1,4 +1,4 @@
-"""Draws the views of one moment, each with the values that its colours stand for."""
+"""Draws the views of one display frame, each with the values that its colours stand for."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import numpy as np
 
 from evlive.images import enlarged, grey
 from evlive.packets import Array, events_between
-from evlive.viewer.moment import Moment
+from evlive.viewer.display_frame import DisplayFrame
 from evlive.viewer.views import View
 
 DIFFERENCE_GAIN = 4
@@ -41,7 +41,7 @@ class Picture:
     legend: Legend | None = None
 
     def reading(self, across: float, down: float) -> str:
-        """The place is given as shares of the width and the height."""
+        """The place is given as fractions of the width and the height."""
         height, width = self.values.shape[:2]
         return self.wording(self.values[int(down * height), int(across * width)])
 
@@ -82,73 +82,76 @@ DISAGREEMENT_LEGEND = Legend(
 )
 
 
-def span_of(moment: Moment, span: str) -> tuple[int, int]:
+def span_of(displayed: DisplayFrame, span: str) -> tuple[int, int]:
     """The times between which events are counted: around the instant, as far as they have come."""
-    lengths = {FRAME_SPAN: moment.period_us, EXPOSURE_SPAN: moment.frame.exposure_us} | SPANS_US
+    lengths = {
+        FRAME_SPAN: displayed.period_us,
+        EXPOSURE_SPAN: displayed.frame.exposure_us,
+    } | SPANS_US
     length_us = lengths[span] or SPANS_US["10 ms"]
-    end_us = min(moment.time_us + length_us - length_us // 2, moment.events_end_us)
+    end_us = min(displayed.time_us + length_us - length_us // 2, displayed.events_end_us)
     return end_us - length_us, end_us
 
 
-def is_ready(view: View, moment: Moment) -> bool:
+def is_ready(view: View, displayed: DisplayFrame) -> bool:
     if view.kind == "events":
-        return not moment.is_bare
+        return not displayed.is_bare
     if view.model:
-        return view.model in moment.results
-    return bool(moment.results) or not view.needs_model
+        return view.model in displayed.results
+    return bool(displayed.results) or not view.needs_model
 
 
-def draw(view: View, moment: Moment, span: str = FRAME_SPAN) -> Picture:
+def draw(view: View, displayed: DisplayFrame, span: str = FRAME_SPAN) -> Picture:
     """Bicubic stands in for a result that is not ready."""
-    frame = moment.frame.image
+    frame = displayed.frame.image
     if view.kind == "raw":
-        return _photo(_rectified(frame, moment))
+        return _photo(_rectified(frame, displayed))
     if view.kind == "events":
-        return _events(moment, span)
-    result = moment.results.get(view.model or next(iter(moment.results), ""))
+        return _events(displayed, span)
+    result = displayed.results.get(view.model or next(iter(displayed.results), ""))
     if view.kind == "bicubic" or result is None:
-        result = enlarged(frame, moment.scale)
+        result = enlarged(frame, displayed.scale)
     if view.is_photo:
-        return _photo(_rectified(result, moment))
+        return _photo(_rectified(result, displayed))
     if view.kind == "difference":
-        return _difference(grey(result), moment)
-    return _disagreement(grey(result), moment)
+        return _difference(grey(result), displayed)
+    return _disagreement(grey(result), displayed)
 
 
-def _rectified(image: Array, moment: Moment) -> Array:
-    is_measured = image.shape[:2] == moment.frame.image.shape[:2]
+def _rectified(image: Array, displayed: DisplayFrame) -> Array:
+    is_measured = image.shape[:2] == displayed.frame.image.shape[:2]
     method = cv2.INTER_NEAREST if is_measured else cv2.INTER_CUBIC
-    return moment.calibration.rectified(image, moment.frame, method)
+    return displayed.calibration.rectified(image, displayed.frame, method)
 
 
 def _photo(image: Array) -> Picture:
     return Picture(image, image, lambda value: " ".join(map(str, value.ravel()[::-1])))
 
 
-def _difference(result: Array, moment: Moment) -> Picture:
-    frame = grey(moment.frame.image)
+def _difference(result: Array, displayed: DisplayFrame) -> Picture:
+    frame = grey(displayed.frame.image)
     plain = enlarged(frame, len(result) // len(frame))
-    difference = _rectified(cv2.subtract(result, plain, dtype=cv2.CV_16S), moment)
+    difference = _rectified(cv2.subtract(result, plain, dtype=cv2.CV_16S), displayed)
     image = cv2.addWeighted(difference, DIFFERENCE_GAIN, difference, 0, 128, dtype=cv2.CV_8U)
     return Picture(image, difference, lambda value: f"{value:+d} grey levels", DIFFERENCE_LEGEND)
 
 
-def _disagreement(result: Array, moment: Moment) -> Picture:
-    reduced = cv2.resize(result, moment.frame.size, interpolation=cv2.INTER_AREA)
-    error = _rectified(cv2.absdiff(reduced, grey(moment.frame.image)), moment)
+def _disagreement(result: Array, displayed: DisplayFrame) -> Picture:
+    reduced = cv2.resize(result, displayed.frame.size, interpolation=cv2.INTER_AREA)
+    error = _rectified(cv2.absdiff(reduced, grey(displayed.frame.image)), displayed)
     return Picture(_heat(error), error, lambda value: f"off by {value}", DISAGREEMENT_LEGEND)
 
 
-def _events(moment: Moment, span: str) -> Picture:
-    width, height = moment.frame.size
+def _events(displayed: DisplayFrame, span: str) -> Picture:
+    width, height = displayed.frame.size
     totals = np.zeros(height * width * 2, np.float32)
-    for batch in moment.events:
-        events = events_between(batch, *span_of(moment, span))
+    for batch in displayed.events:
+        events = events_between(batch, *span_of(displayed, span))
         cells = 2 * (events["y"].astype(np.intp) * width + events["x"]) + events["polarity"]
         np.add.at(totals, cells, np.float32(1))
-    counts = _rectified(totals.reshape(height, width, 2), moment)
+    counts = _rectified(totals.reshape(height, width, 2), displayed)
     off, on = cv2.split(np.minimum(counts, COUNT_FULL_SCALE).astype(np.uint8))
     colours = COUNT_COLOURS.reshape(-1, 3).take(on * np.uint8(COUNT_FULL_SCALE + 1) + off, axis=0)
-    backdrop = _rectified(grey(moment.frame.image) // BACKDROP_DIVISOR, moment)
+    backdrop = _rectified(grey(displayed.frame.image) // BACKDROP_DIVISOR, displayed)
     image = cv2.max(colours, cv2.cvtColor(backdrop, cv2.COLOR_GRAY2BGR))
     return Picture(image, counts, "{0[1]:.0f} ON, {0[0]:.0f} OFF".format, EVENTS_LEGEND)

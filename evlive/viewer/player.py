@@ -27,9 +27,9 @@ class Player:
         """Since the first frame."""
         if not (recording := self._pipeline.recording):
             return 0
-        number, share = divmod(self._pipeline.position, 1)
+        number, fraction = divmod(self._pipeline.position, 1)
         times_us = recording.positions_us[number : number + 2]
-        return float(times_us[0] + float(share) * (times_us[-1] - times_us[0]))
+        return float(times_us[0] + float(fraction) * (times_us[-1] - times_us[0]))
 
     @property
     def has_marks(self) -> bool:
@@ -44,16 +44,19 @@ class Player:
 
     def toggle_playing(self) -> None:
         pipeline = self._pipeline
-        if not pipeline.wish.playing and pipeline.position == self.last_number:
+        if not pipeline.request.playing and pipeline.position == self.last_number:
             pipeline.change(playing=True, position=Fraction())
         else:
-            pipeline.change(playing=not pipeline.wish.playing)
+            pipeline.change(playing=not pipeline.request.playing)
 
     def seek(self, position: Fraction | int, pause: bool = False) -> None:
         pipeline = self._pipeline
         position = Fraction(min(max(position, 0), self.last_number))
-        playing = pipeline.wish.playing and not pause
-        if pipeline.recording and (position, playing) != (pipeline.position, pipeline.wish.playing):
+        playing = pipeline.request.playing and not pause
+        if pipeline.recording and (position, playing) != (
+            pipeline.position,
+            pipeline.request.playing,
+        ):
             pipeline.change(position=position, playing=playing)
 
     def seek_time(self, time_us: float) -> None:
@@ -65,14 +68,14 @@ class Player:
 
     def step(self, direction: int, whole: bool = False) -> None:
         """Go to the next instant before or after this one, or with `whole` the next frame."""
-        wish = self._pipeline.wish
-        steps = max(STEPS_IN_A_FRAME, round(1 / wish.speed))
-        steps = steps if wish.draws_between and not whole else 1
+        request = self._pipeline.request
+        steps = max(STEPS_IN_A_FRAME, round(1 / request.speed))
+        steps = steps if request.draws_between and not whole else 1
         rounded = math.floor if direction > 0 else math.ceil
         self.seek(Fraction(rounded(self._pipeline.position * steps) + direction, steps), pause=True)
 
     def change_speed(self, steps: int) -> None:
-        index = SPEEDS.index(self._pipeline.wish.speed) + steps
+        index = SPEEDS.index(self._pipeline.request.speed) + steps
         if 0 <= index < len(SPEEDS):
             self.set_speed(SPEEDS[index])
 
@@ -80,12 +83,12 @@ class Player:
         self._pipeline.change(speed=speed)
 
     def toggle_loop(self) -> None:
-        self._pipeline.change(loop=not self._pipeline.wish.loop)
+        self._pipeline.change(loop=not self._pipeline.request.loop)
 
     def toggle_between(self) -> None:
         pipeline = self._pipeline
         whole = Fraction(round(pipeline.position))
-        pipeline.change(between=not pipeline.wish.between, position=whole)
+        pipeline.change(between=not pipeline.request.between, position=whole)
 
     def mark_first(self) -> None:
         self.first_mark = math.floor(self._pipeline.position)
@@ -105,5 +108,5 @@ class Player:
         if pipeline.recording not in (None, self._marked):
             self._marked = pipeline.recording
             self.clear_marks()
-        if pipeline.wish.playing and pipeline.link.played_out == pipeline.wish.generation:
+        if pipeline.request.playing and pipeline.mailbox.played_out == pipeline.request.generation:
             self.seek(self.last_number, pause=True)

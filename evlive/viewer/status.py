@@ -7,7 +7,7 @@ import numpy as np
 
 from evlive.engine.timing.timing import Timing
 from evlive.packets import Array
-from evlive.viewer.moment import Running
+from evlive.viewer.display_frame import Running
 from evlive.viewer.pipeline import Pipeline
 from evlive.viewer.statistics import Statistics
 
@@ -22,37 +22,37 @@ class Status:
 
     @property
     def running(self) -> Running:
-        moment = self._pipeline.moment
-        if moment and not moment.is_bare:
-            self._running = moment.running
+        displayed = self._pipeline.displayed
+        if displayed and not displayed.is_bare:
+            self._running = displayed.running
         return self._running
 
     def note_painted(self) -> None:
-        """The pipeline's moment has reached the screen."""
-        moment = self._pipeline.moment
-        if moment and not moment.draft:
-            arrived_at = moment.arrived_at
+        """The pipeline's display frame has reached the screen."""
+        displayed = self._pipeline.displayed
+        if displayed and not displayed.draft:
+            arrived_at = displayed.arrived_at
             self.statistics.painted(arrived_at and 1000 * (time.monotonic() - arrived_at))
 
     def sample(self) -> None:
-        self.statistics.sample(time.monotonic(), self._pipeline.link.tally)
+        self.statistics.sample(time.monotonic(), self._pipeline.mailbox.tally)
 
     def describe_loading(self) -> str:
         pipeline = self._pipeline
-        origin = pipeline.wish.origin
+        origin = pipeline.request.origin
         if not (origin and pipeline.is_loading):
             return ""
         name = origin.path.name if origin.path else "the camera"
-        if pipeline.link.progress is not None:
-            return f"Reading {name} once, to index it: {pipeline.link.progress:.0%}"
+        if pipeline.mailbox.progress is not None:
+            return f"Reading {name} once, to index it: {pipeline.mailbox.progress:.0%}"
         return "Loading the model…" if pipeline.source else f"Opening {name}…"
 
     def describe_source(self) -> str:
         pipeline = self._pipeline
-        if not (pipeline.has_picture and pipeline.moment):
+        if not (pipeline.has_picture and pipeline.displayed):
             return ""
-        width, height = pipeline.moment.frame.size
-        scale = pipeline.moment.scale
+        width, height = pipeline.displayed.frame.size
+        scale = pipeline.displayed.scale
         facts = [f"{width}x{height} → {scale * width}x{scale * height}"]
         if recording := pipeline.recording:
             facts.append(f"{1e6 / recording.interval_us:.3g} fps")
@@ -62,16 +62,16 @@ class Status:
         running = self.running
         if not (running.models and self._pipeline.has_picture):
             return ""
-        moment = self._pipeline.moment
-        corrections = moment.timing.describe() if moment else []
+        displayed = self._pipeline.displayed
+        corrections = displayed.timing.describe() if displayed else []
         return " · ".join([f"{running.models} on {running.backend}", *corrections])
 
     def describe_timing(self) -> str:
         """Where the timing in force comes from."""
         pipeline = self._pipeline
-        if not (pipeline.has_picture and pipeline.moment):
+        if not (pipeline.has_picture and pipeline.displayed):
             return ""
-        stated, timing = Timing.stated(pipeline.wish.config), pipeline.moment.timing
+        stated, timing = Timing.stated(pipeline.request.config), pipeline.displayed.timing
         if timing.withheld:
             return "The events do not fit the frames, so they are withheld."
         corrections = [each for each in timing.describe() if each not in stated.describe()]
@@ -84,8 +84,8 @@ class Status:
         if not (self.statistics.history and pipeline.source):
             return ""
         now = self.statistics.history[-1]
-        parts = [f"{now.frames_per_second:.0f} fps" if pipeline.wish.playing else "paused"]
-        if now.latency_ms and pipeline.wish.playing:
+        parts = [f"{now.frames_per_second:.0f} fps" if pipeline.request.playing else "paused"]
+        if now.latency_ms and pipeline.request.playing:
             parts.append(f"{now.latency_ms:.0f} ms latency")
         parts.append(f"{self._frames_dropped} dropped")
         counts = self._incidents | {"broken": self.running.faults}
@@ -95,18 +95,18 @@ class Status:
         """What is wrong with a camera's frames, if anything."""
         pipeline = self._pipeline
         camera = pipeline.camera
-        if not (camera and pipeline.wish.playing and pipeline.capture and pipeline.ready_at):
+        if not (camera and pipeline.request.playing and pipeline.capture and pipeline.ready_at):
             return ""
         slowest_ms = max(camera.settings.frame_interval_ms or 0, camera.settings.exposure_ms or 0)
-        silence = time.monotonic() - pipeline.link.tally.last_frame_at
+        silence = time.monotonic() - pipeline.mailbox.tally.last_frame_at
         if silence > NO_FRAMES_SECONDS + slowest_ms / 1000:
             return "No frames are arriving: check the cable, and that frames are switched on."
-        moment = pipeline.moment if pipeline.has_picture else None
-        return _exposure_advice(moment.frame.image) if moment else ""
+        displayed = pipeline.displayed if pipeline.has_picture else None
+        return _exposure_advice(displayed.frame.image) if displayed else ""
 
     def summary(self) -> dict[str, Any]:
         pipeline = self._pipeline
-        tally = pipeline.link.tally
+        tally = pipeline.mailbox.tally
         return {
             "frames_in": tally.frames_in,
             "frames_shown": self.statistics.frames_shown,
@@ -125,12 +125,12 @@ class Status:
 
     @property
     def _frames_dropped(self) -> int:
-        link = self._pipeline.link
-        return link.tally.frames_dropped + link.replaced
+        mailbox = self._pipeline.mailbox
+        return mailbox.tally.frames_dropped + mailbox.replaced
 
     @property
     def _incidents(self) -> dict[str, int]:
-        notices = dict(self._pipeline.link.tally.notices)
+        notices = dict(self._pipeline.mailbox.tally.notices)
         return {kind: count for kind, count in notices.items() if kind not in ("loop", "note")}
 
 

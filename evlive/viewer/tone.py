@@ -5,24 +5,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evlive.figures.levels import Levels
+from evlive.figures.tone_curve import ToneCurve
 from evlive.packets import Array
 
 # Median grey levels. In between, levels fade in, so that a camera's picture never jumps.
 DARK, BRIGHT = 70, 110
 
 
-def levels_for(images: Sequence[Array]) -> Levels:
+def levels_for(images: Sequence[Array]) -> ToneCurve:
     """A source that is bright enough is shown as it is."""
     if not images:
-        return Levels()
-    fitted = Levels.fitted(images)
+        return ToneCurve()
+    fitted = ToneCurve.fitted(images)
     median = np.median(np.concatenate([each[::4, ::4].ravel() for each in images]))
-    share = float(np.clip((BRIGHT - median) / (BRIGHT - DARK), 0, 1))
-    return Levels(
-        round(share * fitted.black),
-        round(255 + share * (fitted.white - 255)),
-        round(1 + share * (fitted.gamma - 1), 2),
+    fraction = float(np.clip((BRIGHT - median) / (BRIGHT - DARK), 0, 1))
+    return ToneCurve(
+        round(fraction * fitted.black),
+        round(255 + fraction * (fitted.white - 255)),
+        round(1 + fraction * (fitted.gamma - 1), 2),
     )
 
 
@@ -35,7 +35,7 @@ class DisplayTone:
     def toggle_automatic(self) -> None:
         self.automatic = not self.automatic
 
-    def levels(self, fitted: Levels) -> Levels:
-        base = fitted if self.automatic else Levels()
+    def levels(self, fitted: ToneCurve) -> ToneCurve:
+        base = fitted if self.automatic else ToneCurve()
         white = base.black + (base.white - base.black) / self.gain
-        return Levels(base.black, white, base.gamma * self.gamma)
+        return ToneCurve(base.black, white, base.gamma * self.gamma)

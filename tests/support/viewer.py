@@ -7,8 +7,8 @@ from PyQt6.QtWidgets import QApplication, QDialogButtonBox, QFileDialog, QLineEd
 
 from evlive.config import Config
 from evlive.viewer.qt.main_window import MainWindow
+from evlive.viewer.request import Origin, RenderRequest
 from evlive.viewer.session import Session
-from evlive.viewer.wish import Origin, Wish
 
 PATIENCE_MS = 60_000
 LEFT = Qt.MouseButton.LeftButton
@@ -23,18 +23,18 @@ def pixels_of(widget):
 
 
 class User:
-    def __init__(self, qtbot, path=None, camera=None, options=None, **wish):
+    def __init__(self, qtbot, path=None, camera=None, options=None, **request):
         self.bot = qtbot
         config = Config(camera=camera, **options or {})
         self.session = Session(
-            Wish(Origin(path) if path or camera else None, config=config, **wish)
+            RenderRequest(Origin(path) if path or camera else None, config=config, **request)
         )
         self.pipeline = self.session.pipeline
-        self.look = self.session.look
+        self.display = self.session.display
         self.window = MainWindow(self.session)
-        self.stage = self.window.stage
+        self.image_view = self.window.image_view
         self.painted = []
-        self.stage.painted.connect(self.painted.append)
+        self.image_view.painted.connect(self.painted.append)
         self.window.show()
         self.focus()
 
@@ -51,7 +51,7 @@ class User:
         def is_shown():
             self.window.refresh()
             QApplication.sendPostedEvents()
-            is_painted = self.painted and self.painted[-1] is self.pipeline.moment
+            is_painted = self.painted and self.painted[-1] is self.pipeline.displayed
             return self.pipeline.is_settled and is_painted
 
         self.until(is_shown)
@@ -59,7 +59,7 @@ class User:
 
     def images(self):
         self.settle()
-        return [self.look.picture(view).image for view in self.pipeline.wish.views]
+        return [self.display.picture(view).image for view in self.pipeline.request.views]
 
     def press(self, *keys):
         """Each goes where a keyboard would send it."""
@@ -115,9 +115,9 @@ class User:
 
     def point(self, x, y, slot=0):
         """Move the mouse to a place given in sensor pixels."""
-        at = self.stage.on_screen((x, y), slot).toPoint()
-        self.bot.mouseMove(self.stage, at + QPoint(1, 1))
-        self.bot.mouseMove(self.stage, at)
+        at = self.image_view.on_screen((x, y), slot).toPoint()
+        self.bot.mouseMove(self.image_view, at + QPoint(1, 1))
+        self.bot.mouseMove(self.image_view, at)
         return at
 
     def drag(self, widget, start, end):
@@ -134,7 +134,7 @@ class User:
     def reads(self, text, label):
         self.until(lambda: self.window.refresh() or text in label.text())
 
-    def is_told(self, text):
+    def is_reported(self, text):
         """Returns the toast that says so."""
 
         def toasts():
@@ -147,12 +147,12 @@ class User:
     def labels(self):
         """What is written on the pictures, from the left."""
         self.window.refresh()
-        plates = zip(self.stage.titles, self.stage.notes, strict=True)
+        plates = zip(self.image_view.titles, self.image_view.notes, strict=True)
         return [(title.text(), note.text()) for title, note in plates if title.isVisible()]
 
     def screen(self, slot=0):
         """One side's pixels as they are painted, without the rows that its label lies on."""
         self.window.refresh()
-        box = self.stage.picture_box(slot)
+        box = self.image_view.picture_box(slot)
         rows = slice(box.top() + 70, box.bottom() + 1)
-        return pixels_of(self.stage)[rows, box.left() : box.right() + 1]
+        return pixels_of(self.image_view)[rows, box.left() : box.right() + 1]

@@ -24,7 +24,7 @@ def run_window(session: Session, seconds: float | None) -> None:
     def show_error(
         kind: type[BaseException], error: BaseException, trace: TracebackType | None
     ) -> None:
-        session.inbox.tell(f"something went wrong: {one_line(error)}", "error")
+        session.messages.report(f"something went wrong: {one_line(error)}", "error")
 
     def watch() -> None:
         over = seconds and pipeline.ready_at and time.monotonic() - pipeline.ready_at >= seconds

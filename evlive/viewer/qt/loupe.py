@@ -12,7 +12,7 @@ from evlive.viewer.session import Session
 from evlive.viewer.views import View, all_views
 
 MARGIN = 8
-MAX_SHARE = 0.2  # of the window's height, for a tile
+MAX_FRACTION = 0.2  # of the window's height, for a tile
 CENTRED = Qt.AlignmentFlag.AlignCenter
 
 
@@ -20,13 +20,13 @@ class LoupeTray(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self._look = session.look
+        self._display = session.display
         self._appearance: object = None
         self.setToolTip("Click a picture to pin the loupe. Scroll here for more or fewer pixels.")
 
     @property
     def views(self) -> list[View]:
-        return all_views(self._session.pipeline.wish.views)
+        return all_views(self._session.pipeline.request.views)
 
     def tile(self, index: int) -> QRectF:
         side = self._side
@@ -34,12 +34,12 @@ class LoupeTray(QWidget):
         return QRectF(spare // 2 + index * (side + MARGIN), MARGIN + 1, side, side)
 
     def refresh(self) -> None:
-        look = self._look
-        self.setVisible(look.loupe.is_on and self._session.pipeline.has_picture)
+        display = self._display
+        self.setVisible(display.loupe.is_on and self._session.pipeline.has_picture)
         if self.isVisible():
             self.setFixedHeight(self._side + 2 * MARGIN + 2 * self.fontMetrics().height() + 4)
-            crop = look.loupe.crop(look.moment.frame.size)
-            appearance = look.moment, crop, look.span, look.levels, self.views
+            crop = display.loupe.crop(display.displayed.frame.size)
+            appearance = display.displayed, crop, display.span, display.levels, self.views
             if appearance != self._appearance:
                 self._appearance = appearance
                 self.update()
@@ -48,7 +48,7 @@ class LoupeTray(QWidget):
     def _side(self) -> int:
         window = self.window()
         fitting = (self.width() - MARGIN) // len(self.views) - MARGIN
-        return max(min(fitting, round(MAX_SHARE * (window or self).height())), MARGIN)
+        return max(min(fitting, round(MAX_FRACTION * (window or self).height())), MARGIN)
 
     def paintEvent(self, event: QPaintEvent | None) -> None:
         with QPainter(self) as painter:
@@ -58,21 +58,21 @@ class LoupeTray(QWidget):
                 self._paint_tile(painter, self.tile(index), view)
 
     def _paint_tile(self, painter: QPainter, box: QRectF, view: View) -> None:
-        look, theme = self._look, colours()
-        crop = look.loupe.crop(look.moment.frame.size)
-        if is_ready(view, look.moment):
-            paint_pixels(painter, box, np.ascontiguousarray(look.cropped(view, crop)))
+        display, theme = self._display, colours()
+        crop = display.loupe.crop(display.displayed.frame.size)
+        if is_ready(view, display.displayed):
+            paint_pixels(painter, box, np.ascontiguousarray(display.cropped(view, crop)))
         else:
             painter.fillRect(box, QColor(theme.field))
             painter.setPen(QColor(theme.muted))
-            is_playing = self._session.pipeline.wish.playing
+            is_playing = self._session.pipeline.request.playing
             painter.drawText(box, CENTRED, "Pause to see" if is_playing else "Working…")
         middle = crop.x + (crop.width + 1) / 2, crop.y + (crop.height + 1) / 2
         metrics = painter.fontMetrics()
         line = QRectF(box.left(), box.bottom() + 4, box.width(), metrics.height())
         for text, colour in (
             (view.short_title, theme.text),
-            (look.reading(view, middle), theme.muted),
+            (display.reading(view, middle), theme.muted),
         ):
             painter.setPen(QColor(colour))
             elided = metrics.elidedText(text, Qt.TextElideMode.ElideRight, int(box.width()))
@@ -84,5 +84,5 @@ class LoupeTray(QWidget):
 
     def wheelEvent(self, event: QWheelEvent | None) -> None:
         if event:
-            self._look.loupe.resize(-int(np.sign(event.angleDelta().y())))
+            self._display.loupe.resize(-int(np.sign(event.angleDelta().y())))
             self.refresh()

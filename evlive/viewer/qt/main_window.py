@@ -8,6 +8,7 @@ from PyQt6.QtWidgets import QApplication, QMainWindow, QStackedWidget, QVBoxLayo
 
 from evlive.source import Source
 from evlive.viewer.qt.icons import icon
+from evlive.viewer.qt.image_view import ImageView
 from evlive.viewer.qt.loupe import LoupeTray
 from evlive.viewer.qt.menus import camera, file, help, model, play, view
 from evlive.viewer.qt.menus.commands import Commands, Menu
@@ -16,7 +17,6 @@ from evlive.viewer.qt.panels.camera import CameraPanel
 from evlive.viewer.qt.panels.plots import PlotPanel
 from evlive.viewer.qt.panels.settings import SettingsPanel
 from evlive.viewer.qt.preferences import Preferences
-from evlive.viewer.qt.stage import Stage
 from evlive.viewer.qt.status_line import StatusLine
 from evlive.viewer.qt.theme import apply_theme, colours
 from evlive.viewer.qt.toasts import Toasts
@@ -26,7 +26,7 @@ from evlive.viewer.qt.welcome import Welcome
 from evlive.viewer.session import Session
 
 REFRESH_MS, SAMPLE_MS, CAMERAS_MS = 100, 500, 2000
-FIRST_SIZE, SCREEN_SHARE = QSize(1240, 660), 0.8  # whichever is larger
+FIRST_SIZE, SCREEN_FRACTION = QSize(1240, 660), 0.8  # whichever is larger
 FLIP_KEY = Qt.Key.Key_F
 
 
@@ -47,12 +47,12 @@ class MainWindow(QMainWindow):
         self._fill_menus()
         self.tool_bar = ToolBar(session, self.commands)
         self.welcome = Welcome(session, self.commands)
-        self.stage = Stage(session)
+        self.image_view = ImageView(session)
         self.loupe = LoupeTray(session)
         self.transport = Transport(session, self.commands)
         self.status = StatusLine(session)
         self._pages = QStackedWidget()
-        self.toasts = Toasts(session.inbox, self._pages)
+        self.toasts = Toasts(session.messages, self._pages)
         self._lay_out()
         self._connect()
         self.refresh()
@@ -80,7 +80,7 @@ class MainWindow(QMainWindow):
 
     def _lay_out(self) -> None:
         self._pages.addWidget(self.welcome)
-        self._pages.addWidget(self.stage)
+        self._pages.addWidget(self.image_view)
         centre = QWidget()
         column = QVBoxLayout(centre)
         column.setContentsMargins(0, 0, 0, 0)
@@ -101,16 +101,16 @@ class MainWindow(QMainWindow):
         self.setWindowTitle("evlive")
         self.setWindowIcon(icon("logo", colours().accent))
         room = screen.availableSize() if (screen := self.screen()) else FIRST_SIZE
-        self.resize(FIRST_SIZE.expandedTo(room * SCREEN_SHARE))
+        self.resize(FIRST_SIZE.expandedTo(room * SCREEN_FRACTION))
         self._preferences.restore(self, self.session)
         self.setWindowState(self.windowState() & ~Qt.WindowState.WindowFullScreen)
 
     def _connect(self) -> None:
         session = self.session
-        self.stage.painted.connect(session.status.note_painted)
-        self.stage.moved.connect(self.refresh)
+        self.image_view.painted.connect(session.status.note_painted)
+        self.image_view.moved.connect(self.refresh)
         self.woken.connect(self._collect, Qt.ConnectionType.QueuedConnection)
-        session.pipeline.link.wake = self.woken.emit
+        session.pipeline.mailbox.wake = self.woken.emit
         if hints := QApplication.styleHints():
             hints.colorSchemeChanged.connect(self._follow_theme)
         ticks = {
@@ -127,9 +127,9 @@ class MainWindow(QMainWindow):
         """All that must follow each picture, and no more."""
         self.session.poll()
         self._pages.setCurrentWidget(
-            self.stage if self.session.pipeline.has_picture else self.welcome
+            self.image_view if self.session.pipeline.has_picture else self.welcome
         )
-        self.stage.refresh()
+        self.image_view.refresh()
         self.loupe.refresh()
         self.transport.follow_position()
 
@@ -167,18 +167,18 @@ class MainWindow(QMainWindow):
         for widget in self._hidden_for_full_screen:
             widget.hide()
         if is_on:
-            self.session.inbox.tell("Escape leaves full screen")
+            self.session.messages.report("Escape leaves full screen")
 
     def changeEvent(self, event: QEvent | None) -> None:
         if event and event.type() == QEvent.Type.ActivationChange:
-            self.session.look.flipped = False  # the key's release may go to another window
+            self.session.display.flipped = False  # the key's release may go to another window
         elif event and event.type() == QEvent.Type.WindowStateChange and self.isVisible():
             self._follow_full_screen(self.isFullScreen())
         super().changeEvent(event)
 
     def keyPressEvent(self, event: QKeyEvent | None) -> None:
         if event and event.key() == Qt.Key.Key_Escape:
-            self.session.inbox.dismiss()
+            self.session.messages.dismiss()
             self.setWindowState(self.windowState() & ~Qt.WindowState.WindowFullScreen)
         self._flip_on(event, True)
 
@@ -187,7 +187,7 @@ class MainWindow(QMainWindow):
 
     def _flip_on(self, event: QKeyEvent | None, pressed: bool) -> None:
         if event and event.key() == FLIP_KEY and not event.isAutoRepeat():
-            self.session.look.flipped = pressed
+            self.session.display.flipped = pressed
             self.refresh()
 
     def dragEnterEvent(self, event: QDragEnterEvent | None) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from PyQt6.QtCore import QByteArray, QSettings, QStandardPaths
 from PyQt6.QtWidgets import QMainWindow
 
-from evlive.viewer.look import LAYOUTS
+from evlive.viewer.display_state import LAYOUTS
 from evlive.viewer.qt.theme import SYSTEM, THEMES
 from evlive.viewer.session import Session
 
@@ -37,17 +37,19 @@ class Preferences:
         for key, restore in ("geometry", window.restoreGeometry), ("docks", window.restoreState):
             if isinstance(state := self._stored.value(key), QByteArray):
                 restore(state)
-        look = session.look
-        look.layout = next((each for each in self._parts("mode") if each in LAYOUTS), look.layout)
-        look.tone.automatic = self._parts("levels") != ["off"]
+        display = session.display
+        display.layout = next(
+            (each for each in self._parts("mode") if each in LAYOUTS), display.layout
+        )
+        display.tone.automatic = self._parts("levels") != ["off"]
         session.names.folder = self._save_folder
 
     def store(self, window: QMainWindow, session: Session) -> None:
         values = {
             "geometry": window.saveGeometry(),
             "docks": window.saveState(),
-            "mode": session.look.layout,
-            "levels": "automatic" if session.look.tone.automatic else "off",
+            "mode": session.display.layout,
+            "levels": "automatic" if session.display.tone.automatic else "off",
             "save_folder": str(session.names.folder),
         }
         for key, value in values.items():

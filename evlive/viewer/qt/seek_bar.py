@@ -36,8 +36,8 @@ class SeekBar(QWidget):
 
     def x_at(self, time_us: float) -> float:
         recording = self._session.pipeline.recording
-        share = time_us / _span_us(recording) if recording else 0
-        return MARGIN + share * (self.width() - 2 * MARGIN)
+        fraction = time_us / _span_us(recording) if recording else 0
+        return MARGIN + fraction * (self.width() - 2 * MARGIN)
 
     def refresh(self) -> None:
         player = self._session.player
@@ -98,8 +98,8 @@ class SeekBar(QWidget):
     def mouseMoveEvent(self, event: QMouseEvent | None) -> None:
         recording = self._session.pipeline.recording
         if event and recording and event.buttons() & Qt.MouseButton.LeftButton:
-            share = (event.position().x() - MARGIN) / (self.width() - 2 * MARGIN)
-            self._session.player.seek_time(share * _span_us(recording))
+            fraction = (event.position().x() - MARGIN) / (self.width() - 2 * MARGIN)
+            self._session.player.seek_time(fraction * _span_us(recording))
             self.refresh()
 
 

@@ -32,7 +32,7 @@ class StatusLine(QStatusBar):
         why = status.running.why_this_backend
         self.running.setToolTip(why and f"<p>{html.escape(why)}</p>")
         self.figures.setText(status.describe_figures())
-        self.pointer.setText(self._session.look.describe_cursor())
+        self.pointer.setText(self._session.display.describe_cursor())
         for widget in self.exporting, self.progress, self.cancel:
             widget.setVisible(exporter is not None)
         if exporter:

@@ -14,7 +14,7 @@ PLATE, ON_PLATE, MARK = QColor(16, 17, 20, 205), QColor("#f2f3f5"), QColor("#ffc
 
 @dataclass(frozen=True)
 class Colours:
-    stage: str  # a neutral grey, as pictures are judged against it
+    backdrop: str  # a neutral grey, as pictures are judged against it
     panel: str
     raised: str
     field: str
@@ -31,7 +31,7 @@ class Colours:
 
 COLOURS = {
     DARK: Colours(
-        stage="#0e0e0f",
+        backdrop="#0e0e0f",
         panel="#18191c",
         raised="#222428",
         field="#26282d",
@@ -46,7 +46,7 @@ COLOURS = {
         danger="#ff6b6b",
     ),
     LIGHT: Colours(
-        stage="#e3e3e4",
+        backdrop="#e3e3e4",
         panel="#f9f9fa",
         raised="#ffffff",
         field="#ecedf0",
@@ -80,7 +80,7 @@ QStatusBar QLabel { padding: 0 8px; }
 #top { background: $panel; border-bottom: 1px solid $line; }
 #bottom { background: $panel; border-top: 1px solid $line; }
 #divider { background: $line; }
-#welcome { background: $stage; }
+#welcome { background: $backdrop; }
 #card { background: $raised; border: 1px solid $line; border-radius: 8px; }
 QLabel#muted { color: $muted; }
 QLabel#strong { font-weight: 600; }

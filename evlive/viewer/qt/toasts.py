@@ -1,4 +1,4 @@
-"""Messages, which float over the stage's foot so that they never move the pictures."""
+"""Messages, which float over the foot of the pictures so that they never move the pictures."""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,7 +6,7 @@ from functools import partial
 from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QFrame, QLabel, QVBoxLayout, QWidget
 
-from evlive.viewer.inbox import Inbox, Remark
+from evlive.viewer.messages import Message, MessageLog
 from evlive.viewer.qt.icons import icon
 from evlive.viewer.qt.theme import colours
 from evlive.viewer.qt.widgets import Button, icon_button, plain_label, row_of
@@ -18,7 +18,7 @@ LONG_WORD = 40
 
 
 class Toast(QFrame):
-    def __init__(self, message: Remark, inbox: Inbox, parent: QWidget) -> None:
+    def __init__(self, message: Message, messages: MessageLog, parent: QWidget) -> None:
         super().__init__(parent)
         self.setObjectName("card")
         theme = colours()
@@ -28,10 +28,10 @@ class Toast(QFrame):
         self.label = plain_label(_breakable(_as_sentence(message.text)))
         self.label.setWordWrap(True)
         self.label.setTextInteractionFlags(Qt.TextInteractionFlag.NoTextInteraction)
-        self.close_button = icon_button("close", "Dismiss", partial(inbox.dismiss, message))
+        self.close_button = icon_button("close", "Dismiss", partial(messages.dismiss, message))
 
         def choose(act: Callable[[], object]) -> None:
-            inbox.dismiss(message)
+            messages.dismiss(message)
             act()
 
         self.choices = [Button(name, partial(choose, act)) for name, act in message.choices.items()]
@@ -51,20 +51,20 @@ class Toast(QFrame):
 
 
 class Toasts:
-    def __init__(self, inbox: Inbox, over: QWidget) -> None:
-        self._inbox = inbox
+    def __init__(self, messages: MessageLog, over: QWidget) -> None:
+        self._messages = messages
         self._over = over
-        self.shown: dict[Remark, Toast] = {}
+        self.shown: dict[Message, Toast] = {}
 
     def refresh(self) -> None:
-        messages, over = self._inbox.shown, self._over
+        messages, over = self._messages.shown, self._over
         for message in set(self.shown) - set(messages):
             self.shown[message].hide()
             self.shown.pop(message).deleteLater()
         bottom = over.height()
         for message in reversed(messages):
             if message not in self.shown:
-                self.shown[message] = Toast(message, self._inbox, over)
+                self.shown[message] = Toast(message, self._messages, over)
                 self.shown[message].show()
             toast = self.shown[message]
             toast.fit(over.width() - 2 * MARGIN)

@@ -40,7 +40,7 @@ class ToolBar(QFrame):
         self.setLayout(row)
 
     def refresh(self) -> None:
-        pipeline, viewport = self._session.pipeline, self._session.look.viewport
+        pipeline, viewport = self._session.pipeline, self._session.display.viewport
         source, recording = pipeline.source, pipeline.recording
         name = source.info.label if source else ""
         self.name.setText(
@@ -58,6 +58,6 @@ class ToolBar(QFrame):
         return [(name, partial(switch, name)) for name in (recording.cameras if recording else [])]
 
     def _zooms(self) -> list[tuple[str, Callable[[], object]]]:
-        viewport = self._session.look.viewport
+        viewport = self._session.display.viewport
         zooms = [(f"{each:.0%}", partial(viewport.set_zoom, each)) for each in ZOOMS]
         return [("Fit", viewport.fit), *zooms]

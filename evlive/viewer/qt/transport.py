@@ -48,15 +48,15 @@ class Transport(QFrame):
 
     def refresh(self) -> None:
         session, pipeline = self._session, self._session.pipeline
-        if pipeline.source or not pipeline.wish.origin:  # it stays as it is while one opens
+        if pipeline.source or not pipeline.request.origin:  # it stays as it is while one opens
             self.setVisible(pipeline.source is not None)
             for widget in self._for_recordings:
                 widget.setVisible(pipeline.recording is not None)
             self._live.setVisible(pipeline.camera is not None)
-        self.speed.show_text(_speed_text(pipeline.wish.speed))
-        self.state.setText("Live" if pipeline.wish.playing else "Paused")
+        self.speed.show_text(_speed_text(pipeline.request.speed))
+        self.state.setText("Live" if pipeline.request.playing else "Paused")
         self.advice.setText(session.status.advice())
-        recorder = session.taker.recorder
+        recorder = session.record_control.recorder
         self.take.setText(
             f"Recording {clock_text(recorder.seconds, 0)} · {recorder.bytes_written / 1e6:.1f} MB"
             if recorder

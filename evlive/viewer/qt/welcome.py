@@ -38,13 +38,13 @@ class Welcome(QFrame):
     def refresh(self) -> None:
         if not self.isVisible():
             return
-        is_busy = self._session.pipeline.wish.origin is not None
-        share = self._session.pipeline.link.progress
+        is_busy = self._session.pipeline.request.origin is not None
+        fraction = self._session.pipeline.mailbox.progress
         self._logo.setPixmap(icon("logo", colours().accent).pixmap(56, 56))
         loading = self._session.status.describe_loading() or "Waiting for the first frame…"
         self.heading.setText(loading if is_busy else INVITATION)
         self._formats.setVisible(not is_busy)
         self._offers.setVisible(not is_busy)
-        self.progress.setVisible(share is not None)
+        self.progress.setVisible(fraction is not None)
         self.progress.setMaximum(STEPS)
-        self.progress.setValue(round(STEPS * (share or 0)))
+        self.progress.setValue(round(STEPS * (fraction or 0)))

@@ -12,13 +12,13 @@ from evlive.export.layout import Layout
 from evlive.export.targets import Target
 from evlive.playback import open_recording
 from evlive.recordings.recording import Recording
-from evlive.viewer.renderer import config_for
-from evlive.viewer.wish import Wish
+from evlive.viewer.request import RenderRequest
+from evlive.viewer.worker.renderer import config_for
 
 
 @dataclass(frozen=True)
 class ExportOrder:
-    wish: Wish
+    request: RenderRequest
     model: str
     numbers: range
     target: Target
@@ -33,7 +33,7 @@ class Exporter:
         self.done = 0
         self.total = len(order.numbers)
         self.cancelled = False
-        self.remarks: deque[str] = deque()  # as the command line tells them
+        self.messages: deque[str] = deque()  # as the command line tells them
         self.summary: str | None = None
         self.failure: str | None = None
         self._thread = Thread(target=self._run, name="evlive-export")
@@ -48,9 +48,9 @@ class Exporter:
 
     def _run(self) -> None:
         try:
-            origin = self._order.wish.origin
+            origin = self._order.request.origin
             assert origin and origin.path
-            with open_recording(origin.path, self._order.wish.config) as recording:
+            with open_recording(origin.path, self._order.request.config) as recording:
                 self._export(recording)
         except Exception as error:  # a thread has nobody to raise to
             self.failure = one_line(error)
@@ -59,7 +59,7 @@ class Exporter:
         from evlive.export.job import ExportJob  # its formats' libraries would slow the start
 
         order = self._order
-        config = config_for(order.model, order.wish)
+        config = config_for(order.model, order.request)
         method = load_compared(config)
         options = EngineOptions.of(config, recording.info)
         job = ExportJob(
@@ -74,7 +74,7 @@ class Exporter:
             inputs=config.calibration,
         )
         self.total = job.total
-        with closing(job.run(self.remarks.append)) as steps:
+        with closing(job.run(self.messages.append)) as steps:
             for _ in steps:
                 self.done += 1
                 if self.cancelled:

@@ -9,8 +9,8 @@ from evlive.export.layout import Layout, Plain
 from evlive.export.targets import FILE_SUFFIXES, FOLDERS, PNG, VIDEOS, Target
 from evlive.figures.labels import title_of
 from evlive.models.catalogue import BICUBIC
-from evlive.viewer.inbox import Inbox
-from evlive.viewer.look import SINGLE, Look
+from evlive.viewer.display_state import SINGLE, DisplayState
+from evlive.viewer.messages import MessageLog
 from evlive.viewer.player import Player
 from evlive.viewer.saving.exporter import Exporter, ExportOrder
 from evlive.viewer.saving.names import Names
@@ -50,42 +50,44 @@ class ExportChoices:
 
 
 class Exports:
-    def __init__(self, look: Look, player: Player, inbox: Inbox, names: Names) -> None:
-        self._pipeline = look.pipeline
-        self._look = look
+    def __init__(
+        self, display: DisplayState, player: Player, messages: MessageLog, names: Names
+    ) -> None:
+        self._pipeline = display.pipeline
+        self._display = display
         self._player = player
-        self._inbox = inbox
+        self._messages = messages
         self._names = names
         self.exporter: Exporter | None = None
 
     @property
     def model(self) -> str:
         """The right side's, where both show one."""
-        wish = self._pipeline.wish
-        plain = BICUBIC if View("bicubic") in wish.views else wish.model
-        return (wish.side_models or [plain])[-1]
+        request = self._pipeline.request
+        plain = BICUBIC if View("bicubic") in request.views else request.model
+        return (request.side_models or [plain])[-1]
 
     def suggestion(self) -> ExportChoices:
         """As near to what the window shows as an export can be."""
-        look, wish = self._look, self._pipeline.wish
+        display, request = self._display, self._pipeline.request
         left: Plain | None = None
-        if look.layout != SINGLE:
-            left = "bicubic" if wish.views[0].kind == "bicubic" else "raw"
+        if display.layout != SINGLE:
+            left = "bicubic" if request.views[0].kind == "bicubic" else "raw"
         return ExportChoices(
             str(self._names.for_export(title_of(self.model), ".mp4")),
             self._names.folder,
             left,
             labels=left is not None,
-            zoomed=not look.viewport.is_fitted,
-            slow=max(round(1 / wish.speed), 1) if wish.between else 1,
+            zoomed=not display.viewport.is_fitted,
+            slow=max(round(1 / request.speed), 1) if request.between else 1,
         )
 
     def start(self, choices: ExportChoices) -> None:
-        with self._inbox.guarded():
+        with self._messages.guarded():
             if self.exporter:
                 raise EvliveError("an export is running; wait for it or cancel it")
             order = ExportOrder(
-                self._pipeline.wish,
+                self._pipeline.request,
                 self.model,
                 self._player.marked_frames,
                 choices.target,
@@ -103,12 +105,12 @@ class Exports:
         if not (exporter := self.exporter):
             return
         has_ended = not exporter.running
-        while exporter.remarks:
-            self._inbox.tell(exporter.remarks.popleft(), "warning")
+        while exporter.messages:
+            self._messages.report(exporter.messages.popleft(), "warning")
         if has_ended:
             self.exporter = None
             outcome = exporter.failure or exporter.summary or "the export was cancelled"
-            self._inbox.tell(outcome, "error" if exporter.failure else "news")
+            self._messages.report(outcome, "error" if exporter.failure else "news")
 
     def close(self) -> None:
         self.cancel()
@@ -116,11 +118,11 @@ class Exports:
             self.exporter.wait()
 
     def _layout(self, choices: ExportChoices) -> Layout:
-        result = title_of(self.model, not self._pipeline.wish.config.use_events)
+        result = title_of(self.model, not self._pipeline.request.config.use_events)
         labels = (title_of(choices.left), result) if choices.left else (result,)
         return Layout(
             choices.left,
             labels if choices.labels else (),
-            self._look.viewport.visible if choices.zoomed else None,
-            self._look.levels if choices.levels else None,
+            self._display.viewport.visible if choices.zoomed else None,
+            self._display.levels if choices.levels else None,
         )

@@ -26,11 +26,11 @@ class Names:
 
     def for_still(self, ending: str = "") -> Path:
         """A camera's frames have no numbers, so the time of day stands in."""
-        moment = self._pipeline.moment
+        displayed = self._pipeline.displayed
         instant = _now()
-        if self._pipeline.recording and moment:
-            width = "09.2f" if moment.is_between else "06.0f"
-            instant = f"frame{float(moment.position):{width}}"
+        if self._pipeline.recording and displayed:
+            width = "09.2f" if displayed.is_between else "06.0f"
+            instant = f"frame{float(displayed.position):{width}}"
         return unused_name(self.folder / f"{self.source}-{instant}{ending}.png")
 
     def for_export(self, model_title: str, suffix: str) -> Path:

@@ -12,8 +12,8 @@ from evlive.figures.strip import MIN_SIDE, Panel, overview, strip
 from evlive.files import write_file
 from evlive.files.png import png_bytes
 from evlive.packets import Array
-from evlive.viewer.inbox import Inbox
-from evlive.viewer.look import WIPE, Look
+from evlive.viewer.display_state import WIPE, DisplayState
+from evlive.viewer.messages import MessageLog
 from evlive.viewer.pipeline import Pipeline
 from evlive.viewer.saving.names import Names
 from evlive.viewer.views import View, all_views
@@ -22,12 +22,14 @@ from evlive.viewer.views import View, all_views
 class Stills:
     """A still waits for the finished picture, so that no draft is ever saved."""
 
-    def __init__(self, pipeline: Pipeline, look: Look, inbox: Inbox, names: Names) -> None:
+    def __init__(
+        self, pipeline: Pipeline, display: DisplayState, messages: MessageLog, names: Names
+    ) -> None:
         self._pipeline = pipeline
-        self._look = look
-        self._inbox = inbox
+        self._display = display
+        self._messages = messages
         self._names = names
-        self._waiting: dict[str, Callable[[Look], Array]] = {}  # by the ending of the name
+        self._waiting: dict[str, Callable[[DisplayState], Array]] = {}  # by the ending of the name
         self._place: object = None
 
     @property
@@ -48,30 +50,30 @@ class Stills:
             return
         if self._place != self._where():
             self._waiting = {}
-            self._inbox.tell("nothing was saved, as the view moved on first", "warning")
+            self._messages.report("nothing was saved, as the view moved on first", "warning")
         while self._waiting and self._pipeline.is_settled:
             ending, draw = self._waiting.popitem()
-            with self._inbox.guarded():
+            with self._messages.guarded():
                 path = self._names.for_still(ending)
-                write_file(path, png_bytes(draw(self._look)))
-                self._inbox.tell(f"Saved {path}")
+                write_file(path, png_bytes(draw(self._display)))
+                self._messages.report(f"Saved {path}")
 
-    def _ask(self, ending: str, draw: Callable[[Look], Array]) -> None:
+    def _ask(self, ending: str, draw: Callable[[DisplayState], Array]) -> None:
         self._waiting[ending] = draw
         self._place = self._where()
 
     def _where(self) -> object:
-        wish = self._pipeline.wish
-        return wish.origin, wish.position, wish.playing, wish.every_method
+        request = self._pipeline.request
+        return request.origin, request.position, request.playing, request.every_method
 
 
-def snapshot_of(look: Look) -> Array:
+def snapshot_of(display: DisplayState) -> Array:
     """The layout, the zoom, the levels and the labels are the window's."""
-    crop = look.viewport.visible
-    panes = _alike([look.cropped(view, crop) for view in look.views])
-    labels = [_label(look, view) for view in look.views]
-    if look.layout == WIPE:
-        edge = round(look.wipe * panes[0].shape[1])
+    crop = display.viewport.visible
+    panes = _alike([display.cropped(view, crop) for view in display.views])
+    labels = [_label(display, view) for view in display.views]
+    if display.layout == WIPE:
+        edge = round(display.wipe * panes[0].shape[1])
         panes = [panes[0][:, :edge], panes[1][:, edge:]]
         panes[0][:, -1:] = 255
     for pane, label in zip(panes, labels, strict=True):
@@ -80,22 +82,22 @@ def snapshot_of(look: Look) -> Array:
     return np.hstack(panes)
 
 
-def strip_of(look: Look) -> Array:
+def strip_of(display: DisplayState) -> Array:
     """Of the loupe's pixels if it is on, and else of those on the screen."""
-    size = look.moment.frame.size
-    crop = look.loupe.crop(size) if look.loupe.is_on else look.viewport.visible
-    views = [each for each in all_views(look.pipeline.wish.views) if each.is_photo]
-    panels = [Panel(_label(look, view), look.cropped(view, crop)) for view in views]
+    size = display.displayed.frame.size
+    crop = display.loupe.crop(size) if display.loupe.is_on else display.viewport.visible
+    views = [each for each in all_views(display.pipeline.request.views) if each.is_photo]
+    panels = [Panel(_label(display, view), display.cropped(view, crop)) for view in views]
     if (crop.width, crop.height) != size:
-        whole = look.cropped(View("bicubic"), Crop(0, 0, *size))
+        whole = display.cropped(View("bicubic"), Crop(0, 0, *size))
         panels.insert(0, overview("Frame", whole, crop, size))
     return strip(panels)
 
 
-def _label(look: Look, view: View) -> str:
-    legend = look.picture(view).legend
+def _label(display: DisplayState, view: View) -> str:
+    legend = display.picture(view).legend
     scale = f"{legend.low} to {legend.high} {legend.unit}" if legend else ""
-    notes = ", ".join(filter(None, [look.note(view), scale]))
+    notes = ", ".join(filter(None, [display.note(view), scale]))
     return f"{view.title} ({notes})" if notes else view.title
 
 

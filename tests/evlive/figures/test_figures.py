@@ -7,22 +7,22 @@ from evlive.errors import EvliveError
 from evlive.figures import text
 from evlive.figures.crop import Crop
 from evlive.figures.labels import draw_label
-from evlive.figures.levels import Levels
 from evlive.figures.strip import Panel, overview, strip
 from evlive.figures.text import lettering
+from evlive.figures.tone_curve import ToneCurve
 
 RAMP = np.tile(np.arange(256, dtype=np.uint8), (64, 1))
 
 
 def test_levels_lift_a_dark_frame_and_leave_a_good_one():
-    lifted = Levels.fitted([RAMP // 5]).applied(RAMP // 5)
+    lifted = ToneCurve.fitted([RAMP // 5]).applied(RAMP // 5)
     assert lifted.min() == 0 and lifted.max() == 255 and 120 < np.median(lifted) < 135
-    assert np.abs(Levels.fitted([RAMP]).applied(RAMP).astype(int) - RAMP).max() <= 1
+    assert np.abs(ToneCurve.fitted([RAMP]).applied(RAMP).astype(int) - RAMP).max() <= 1
 
 
 @pytest.mark.parametrize("level", [0, 1, 31, 128, 255])
 def test_levels_fit_a_flat_frame(level):
-    table = Levels.fitted([np.full((4, 4, 3), level, np.uint8)]).table
+    table = ToneCurve.fitted([np.full((4, 4, 3), level, np.uint8)]).table
     assert table[0] == 0 and table[255] == 255 and (np.diff(table.astype(int)) >= 0).all()
 
 

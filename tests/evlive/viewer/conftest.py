@@ -7,7 +7,7 @@ import pytest
 from PyQt6.QtCore import QSettings
 
 from evlive.engine.methods.loading import load_compared
-from evlive.viewer import renderer
+from evlive.viewer.worker import renderer
 from tests.support.davis import Hardware
 from tests.support.files import filmed, write
 from tests.support.viewer import User
@@ -23,8 +23,8 @@ def launch(qtbot, tmp_path, monkeypatch):
     )
     users = []
 
-    def open_window(*arguments, saved=tmp_path / "saved", **wish):
-        users.append(User(qtbot, *arguments, **wish))
+    def open_window(*arguments, saved=tmp_path / "saved", **request):
+        users.append(User(qtbot, *arguments, **request))
         users[-1].session.names.folder = saved or users[-1].session.names.folder
         return users[-1]
 
@@ -39,8 +39,8 @@ def launch(qtbot, tmp_path, monkeypatch):
 
 @pytest.fixture
 def pause_on(launch):
-    def open_paused(path, frame=4, **wish):
-        user = launch(path, playing=False, position=Fraction(frame), **wish)
+    def open_paused(path, frame=4, **request):
+        user = launch(path, playing=False, position=Fraction(frame), **request)
         user.settle()
         return user
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from evlive.figures.levels import Levels
+from evlive.figures.tone_curve import ToneCurve
 from evlive.viewer.tone import DisplayTone, levels_for
 
 
@@ -9,7 +9,7 @@ def ramp(brightest):
 
 
 def test_a_bright_source_is_left_alone_and_levels_fade_in_without_a_jump():
-    assert levels_for([ramp(230)]) == Levels()
+    assert levels_for([ramp(230)]) == ToneCurve()
     whites = [levels_for([ramp(each)]).white for each in range(40, 256)]
     assert whites[0] <= 40 and np.abs(np.diff(whites)).max() < 6
 

@@ -50,7 +50,7 @@ class ExportDialog(QDialog):
         }
         for field, switch in self.switches.items():
             switch.clicked.connect(lambda on, field=field: self._change(**{field: on}))
-        self.switches["zoomed"].setEnabled(not session.look.viewport.is_fitted)
+        self.switches["zoomed"].setEnabled(not session.display.viewport.is_fitted)
         self.objection = plain_label(role="warning")
         self.objection.setWordWrap(True)
         self.confirm = Button("Export", self._export)

@@ -12,7 +12,7 @@ from PyQt6.QtWidgets import (
 )
 
 import evlive
-from evlive.viewer.inbox import Inbox
+from evlive.viewer.messages import MessageLog
 from evlive.viewer.qt.widgets import Button, plain_label, row_of
 
 GESTURES = {
@@ -54,8 +54,8 @@ class KeysDialog(Sheet):
 
 
 class LogDialog(Sheet):
-    def __init__(self, parent: QWidget, inbox: Inbox) -> None:
-        text = QPlainTextEdit("\n".join(inbox.log))
+    def __init__(self, parent: QWidget, messages: MessageLog) -> None:
+        text = QPlainTextEdit("\n".join(messages.log))
         text.setPlaceholderText("There have been no messages.")
         text.setReadOnly(True)
         text.setMinimumSize(680, 320)

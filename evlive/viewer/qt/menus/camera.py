@@ -8,15 +8,15 @@ from evlive.viewer.session import Session
 
 
 def fill(menu: Menu, session: Session) -> None:
-    sources, taker = session.sources, session.taker
+    sources, record_control = session.sources, session.record_control
     menu.add(
         "record",
         "Record",
-        taker.toggle,
+        record_control.toggle,
         "R",
         "Start or finish recording raw data",
-        ticked=lambda: taker.recorder,
-        usable=lambda: session.pipeline.capture or taker.recorder,
+        ticked=lambda: record_control.recorder,
+        usable=lambda: session.pipeline.capture or record_control.recorder,
     )
     menu.separate()
     menu.add("davis", "Open the DAVIS", sources.open_davis, "Ctrl+D")

@@ -8,5 +8,5 @@ from evlive.viewer.session import Session
 def fill(menu: Menu, session: Session) -> None:
     commands, window = menu.commands, menu.commands.window
     menu.add("keys", "Keys", lambda: KeysDialog(window, commands.menus).open(), "F1; ?")
-    menu.add("log", "Messages so far", lambda: LogDialog(window, session.inbox).open())
+    menu.add("log", "Messages so far", lambda: LogDialog(window, session.messages).open())
     menu.add("about", "About evlive", lambda: show_about(window))

@@ -25,7 +25,7 @@ def fill(menu: Menu, session: Session) -> None:
         "Withhold events",
         partial(tuning.toggle, "use_events"),
         "E",
-        ticked=lambda: not pipeline.wish.config.use_events,
+        ticked=lambda: not pipeline.request.config.use_events,
     )
     menu.add(
         "open-model",
@@ -44,14 +44,14 @@ def fill(menu: Menu, session: Session) -> None:
         "remove-calibrations",
         "Remove the calibrations",
         tuning.remove_calibrations,
-        usable=lambda: pipeline.wish.config.calibration,
+        usable=lambda: pipeline.request.config.calibration,
     )
     menu.add(
         "undistort",
         "Undistort",
         partial(tuning.toggle, "undistort"),
         "U",
-        ticked=lambda: pipeline.wish.config.undistort,
+        ticked=lambda: pipeline.request.config.undistort,
         usable=lambda: tuning.can_undistort,
     )
 
@@ -62,5 +62,5 @@ def _add_scale(menu: Menu, session: Session, scale: int) -> None:
         f"Scale x{scale}",
         partial(session.tuning.configure, scale=scale),
         f"Ctrl+{scale}",
-        ticked=lambda: scale == (session.pipeline.wish.config.scale or DEFAULT_SCALE),
+        ticked=lambda: scale == (session.pipeline.request.config.scale or DEFAULT_SCALE),
     )

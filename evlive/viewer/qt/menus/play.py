@@ -10,7 +10,7 @@ def fill(menu: Menu, session: Session) -> None:
     pipeline, player = session.pipeline, session.player
     play = menu.add("play", "Play or pause", player.toggle_playing, "Space")
     menu.commands.followers.append(
-        lambda: play.setData("pause" if pipeline.wish.playing else "play")
+        lambda: play.setData("pause" if pipeline.request.playing else "play")
     )
     add = partial(menu.add, usable=lambda: pipeline.recording)
     add("back", "Step back", partial(player.step, -1), "Left")
@@ -22,14 +22,14 @@ def fill(menu: Menu, session: Session) -> None:
     menu.separate()
     add("slower", "Slower", partial(player.change_speed, -1), "[")
     add("faster", "Faster", partial(player.change_speed, 1), "]")
-    add("loop", "Loop", player.toggle_loop, "L", ticked=lambda: pipeline.wish.loop)
+    add("loop", "Loop", player.toggle_loop, "L", ticked=lambda: pipeline.request.loop)
     add(
         "between",
         "Frames in between",
         player.toggle_between,
         "B",
         "Draw frames in between, when stepping or playing slowly",
-        ticked=lambda: pipeline.wish.between,
+        ticked=lambda: pipeline.request.between,
     )
     menu.separate()
     add("mark-first", "Mark the start", player.mark_first, "I")

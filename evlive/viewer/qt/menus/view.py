@@ -4,7 +4,7 @@ from functools import partial
 
 from PyQt6.QtGui import QAction
 
-from evlive.viewer.look import LAYOUTS
+from evlive.viewer.display_state import LAYOUTS
 from evlive.viewer.qt.menus.commands import Menu
 from evlive.viewer.qt.preferences import Preferences
 from evlive.viewer.qt.theme import THEMES, apply_theme
@@ -15,32 +15,32 @@ from evlive.viewer.views import all_views
 
 
 def fill(menu: Menu, session: Session, preferences: Preferences) -> None:
-    look = session.look
+    display = session.display
     for key, layout in enumerate(LAYOUTS, 1):
         _add_layout(menu, session, layout, str(key))
     for side, name in enumerate(("Left side", "Right side")):
         views = menu.submenu(name)
         views.widget.aboutToShow.connect(partial(_list_views, views, session, side))
     menu.separate()
-    menu.add("zoom-in", "Zoom in", partial(look.viewport.zoom_by, ZOOM_STEP), "+; =")
-    menu.add("zoom-out", "Zoom out", partial(look.viewport.zoom_by, 1 / ZOOM_STEP), "-")
-    menu.add("fit", "Fit to the window", look.viewport.fit, "0")
+    menu.add("zoom-in", "Zoom in", partial(display.viewport.zoom_by, ZOOM_STEP), "+; =")
+    menu.add("zoom-out", "Zoom out", partial(display.viewport.zoom_by, 1 / ZOOM_STEP), "-")
+    menu.add("fit", "Fit to the window", display.viewport.fit, "0")
     menu.separate()
     menu.add(
         "loupe",
         "Loupe",
-        look.loupe.toggle,
+        display.loupe.toggle,
         "Z",
         "Loupe: the same few pixels in every view",
-        ticked=lambda: look.loupe.is_on,
+        ticked=lambda: display.loupe.is_on,
     )
     menu.add(
         "levels",
         "Automatic levels",
-        look.tone.toggle_automatic,
+        display.tone.toggle_automatic,
         "A",
         "Automatic levels: brighten a dark source, on both sides alike",
-        ticked=lambda: look.tone.automatic,
+        ticked=lambda: display.tone.automatic,
     )
     menu.separate()
     themes = menu.submenu("Theme")
@@ -49,10 +49,10 @@ def fill(menu: Menu, session: Session, preferences: Preferences) -> None:
 
 
 def _add_layout(menu: Menu, session: Session, layout: str, key: str) -> None:
-    look = session.look
+    display = session.display
     name = layout.lower().replace(" ", "-")
-    choose = partial(setattr, look, "layout", layout)
-    menu.add(name, layout, choose, key, ticked=lambda: look.layout == layout)
+    choose = partial(setattr, display, "layout", layout)
+    menu.add(name, layout, choose, key, ticked=lambda: display.layout == layout)
 
 
 def _add_theme(menu: Menu, preferences: Preferences, theme: str) -> None:
@@ -68,6 +68,6 @@ def _list_views(menu: Menu, session: Session, side: int) -> None:
     for view in all_views(session.tuning.used_views):
         action = QAction(menu_text(view.title), menu.widget)
         action.setCheckable(True)
-        action.setChecked(view == session.pipeline.wish.views[side])
+        action.setChecked(view == session.pipeline.request.views[side])
         action.triggered.connect(lambda _, view=view: session.tuning.show(side, view))
         menu.widget.addAction(action)

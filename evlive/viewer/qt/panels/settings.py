@@ -45,7 +45,7 @@ class SettingsPanel(SidePanel):
         self.form.addRow(self.events)
 
     def _add_display_rows(self) -> None:
-        look, tone = self._session.look, self._session.look.tone
+        display, tone = self._session.display, self._session.display.tone
         self.add_section("Display")
         self.levels = Switch("Automatic levels", tone.toggle_automatic, "For a dark source (A)")
         self.form.addRow(self.levels)
@@ -53,7 +53,7 @@ class SettingsPanel(SidePanel):
         self._add_slider("Gain", self.gain, "For both sides alike")
         self.gamma = Slider(*GAMMAS, 0.1, partial(setattr, tone, "gamma"))
         self._add_slider("Gamma", self.gamma, "Above 1 lifts the shadows")
-        self.span = choice_of({each: each for each in SPANS}, partial(setattr, look, "span"))
+        self.span = choice_of({each: each for each in SPANS}, partial(setattr, display, "span"))
         self.add_row("Events of", self.span, "The time over which the events view counts")
 
     def _add_slider(self, text: str, slider: Slider, tip: str) -> None:
@@ -64,22 +64,22 @@ class SettingsPanel(SidePanel):
         self.add_row(text, row_of(slider, value), tip)
 
     def refresh(self) -> None:
-        wish, tone = self._session.pipeline.wish, self._session.look.tone
+        request, tone = self._session.pipeline.request, self._session.display.tone
         in_use = self._session.status.running.sharpen
-        sharpen = in_use if None in (wish.config.sharpen, in_use) else wish.config.sharpen
-        self.scale.show_text(f"x{wish.config.scale or DEFAULT_SCALE}")
+        sharpen = in_use if None in (request.config.sharpen, in_use) else request.config.sharpen
+        self.scale.show_text(f"x{request.config.scale or DEFAULT_SCALE}")
         self.sharpen.show_value(sharpen or 0)
         self._values[self.sharpen].setText("—" if sharpen is None else f"{sharpen:.2f}")
         for control in self.sharpen, self.default_sharpen:
             control.setEnabled(sharpen is not None)
-        self.default_sharpen.setChecked(wish.config.sharpen is None)
-        self.events.setChecked(wish.config.use_events)
+        self.default_sharpen.setChecked(request.config.sharpen is None)
+        self.events.setChecked(request.config.use_events)
         self.levels.setChecked(tone.automatic)
         self.gain.show_value(math.log2(tone.gain))
         self._values[self.gain].setText(f"{tone.gain:.1f}")
         self.gamma.show_value(tone.gamma)
         self._values[self.gamma].setText(f"{tone.gamma:.1f}")
-        self.span.show_text(self._session.look.span)
+        self.span.show_text(self._session.display.span)
         self.timing.refresh()
 
     def _toggle_default_sharpen(self) -> None:

@@ -52,18 +52,18 @@ class TimingRows:
     def refresh(self) -> None:
         pipeline = self._session.pipeline
         for name, button in self.undo.items():
-            button.setVisible(getattr(pipeline.wish.config, name) is not None)
-        moment = pipeline.moment if pipeline.has_picture else None
+            button.setVisible(getattr(pipeline.request.config, name) is not None)
+        displayed = pipeline.displayed if pipeline.has_picture else None
         for control in self.polarity, self.mirror:
-            control.setEnabled(moment is not None)
-        if moment and moment.is_bare:
+            control.setEnabled(displayed is not None)
+        if displayed and displayed.is_bare:
             return
-        stated = Timing.stated(pipeline.wish.config)
-        timing = stated.filled_from(moment.timing) if moment else stated
-        exposure_us = stated.exposure_us or (moment and moment.frame.exposure_us)
+        stated = Timing.stated(pipeline.request.config)
+        timing = stated.filled_from(displayed.timing) if displayed else stated
+        exposure_us = stated.exposure_us or (displayed and displayed.frame.exposure_us)
         for field, value_us in (self.exposure, exposure_us), (self.offset, timing.offset_us):
             if not field.hasFocus():
-                field.show_value((value_us or 0) / 1000 if moment else None)
+                field.show_value((value_us or 0) / 1000 if displayed else None)
         self.exposure.setEnabled(pipeline.recording is not None)  # a camera states its own
         self.polarity.show_text(POLARITIES[bool(timing.inverted)])
         self.mirror.show_text(MIRRORS[timing.flip or "none"])

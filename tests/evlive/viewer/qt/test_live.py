@@ -13,7 +13,7 @@ def fail(*_):
 def start_recording(user):
     user.press("R")
     user.reads("MB", user.window.transport.take)
-    user.until(lambda: user.session.taker.recorder.frames > 1)
+    user.until(lambda: user.session.record_control.recorder.frames > 1)
 
 
 def test_dark_saturated_and_absent_frames_are_pointed_out(live, desk):
@@ -27,27 +27,27 @@ def test_dark_saturated_and_absent_frames_are_pointed_out(live, desk):
 
 def test_levels_follow_a_camera_into_the_dark(live, desk):
     desk[0].brightness = 30
-    live.until(lambda: live.look.levels.white < 60)
+    live.until(lambda: live.display.levels.white < 60)
 
 
 def test_a_paused_camera_says_so_and_redraws_the_same_frame(live):
-    assert not live.stage.paused.isVisible()
+    assert not live.image_view.paused.isVisible()
     live.press("Space")
     frame = live.settle().frame
-    assert live.stage.paused.isVisible()
+    assert live.image_view.paused.isVisible()
     assert live.window.transport.state.text() == "Paused"
     live.press("Ctrl+2")
     assert live.images()[1].shape == (360, 480)
     assert live.settle().frame is frame
     live.press("Space")
     live.until(lambda: live.painted[-1].time_us > frame.middle_us)
-    assert not live.stage.paused.isVisible()
+    assert not live.image_view.paused.isVisible()
 
 
 def test_one_key_records_whatever_the_view_does_and_closing_finishes(live, tmp_path):
     start_recording(live)
     live.press("Space", "Ctrl+2")
-    live.until(lambda: live.session.taker.recorder.frames > 10)
+    live.until(lambda: live.session.record_control.recorder.frames > 10)
     live.window.close()
     (path,) = (tmp_path / "saved").iterdir()
     frames = read(path)[0]
@@ -58,14 +58,16 @@ def test_one_key_records_whatever_the_view_does_and_closing_finishes(live, tmp_p
 
 
 @pytest.mark.parametrize("keys", [[], ["Space"]], ids=["playing", "paused"])
-def test_a_capture_that_dies_is_told_fails_the_recording_and_reopens(live, monkeypatch, keys):
+def test_a_capture_that_dies_is_reported_fails_the_recording_and_reopens(live, monkeypatch, keys):
     start_recording(live)
     live.press(*keys)
     live.settle()
     with monkeypatch.context() as patch:
         patch.setattr(Capture, "_accept", fail)
-        live.until(lambda: live.window.welcome.isVisible() and not live.session.taker.recorder)
-    shown = [each for each in live.session.inbox.shown if "holds" in each.text]
+        live.until(
+            lambda: live.window.welcome.isVisible() and not live.session.record_control.recorder
+        )
+    shown = [each for each in live.session.messages.shown if "holds" in each.text]
     assert [each.severity for each in shown] == ["error"]
     assert "out of luck" in shown[0].text
     live.window.refresh()
@@ -75,21 +77,21 @@ def test_a_capture_that_dies_is_told_fails_the_recording_and_reopens(live, monke
     live.until(lambda: len(live.painted) > count + 2)
 
 
-def test_a_recorder_that_dies_while_paused_is_told_and_the_next_one_works(live, monkeypatch):
+def test_a_recorder_that_dies_while_paused_is_reported_and_the_next_one_works(live, monkeypatch):
     start_recording(live)
     live.press("Space")
     with monkeypatch.context() as patch:
         patch.setattr(AedatWriter, "write", fail)
-        live.is_told("the recorder failed (out of luck)")
+        live.is_reported("the recorder failed (out of luck)")
     assert not live.window.commands["record"].isChecked()
     start_recording(live)
     live.press("R")
-    assert live.session.inbox.shown[-1].severity == "news"
+    assert live.session.messages.shown[-1].severity == "news"
 
 
 def test_a_strip_pauses_a_camera(live, tmp_path):
     live.press("S")
-    live.is_told("Saved")
+    live.is_reported("Saved")
     (path,) = (tmp_path / "saved").iterdir()
     assert path.name.startswith("DAVIS240C_00000123-") and path.name.endswith("-strip.png")
-    assert not live.pipeline.wish.playing
+    assert not live.pipeline.request.playing

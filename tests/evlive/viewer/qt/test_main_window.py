@@ -38,7 +38,7 @@ def test_every_button_has_its_own_icon_and_names_its_key(paused):
     play = next(each for each in buttons if "Space" in each.toolTip())
     before = pixels_of(play)
     paused.click(play)
-    assert paused.pipeline.wish.playing and (pixels_of(play) != before).any()
+    assert paused.pipeline.request.playing and (pixels_of(play) != before).any()
 
 
 def test_full_screen_leaves_the_pictures_and_the_keys(paused):
@@ -48,7 +48,7 @@ def test_full_screen_leaves_the_pictures_and_the_keys(paused):
     assert not any(each.isVisible() for each in (window.menuBar(), window.settings_panel))
     paused.focus()
     paused.press("2", "Escape")
-    assert paused.look.layout == "Wipe"
+    assert paused.display.layout == "Wipe"
     assert not window.isFullScreen()
     assert window.settings_panel.isVisible() and not window.camera_panel.isVisible()
 
@@ -64,14 +64,16 @@ def test_help_and_the_manual_list_every_key(paused):
 
 
 def test_messages_never_move_the_pictures_and_can_be_read_again(paused):
-    box = paused.stage.geometry()
+    box = paused.image_view.geometry()
     for number in range(5):
-        paused.session.inbox.tell(f"<b>{number} " + "x" * 300, "warning" if number else "error")
-    paused.is_told("<b>4")
+        paused.session.messages.report(
+            f"<b>{number} " + "x" * 300, "warning" if number else "error"
+        )
+    paused.is_reported("<b>4")
     toasts = paused.window.toasts.shown
     assert sorted(each.text[3] for each in toasts) == ["0", "3", "4"]
     assert all(box.contains(each.geometry()) for each in toasts.values())
-    assert paused.stage.geometry() == box
+    assert paused.image_view.geometry() == box
     paused.pick("Help", "Messages")
     assert paused.dialog(LogDialog).findChild(QPlainTextEdit).toPlainText().count("<b>") == 5
 
@@ -84,7 +86,7 @@ def test_the_layout_fits_a_small_screen_and_is_remembered(paused, launch):
     paused.press("F11")
     paused.window.close()
     again = launch()
-    assert again.look.layout == "Wipe" and not again.look.tone.automatic
+    assert again.display.layout == "Wipe" and not again.display.tone.automatic
     assert again.window.plot_panel.isVisible() and again.window.camera_panel.isVisible()
     assert not again.window.isFullScreen() and again.window.menuBar().isVisible()
 
@@ -104,7 +106,7 @@ def test_the_preferences_of_the_first_release_load(launch):
     store(Path(__file__).with_name("released.conf").read_text())
     user = launch(saved=None)
     window = user.window
-    assert user.look.layout == "Wipe"
+    assert user.display.layout == "Wipe"
     assert user.session.names.folder == Path("/data/lab, 2026")
     assert window.height() == 600
     assert window.camera_panel.isVisible() and window.plot_panel.isVisible()

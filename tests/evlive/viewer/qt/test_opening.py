@@ -6,7 +6,7 @@ from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QLabel
 
 from evlive.errors import EvliveError
-from evlive.viewer import renderer, worker
+from evlive.viewer.worker import renderer, thread
 from tests.support import formats
 from tests.support.files import SIZE, frames_in, stereo
 
@@ -52,7 +52,7 @@ def test_a_folder_opens_by_dialog(launch, tmp_path, name):
 
 def test_a_stereo_file_offers_its_cameras(paused, tmp_path):
     paused.drop(stereo(tmp_path / "two.aedat4"))
-    choices = paused.is_told("two.aedat4").choices
+    choices = paused.is_reported("two.aedat4").choices
     assert [each.text() for each in choices] == ["DAVIS346_L1", "DAVIS346_R2"]
     paused.click(choices[1])
     paused.reads("/ 2", paused.window.transport.frame)
@@ -73,43 +73,43 @@ def test_a_first_reading_shows_its_progress_and_gives_way_to_another_file(
             Event().wait(0.01)
 
     with monkeypatch.context() as patch:
-        patch.setattr(worker, "open_recording", endless)
+        patch.setattr(thread, "open_recording", endless)
         paused.drop(take.with_name("huge.bag"))
         paused.reads("Reading huge.bag once, to index it: 37%", paused.window.welcome.heading)
     assert paused.window.welcome.progress.isVisible()
     paused.drop(take)
     paused.settle()
-    assert paused.stage.isVisible()
+    assert paused.image_view.isVisible()
 
 
 def test_errors_appear_in_the_window_and_leave_it_working(paused, tmp_path):
     paused.drop(tmp_path / "none.aedat4")
-    paused.is_told("does not exist")
+    paused.is_reported("does not exist")
     assert paused.settle().frame.number == 4
     paused.pick("Model", "Open a model")
     paused.answer_dialog(tmp_path)
-    toast = paused.is_told("not a whole model folder")
+    toast = paused.is_reported("not a whole model folder")
     paused.settle()
     paused.press("Shift+Right")
     assert paused.settle().frame.number == 5
     assert paused.labels()[1] == ("EvTexture++", "")
     paused.click(toast.close_button)
-    assert len(paused.session.inbox.shown) == 1
+    assert len(paused.session.messages.shown) == 1
 
 
 def test_the_window_answers_while_a_model_loads(paused, monkeypatch):
     gate, load = Event(), renderer.load_compared
     monkeypatch.setattr(renderer, "load_compared", lambda *given: gate.wait(60) and load(*given))
-    paused.choose(paused.stage.titles[1], "EFSR-Net")
+    paused.choose(paused.image_view.titles[1], "EFSR-Net")
     paused.reads("Loading", paused.window.status.running)
     paused.press("2")
-    assert paused.look.layout == "Wipe"
+    assert paused.display.layout == "Wipe"
     assert paused.labels()[1] == ("EFSR-Net", "bicubic until it is ready")
     gate.set()
     assert paused.settle().running.models == "efsr-net live x4"
 
 
-def test_a_method_that_fails_under_the_loupe_is_told_once(paused, monkeypatch):
+def test_a_method_that_fails_under_the_loupe_is_reported_once(paused, monkeypatch):
     def load_all_but_edi(request, *more):
         if request.model == "edi":
             raise EvliveError("edi is out of order")
@@ -118,16 +118,16 @@ def test_a_method_that_fails_under_the_loupe_is_told_once(paused, monkeypatch):
     load = renderer.load_compared
     monkeypatch.setattr(renderer, "load_compared", load_all_but_edi)
     paused.press("Z")
-    paused.is_told("out of order")
+    paused.is_reported("out of order")
     paused.settle()
-    assert len(paused.session.inbox.log) == 1
+    assert len(paused.session.messages.log) == 1
 
 
 def test_marks_outlast_a_failed_opening_but_not_their_recording(pause_on, long_take, take):
     user = pause_on(long_take, 20)
     user.press("I")
     user.drop(take.with_name("none"))
-    user.is_told("does not exist")
+    user.is_reported("does not exist")
     user.settle()
     assert user.session.player.marked_frames == range(20, 80)
     user.drop(take)

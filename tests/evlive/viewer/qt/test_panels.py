@@ -36,11 +36,11 @@ def test_sharpen_is_seen_and_changed(paused, take):
     assert (paused.images()[1] == default).all()
     paused.press("Space")
     paused.settle()
-    generation = paused.pipeline.wish.generation
+    generation = paused.pipeline.request.generation
     panel.sharpen.setValue(15)
     paused.until(lambda: paused.painted[-1].running.sharpen == 0.75)
-    assert paused.pipeline.wish.generation == generation  # the stream went on
-    paused.choose(paused.stage.titles[1], "EDI")
+    assert paused.pipeline.request.generation == generation  # the stream went on
+    paused.choose(paused.image_view.titles[1], "EDI")
     paused.until(lambda: not panel.sharpen.isEnabled())
 
 
@@ -51,7 +51,7 @@ def test_the_measured_timing_is_seen_and_can_be_overridden(pause_on, tmp_path):
     packets = [each if isinstance(each, Frame) else inverted(each) for each in filmed()]
     user = pause_on(path := write(tmp_path / "a.aedat4", packets))
     rows = user.window.settings_panel.timing
-    user.is_told("--polarity")
+    user.is_reported("--polarity")
     assert (rows.polarity.text(), rows.exposure.text()) == ("Inverted", "10 ms")
     assert rows.source.text() == "Measured: polarity inverted."
     user.choose(rows.polarity, "Normal")
@@ -72,18 +72,18 @@ def test_a_number_field_gives_the_keyboard_back(paused, way_out):
     field.setFocus()
     field.selectAll()
     paused.press("3", way_out, "2")
-    assert paused.look.layout == "Wipe"
-    assert paused.pipeline.wish.config.event_offset == (None if way_out == "Escape" else 3)
-    assert paused.pipeline.wish.playing == (way_out == "Space")
+    assert paused.display.layout == "Wipe"
+    assert paused.pipeline.request.config.event_offset == (None if way_out == "Escape" else 3)
+    assert paused.pipeline.request.playing == (way_out == "Space")
 
 
 def test_the_gain_never_takes_the_keyboard(paused):
     paused.click(paused.window.settings_panel.gain)
-    gain = paused.look.tone.gain
+    gain = paused.display.tone.gain
     assert gain > 1 and QApplication.focusWidget() is paused.window
     paused.press("Space", "2")
-    assert paused.pipeline.wish.playing and paused.look.layout == "Wipe"
-    assert paused.look.tone.gain == gain
+    assert paused.pipeline.request.playing and paused.display.layout == "Wipe"
+    assert paused.display.tone.gain == gain
 
 
 def test_the_camera_panel_shows_no_numbers_for_a_recording(paused):
@@ -96,13 +96,13 @@ def test_the_camera_panel_shows_no_numbers_for_a_recording(paused):
 
 def test_a_camera_that_is_plugged_in_is_noticed_and_picked(paused, desk):
     desk.append(Hardware("DAVIS240C"))
-    paused.is_told("00000123 was plugged in")
+    paused.is_reported("00000123 was plugged in")
     paused.press("C")
     paused.choose(paused.window.camera_panel.cameras, "DAVIS 00000123")
     paused.reads("DAVIS240C_00000123", paused.window.tool_bar.name)
     paused.press("Ctrl+D")  # opening it again must not find it busy
     paused.settle()
-    assert not [each for each in paused.session.inbox.shown if each.severity == "error"]
+    assert not [each for each in paused.session.messages.shown if each.severity == "error"]
 
 
 def test_settings_reach_the_camera_and_a_profile(live, desk, tmp_path):

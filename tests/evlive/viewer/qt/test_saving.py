@@ -13,7 +13,7 @@ from tests.support.files import bicubic, pngs
 
 
 def saved(user, name):
-    user.is_told(name)
+    user.is_reported(name)
     return cv2.imread(str(user.session.names.folder / name), cv2.IMREAD_UNCHANGED)
 
 
@@ -33,14 +33,14 @@ def confirm(user, dialog):
 
 def test_a_snapshot_keeps_the_zoom_and_labels_and_is_named_after_source_and_frame(paused, take):
     result = list(evlive.upscale(take))[4]
-    paused.look.tone.automatic = False
+    paused.display.tone.automatic = False
     paused.press("Ctrl+S")
     whole = saved(paused, "take-frame000004.png")
     assert (whole[60:, 512:] == np.kron(result.image, np.ones((2, 2), np.uint8))[60:]).all()
     assert (whole[:40, :200] != np.kron(result.original.image, np.ones((8, 8)))[:40, :200]).any()
     paused.press("3")
-    paused.look.viewport.show(Crop(16, 12, 24, 12))
-    crop = paused.look.viewport.visible
+    paused.display.viewport.show(Crop(16, 12, 24, 12))
+    crop = paused.display.viewport.visible
     paused.press("Ctrl+S")
     zoomed = saved(paused, "take-frame000004-2.png")
     part = crop.of(result.image, (64, 48))
@@ -63,7 +63,7 @@ def test_a_snapshot_waits_for_the_finished_picture(pause_on, long_take):
 
 
 def test_one_key_saves_the_strip_that_the_figure_command_draws(paused, app, take, tmp_path):
-    paused.look.tone.automatic = False
+    paused.display.tone.automatic = False
     paused.press("Z")
     paused.settle()
     paused.point(20.2, 30.2)
@@ -73,11 +73,11 @@ def test_one_key_saves_the_strip_that_the_figure_command_draws(paused, app, take
     assert (strip == cv2.imread(str(tmp_path / "a.png"), cv2.IMREAD_UNCHANGED)).all()
 
 
-def test_a_place_that_cannot_be_written_is_told(paused, take):
+def test_a_place_that_cannot_be_written_is_reported(paused, take):
     paused.session.names.folder = take / "inside"
     paused.press("Ctrl+S")
-    paused.is_told(take.name)
-    assert paused.session.inbox.shown[-1].severity == "error"
+    paused.is_reported(take.name)
+    assert paused.session.messages.shown[-1].severity == "error"
 
 
 def test_an_export_offers_a_name_and_follows_the_layout_and_marks(paused, take, tmp_path):
@@ -86,21 +86,21 @@ def test_an_export_offers_a_name_and_follows_the_layout_and_marks(paused, take, 
     assert dialog.name.text() == str(tmp_path / "saved" / "take-evtexture++.mp4")
     assert dialog.sides.text() == "Raw pixels beside EvTexture++"
     confirm(paused, dialog)
-    paused.is_told("wrote 3 frames")
+    paused.is_reported("wrote 3 frames")
     assert len(video_frames(tmp_path / "saved" / "take-evtexture++.mp4")) == 3
     results = list(evlive.upscale(take))[4:7]
-    paused.choose(paused.stage.titles[0], "Bicubic")
+    paused.choose(paused.image_view.titles[0], "Bicubic")
     dialog = export_dialog(paused, "both/")
     paused.click(dialog.switches["labels"])
     confirm(paused, dialog)
-    paused.is_told("both")
+    paused.is_reported("both")
     both = [np.hstack([bicubic(each.original.image), each.image]) for each in results]
     assert np.array_equal(pngs(tmp_path / "saved" / "both"), both)
     paused.press("3")
     dialog = export_dialog(paused, tmp_path / "alone.mp4")
     paused.choose(dialog.format, "PNGs")
     confirm(paused, dialog)
-    paused.is_told("alone")
+    paused.is_reported("alone")
     assert np.array_equal(pngs(tmp_path / "alone"), [each.image for each in results])
 
 
@@ -114,9 +114,9 @@ def test_an_export_takes_the_windows_settings_as_the_command_line_would(
     dialog = export_dialog(paused, tmp_path / "window")
     paused.click(dialog.switches["levels"])
     confirm(paused, dialog)
-    paused.is_told("wrote")
+    paused.is_reported("wrote")
     options = "--no-events", "--exposure", 12, "--sharpen", 0.5, "--slow", 2, "--left", "raw"
-    looks = "--labels", "--crop", paused.look.viewport.visible, "--levels", paused.look.levels
+    looks = "--labels", "--crop", paused.display.viewport.visible, "--levels", paused.display.levels
     app("export", take, "-o", tmp_path / "typed", *options, *looks).ok()
     assert np.array_equal(pngs(tmp_path / "window"), pngs(tmp_path / "typed"))
 
@@ -144,10 +144,10 @@ def test_an_export_tells_of_damage_as_the_command_line_does(pause_on, app, take,
     cut.write_bytes(take.read_bytes()[: take.stat().st_size * 3 // 4])
     said = app("export", cut, "-o", tmp_path / "typed").ok().err.splitlines()[:-1]
     user = pause_on(cut, 0)
-    user.session.inbox.log.clear()
+    user.session.messages.log.clear()
     confirm(user, export_dialog(user, "shown"))
-    user.is_told("wrote")
-    assert said and [line[10:] for line in user.session.inbox.log][:-1] == said
+    user.is_reported("wrote")
+    assert said and [line[10:] for line in user.session.messages.log][:-1] == said
 
 
 def test_an_export_shows_progress_and_can_be_cancelled(paused, tmp_path, monkeypatch):
@@ -157,5 +157,5 @@ def test_an_export_shows_progress_and_can_be_cancelled(paused, tmp_path, monkeyp
     paused.reads("Exporting 0 of 8", paused.window.status.exporting)
     paused.click(paused.window.status.cancel)
     gate.set()
-    paused.is_told("was cancelled")
+    paused.is_reported("was cancelled")
     assert not list(tmp_path.glob("*cancelled*"))

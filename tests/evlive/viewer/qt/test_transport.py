@@ -11,8 +11,8 @@ from evlive.backends.choice import Choice
 from evlive.engine.methods.loading import load_compared
 from evlive.engine.methods.network import NetworkMethod
 from evlive.packets import Frame
-from evlive.viewer import renderer
 from evlive.viewer.views import View
+from evlive.viewer.worker import renderer
 from tests.support.files import filmed, psnr, write
 from tests.support.formats import moved
 
@@ -62,7 +62,7 @@ def test_steps_go_through_frames_in_between_and_say_so(paused, take):
 
 def test_slow_playback_shows_the_frames_in_between_in_order(paused):
     paused.press("L", "[", "[", "Space")
-    paused.until(lambda: not paused.pipeline.wish.playing)
+    paused.until(lambda: not paused.pipeline.request.playing)
     assert paused.settle().position == 7
     positions = [each.position for each in paused.painted if not each.draft]
     assert positions == sorted(positions)
@@ -77,17 +77,17 @@ def test_nothing_is_drawn_across_a_pause(pause_on, tmp_path):
     user = pause_on(write(tmp_path / "a.aedat4", [*packets[:10], *moved(packets[10:], 5_000_000)]))
     user.press("Right")
     assert user.settle().position == 4
-    user.is_told("nothing is drawn across")
+    user.is_reported("nothing is drawn across")
 
 
 def test_play_loops_or_ends_at_the_chosen_speed(paused):
     paused.choose(paused.window.transport.speed, "2x")
     paused.press("Space")
     paused.until(lambda: (np.diff([each.frame.number for each in paused.painted]) < 0).any())
-    assert paused.pipeline.wish.speed == 2
+    assert paused.pipeline.request.speed == 2
     assert not any(each.is_between for each in paused.painted)
     paused.press("L")
-    paused.until(lambda: not paused.pipeline.wish.playing)
+    paused.until(lambda: not paused.pipeline.request.playing)
     assert paused.settle().frame.number == 7
 
 
@@ -113,14 +113,17 @@ def test_random_changes_leave_no_stale_picture_and_no_error(launch, long_take):
     session, player = user.session, user.session.player
     user.settle()
 
-    def check(moment):
-        wish = user.pipeline.wish
-        is_right = (list(moment.results), moment.scale) == (wish.models, wish.config.scale or 4)
-        is_there = wish.playing or moment.position == wish.position
+    def check(displayed):
+        request = user.pipeline.request
+        is_right = (list(displayed.results), displayed.scale) == (
+            request.models,
+            request.config.scale or 4,
+        )
+        is_there = request.playing or displayed.position == request.position
         if user.pipeline.is_settled and not (is_right and is_there):
-            stale.append(moment)
+            stale.append(displayed)
 
-    user.stage.painted.connect(check)
+    user.image_view.painted.connect(check)
     changes = [
         lambda: player.seek(rng.randrange(80)),
         lambda: player.step(rng.choice([-1, 1]), whole=rng.random() < 0.3),
@@ -135,4 +138,4 @@ def test_random_changes_leave_no_stale_picture_and_no_error(launch, long_take):
         user.settle() if rng.random() < 0.2 else user.bot.wait(rng.randrange(15))
     player.seek(Fraction(133, 4), pause=True)
     assert user.settle().position == Fraction(133, 4)
-    assert not stale and not session.inbox.log
+    assert not stale and not session.messages.log

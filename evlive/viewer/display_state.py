@@ -1,12 +1,12 @@
-"""How the moment is shown. Nothing here needs the inference thread."""
+"""How the display frame is shown. Nothing here needs the worker thread."""
 
 from dataclasses import dataclass, field
 
 from evlive.figures.crop import Crop
-from evlive.figures.levels import Levels
+from evlive.figures.tone_curve import ToneCurve
 from evlive.packets import Array, Size
 from evlive.viewer import pictures
-from evlive.viewer.moment import Moment
+from evlive.viewer.display_frame import DisplayFrame
 from evlive.viewer.pictures import Picture
 from evlive.viewer.pipeline import Pipeline
 from evlive.viewer.tone import DisplayTone
@@ -46,23 +46,23 @@ class Loupe:
 
 
 @dataclass
-class Look:
+class DisplayState:
     pipeline: Pipeline
     layout: str = SIDE_BY_SIDE
     flipped: bool = False
-    wipe: float = 0.5  # a share of the picture's width on the screen, so no zoom can lose it
+    wipe: float = 0.5  # a fraction of the picture's width on the screen, so no zoom can lose it
     span: str = pictures.FRAME_SPAN
     cursor: Point | None = None  # in sensor pixels
     tone: DisplayTone = field(default_factory=DisplayTone)
     viewport: Viewport = field(default_factory=Viewport)
     loupe: Loupe = field(default_factory=Loupe)
     _drawn: dict[tuple[View, str], Picture] = field(default_factory=dict)
-    _drawn_of: Moment | None = None
+    _drawn_of: DisplayFrame | None = None
 
     @property
-    def moment(self) -> Moment:
-        assert self.pipeline.moment
-        return self.pipeline.moment
+    def displayed(self) -> DisplayFrame:
+        assert self.pipeline.displayed
+        return self.pipeline.displayed
 
     @property
     def sides(self) -> list[int]:
@@ -72,45 +72,45 @@ class Look:
 
     @property
     def views(self) -> list[View]:
-        return [self.pipeline.wish.views[side] for side in self.sides]
+        return [self.pipeline.request.views[side] for side in self.sides]
 
     @property
-    def levels(self) -> Levels:
-        return self.tone.levels(self.moment.levels)
+    def levels(self) -> ToneCurve:
+        return self.tone.levels(self.displayed.levels)
 
     def picture(self, view: View) -> Picture:
-        if self._drawn_of is not self.moment:
-            self._drawn_of = self.moment
+        if self._drawn_of is not self.displayed:
+            self._drawn_of = self.displayed
             self._drawn = {}
         if (view, self.span) not in self._drawn:
-            self._drawn[view, self.span] = pictures.draw(view, self.moment, self.span)
+            self._drawn[view, self.span] = pictures.draw(view, self.displayed, self.span)
         return self._drawn[view, self.span]
 
     def toned(self, view: View, image: Array) -> Array:
         levels = self.levels
-        return levels.applied(image) if view.is_photo and levels != Levels() else image
+        return levels.applied(image) if view.is_photo and levels != ToneCurve() else image
 
     def cropped(self, view: View, crop: Crop) -> Array:
-        return self.toned(view, crop.of(self.picture(view).image, self.moment.frame.size))
+        return self.toned(view, crop.of(self.picture(view).image, self.displayed.frame.size))
 
     def note(self, view: View) -> str:
         """What a label must add, so that the picture is not taken for something else."""
-        moment = self.moment
-        if not pictures.is_ready(view, moment):
+        displayed = self.displayed
+        if not pictures.is_ready(view, displayed):
             return "bicubic until it is ready" if view.is_photo else "not ready yet"
         if view.kind == "events":
-            start_us, end_us = pictures.span_of(moment, self.span)
+            start_us, end_us = pictures.span_of(displayed, self.span)
             return f"{round((end_us - start_us) / 1000, 1):g} ms"
-        wish = self.pipeline.wish
+        request = self.pipeline.request
         # While it plays, one note for all pictures, as one that came and went would flicker.
-        is_slowed = wish.plays_between and self.pipeline.recording is not None
+        is_slowed = request.plays_between and self.pipeline.recording is not None
         if not view.needs_model:
-            return "nearest frame" if moment.is_between or is_slowed else ""
+            return "nearest frame" if displayed.is_between or is_slowed else ""
         notes = {
             f"in between: {DRAWN_NOTE}": is_slowed,
-            DRAWN_NOTE: moment.is_between and not is_slowed,
-            "without events": moment.timing.withheld or not wish.config.use_events,
-            "refining…": moment.draft,
+            DRAWN_NOTE: displayed.is_between and not is_slowed,
+            "without events": displayed.timing.withheld or not request.config.use_events,
+            "refining…": displayed.draft,
         }
         return ", ".join(note for note, holds in notes.items() if holds)
 
@@ -121,13 +121,13 @@ class Look:
             self.loupe.place = self.cursor
 
     def reading(self, view: View, place: Point) -> str:
-        width, height = self.moment.frame.size
-        if not (pictures.is_ready(view, self.moment) and place[0] < width and place[1] < height):
+        width, height = self.displayed.frame.size
+        if not (pictures.is_ready(view, self.displayed) and place[0] < width and place[1] < height):
             return ""
         return self.picture(view).reading(place[0] / width, place[1] / height)
 
     def describe_cursor(self) -> str:
-        if not (self.cursor and self.pipeline.moment):
+        if not (self.cursor and self.pipeline.displayed):
             return ""
         readings = (f"{view.short_title}: {self.reading(view, self.cursor)}" for view in self.views)
         return "   ".join([f"x {int(self.cursor[0])}, y {int(self.cursor[1])}", *readings])

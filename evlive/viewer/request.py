@@ -1,4 +1,4 @@
-"""What the window asks of the inference thread. All of it is frozen."""
+"""What the window asks of the worker thread. All of it is frozen."""
 
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -19,7 +19,7 @@ class Origin:
 
 
 @dataclass(frozen=True)
-class Wish:
+class RenderRequest:
     """A new generation ends the work on the former one, whose late pictures are thrown away."""
 
     origin: Origin | None = None
@@ -33,7 +33,7 @@ class Wish:
     between: bool = True  # whether steps and slow playback go through frames in between
     generation: int = 0
 
-    def showing(self, side: int, view: View) -> "Wish":
+    def showing(self, side: int, view: View) -> "RenderRequest":
         left, right = self.views
         config = replace(self.config, model=view.model) if view.model else self.config
         return replace(self, views=(left, view) if side else (view, right), config=config)

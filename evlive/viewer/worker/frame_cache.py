@@ -10,7 +10,7 @@ from evlive.errors import Report
 from evlive.packets import Packet
 from evlive.playback import WARM_UP_FRAMES, timed_packets
 from evlive.recordings.recording import Recording
-from evlive.viewer.renderer import Rendered, Renderer
+from evlive.viewer.worker.renderer import Rendered, Renderer
 
 KEPT_FRAMES = 12
 NEAR_FRAMES = 2  # that are rendered on the way to a frame, before a fresh start is quicker
@@ -31,7 +31,7 @@ class Pass:
         return not self.first or number - self.first >= WARM_UP_FRAMES
 
 
-class Reel:
+class FrameCache:
     def __init__(
         self, recording: Recording, renderer: Renderer, timing: Timing, report: Report
     ) -> None:

@@ -18,7 +18,7 @@ MAX_GAMMA = 2.2
 
 
 @dataclass(frozen=True)
-class Levels:
+class ToneCurve:
     """Grey level `black` is shown as 0 and `white` as 255. A gamma above 1 lifts the shadows."""
 
     black: float = 0
@@ -30,7 +30,7 @@ class Levels:
             raise EvliveError("levels need 0 <= black < white <= 255, and a gamma from 0.1 to 10")
 
     @classmethod
-    def fitted(cls, frames: Iterable[Array]) -> "Levels":
+    def fitted(cls, frames: Iterable[Array]) -> "ToneCurve":
         """Fit to measured frames, never to a result, so that every method is shown alike."""
         counts = np.zeros(256)
         for frame in frames:

@@ -1,11 +1,11 @@
-"""What the inference thread gives the window: all that is known of one instant."""
+"""What the worker thread gives the window: all that is known of one instant."""
 
 from dataclasses import dataclass, field
 from fractions import Fraction
 
 from evlive.calibration_files.use import NO_CALIBRATION, Calibration
 from evlive.engine.timing.timing import AS_GIVEN, Timing
-from evlive.figures.levels import Levels
+from evlive.figures.tone_curve import ToneCurve
 from evlive.packets import Array, Frame
 
 
@@ -21,7 +21,7 @@ class Running:
 
 
 @dataclass(frozen=True, eq=False)
-class Moment:
+class DisplayFrame:
     frame: Frame  # as measured; of an instant between two frames, the nearer one
     position: Fraction  # in a recording's frames
     time_us: int
@@ -33,7 +33,7 @@ class Moment:
     calibration: Calibration = NO_CALIBRATION
     timing: Timing = AS_GIVEN
     running: Running = field(default_factory=Running)
-    levels: Levels = field(default_factory=Levels)  # fitted to the source
+    levels: ToneCurve = field(default_factory=ToneCurve)  # fitted to the source
     draft: bool = False  # a better picture of this instant is on its way
     arrived_at: float | None = None  # when the frame came in, if it came in real time
 

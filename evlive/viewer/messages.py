@@ -16,26 +16,28 @@ MAX_SHOWN, MAX_LOGGED = 3, 500
 
 
 @dataclass(frozen=True, eq=False)
-class Remark:
+class Message:
     text: str
     severity: Severity = "news"
     choices: dict[str, Callable[[], object]] = field(default_factory=dict)  # ways on, by name
-    told_at: float = field(default_factory=time.monotonic)
+    reported_at: float = field(default_factory=time.monotonic)
 
 
-class Inbox:
+class MessageLog:
     """Errors stay until they are dismissed. All that was told stays in the log."""
 
     def __init__(self) -> None:
-        self._shown: list[Remark] = []
+        self._shown: list[Message] = []
         self.log: deque[str] = deque(maxlen=MAX_LOGGED)
 
     @property
-    def shown(self) -> list[Remark]:
+    def shown(self) -> list[Message]:
         now = time.monotonic()
-        return [each for each in self._shown if now - each.told_at < SHOWN_SECONDS[each.severity]]
+        return [
+            each for each in self._shown if now - each.reported_at < SHOWN_SECONDS[each.severity]
+        ]
 
-    def tell(
+    def report(
         self,
         text: str,
         severity: Severity = "news",
@@ -45,9 +47,9 @@ class Inbox:
         earlier = [each for each in self.shown if each.text != text]
         if len(earlier) == MAX_SHOWN:
             earlier.remove(min(earlier, key=lambda each: SHOWN_SECONDS[each.severity]))
-        self._shown = [*earlier, Remark(text, severity, choices or {})]
+        self._shown = [*earlier, Message(text, severity, choices or {})]
 
-    def dismiss(self, message: Remark | None = None) -> None:
+    def dismiss(self, message: Message | None = None) -> None:
         """Without a message, all."""
         self._shown = [each for each in self._shown if message not in (None, each)]
 
@@ -57,4 +59,4 @@ class Inbox:
         try:
             yield
         except (EvliveError, OSError) as error:
-            self.tell(one_line(error), "error")
+            self.report(one_line(error), "error")

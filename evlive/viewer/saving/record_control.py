@@ -2,21 +2,21 @@
 
 from evlive.cameras.capture import Capture
 from evlive.cameras.recorder import Recorder
-from evlive.viewer.inbox import Inbox
+from evlive.viewer.messages import MessageLog
 from evlive.viewer.pipeline import Pipeline
 from evlive.viewer.saving.names import Names
 
 
-class Taker:
-    def __init__(self, pipeline: Pipeline, inbox: Inbox, names: Names) -> None:
+class RecordControl:
+    def __init__(self, pipeline: Pipeline, messages: MessageLog, names: Names) -> None:
         self._pipeline = pipeline
-        self._inbox = inbox
+        self._messages = messages
         self._names = names
         self._capture: Capture | None = None
         self.recorder: Recorder | None = None
 
     def toggle(self) -> None:
-        with self._inbox.guarded():
+        with self._messages.guarded():
             self.finish() if self.recorder else self._start()
 
     def poll(self) -> None:
@@ -32,7 +32,7 @@ class Taker:
             return ""
         capture.record_to(None)
         summary = recorder.finish()
-        self._inbox.tell(summary)
+        self._messages.report(summary)
         return summary
 
     def _start(self) -> None:
@@ -41,4 +41,4 @@ class Taker:
             self.recorder = Recorder(self._names.for_take(), camera.info)
             self._capture = capture
             capture.record_to(self.recorder)
-            self._inbox.tell(f"Recording to {self.recorder.path}")
+            self._messages.report(f"Recording to {self.recorder.path}")

@@ -21,7 +21,7 @@ def exported(path, **options):
 def test_each_side_shows_any_view_of_the_same_instant_under_its_label(paused, take):
     result, seen = exported(take), {}
     for title in "Bicubic", "EDI", "EFSR-Net", "Difference from bicubic", "Raw pixels":
-        paused.choose(paused.stage.titles[0], title)
+        paused.choose(paused.image_view.titles[0], title)
         seen[title], right = paused.images()
         assert (right == result.image).all()
         assert paused.labels() == [(title, ""), ("EvTexture++", "")]
@@ -32,8 +32,8 @@ def test_each_side_shows_any_view_of_the_same_instant_under_its_label(paused, ta
     assert (seen["EFSR-Net"] == exported(take, model="efsr-net").image).all()
     difference = 128 + 4 * (result.image.astype(int) - plain)
     assert (seen["Difference from bicubic"] == difference.clip(0, 255)).all()
-    for slot, title in enumerate(paused.stage.titles):
-        assert paused.stage.picture_box(slot).contains(title.geometry())
+    for slot, title in enumerate(paused.image_view.titles):
+        assert paused.image_view.picture_box(slot).contains(title.geometry())
 
 
 @pytest.mark.parametrize("layout", "123")
@@ -49,43 +49,45 @@ def test_holding_f_swaps_the_labels_with_the_pictures(paused, layout):
 
 
 def test_the_wipe_drags_and_no_zoom_takes_it_off_the_screen(paused):
-    stage = paused.stage
+    image_view = paused.image_view
     paused.press("3")
     right = paused.screen()
     paused.bot.keyPress(paused.window, "F")
     left = paused.screen()
     paused.bot.keyRelease(paused.window, "F")
     paused.press("2")
-    paused.drag(stage, paused.point(32, 20), stage.on_screen((16, 20)).toPoint())
-    edge, wiped = stage.wipe_x - stage.picture_box(0).left(), paused.screen()
+    paused.drag(image_view, paused.point(32, 20), image_view.on_screen((16, 20)).toPoint())
+    edge, wiped = image_view.wipe_x - image_view.picture_box(0).left(), paused.screen()
     assert edge == pytest.approx(left.shape[1] / 4, abs=1)
     assert (wiped[:, : edge - 15] == left[:, : edge - 15]).all()
     assert (wiped[:, edge + 15 :] == right[:, edge + 15 :]).all()
-    paused.scroll(stage, paused.point(60, 40), 12)
-    assert paused.look.viewport.visible.x > 16
-    assert pixels_of(stage)[100:200, stage.wipe_x].min() > 230
+    paused.scroll(image_view, paused.point(60, 40), 12)
+    assert paused.display.viewport.visible.x > 16
+    assert pixels_of(image_view)[100:200, image_view.wipe_x].min() > 230
 
 
 def test_zoom_and_pan_hold_both_sides_stay_crisp_and_are_read_out(paused):
-    viewport, readout = paused.look.viewport, paused.window.tool_bar.zoom
-    assert readout.text() == f"Fit {paused.stage.picture_box(0).width() / 64:.0%}"
+    viewport, readout = paused.display.viewport, paused.window.tool_bar.zoom
+    assert readout.text() == f"Fit {paused.image_view.picture_box(0).width() / 64:.0%}"
     at = paused.point(20, 20, slot=1)
-    paused.scroll(paused.stage, at, 6)
-    assert (paused.stage.on_screen((20, 20), 1).toPoint() - at).manhattanLength() < 8
+    paused.scroll(paused.image_view, at, 6)
+    assert (paused.image_view.on_screen((20, 20), 1).toPoint() - at).manhattanLength() < 8
     paused.choose(readout, "3200%")
     paused.reads("3200%", readout)
     corner = viewport.corner
-    paused.drag(paused.stage, QPoint(300, 300), QPoint(236, 268))
+    paused.drag(paused.image_view, QPoint(300, 300), QPoint(236, 268))
     assert np.subtract(viewport.corner, corner) == pytest.approx([2, 1])
     raw, result = paused.screen(0), paused.screen(1)
-    assert set(np.unique(raw)) <= set(paused.look.levels.table[paused.settle().frame.image].ravel())
+    assert set(np.unique(raw)) <= set(
+        paused.display.levels.table[paused.settle().frame.image].ravel()
+    )
     assert np.corrcoef(raw.ravel(), result.ravel())[0, 1] > 0.8
     paused.press("0")
     assert viewport.visible.width == 64
 
 
 def test_the_events_view_counts_over_the_chosen_span_and_the_cursor_reads_it(paused):
-    paused.choose(paused.stage.titles[0], "Events")
+    paused.choose(paused.image_view.titles[0], "Events")
     events, frame = events_in(filmed()), paused.settle().frame
     for span, start_us, end_us in (
         ("One frame", frame.end_us - 40_000, frame.end_us),
@@ -96,7 +98,7 @@ def test_the_events_view_counts_over_the_chosen_span_and_the_cursor_reads_it(pau
         paused.choose(paused.window.settings_panel.span, span)
         inside, counts = events_between(events, start_us, end_us), np.zeros((48, 64, 2), int)
         np.add.at(counts, (inside["y"], inside["x"], inside["polarity"]), 1)
-        assert (paused.look.picture(paused.look.views[0]).values == counts).all()
+        assert (paused.display.picture(paused.display.views[0]).values == counts).all()
         assert paused.labels()[0] == ("Events", f"{(end_us - start_us) // 1000} ms")
     y, x = np.unravel_index(counts[12:].sum(axis=2).argmax(), (36, 64))
     paused.point(x + 0.5, y + 12.5)
@@ -109,7 +111,7 @@ def test_the_disagreement_has_a_colour_bar_and_the_cursor_reads_the_error(paused
     paused.point(10.6, 20.6, slot=1)
     readings = f"x 10, y 20   Raw pixels: {raw[20, 10]}   EvTexture++: {result[82, 42]}"
     paused.reads(readings, paused.window.status.pointer)
-    paused.choose(paused.stage.titles[0], "Disagreement")
+    paused.choose(paused.image_view.titles[0], "Disagreement")
     error = cv2.absdiff(cv2.resize(result, SIZE, interpolation=cv2.INTER_AREA), raw)
     paused.point(10.6, 20.6)
     paused.reads(f"Disagreement: off by {error[20, 10]}", paused.window.status.pointer)
@@ -122,7 +124,7 @@ def test_the_loupe_shows_the_same_pixels_in_every_view(paused, take):
     paused.press("Z")
     paused.settle()
     tray = paused.window.loupe
-    paused.click(paused.stage, paused.point(20.2, 30.2))
+    paused.click(paused.image_view, paused.point(20.2, 30.2))
     paused.point(50, 20)  # it is pinned
     paused.scroll(tray, QPoint(50, 50), 1)
     result, pixels = exported(take), pixels_of(tray)
@@ -137,7 +139,7 @@ def test_the_loupe_shows_the_same_pixels_in_every_view(paused, take):
         x, y, width, height = tray.tile(titles.index(title)).toRect().getRect()
         tile = pixels[y : y + height, x : x + width, 0]
         enlarged = cv2.resize(crop, tile.shape, interpolation=cv2.INTER_NEAREST_EXACT)
-        assert (tile == paused.look.levels.applied(enlarged)).mean() > 0.9
+        assert (tile == paused.display.levels.applied(enlarged)).mean() > 0.9
     paused.press("Space")
     assert list(paused.settle().results) == ["evtexture++"]
 
@@ -170,7 +172,7 @@ def test_undistortion_applies_to_both_sides(paused, take, tmp_path):
     assert (right == exported(take, calibration=tmp_path / "lens.json", undistort=True).image).all()
     reduced = cv2.resize(right, SIZE, interpolation=cv2.INTER_AREA)
     assert cv2.PSNR(reduced, left) > cv2.PSNR(reduced, exported(take).original.image) + 3
-    paused.choose(paused.stage.titles[0], "Events")
+    paused.choose(paused.image_view.titles[0], "Events")
     assert paused.screen().any()
 
 

@@ -1,4 +1,4 @@
-"""Runs the models that a wish needs, all on the same windows."""
+"""Runs the models that a request needs, all on the same windows."""
 
 from collections import OrderedDict
 from dataclasses import dataclass, replace
@@ -20,22 +20,22 @@ from evlive.models.card import Model
 from evlive.models.catalogue import BASELINES, BICUBIC, DEFAULT_SCALE, has_weights
 from evlive.packets import NO_EVENTS, Array, Size, events_between
 from evlive.source import SourceInfo
-from evlive.viewer.moment import Moment, Running
+from evlive.viewer.display_frame import DisplayFrame, Running
 from evlive.viewer.pictures import LONGEST_SPAN_US
-from evlive.viewer.wish import Wish
+from evlive.viewer.request import RenderRequest
 
 KEPT_METHODS = 6  # so that switching back is instant
 
 
-def config_for(model: str, wish: Wish) -> Config:
+def config_for(model: str, request: RenderRequest) -> Config:
     """A model's folder brings its own size, and the scale nearest to the one that is wanted."""
-    config = wish.config.for_model(model)
+    config = request.config.for_model(model)
     if model in BASELINES or names_function(model):
         return config
     if model not in NETWORKS:
         scale = Model.open(Path(model)).nearest_to(config.scale).card.scale
         return replace(config, scale=scale if scale == config.scale else None, size=None)
-    is_extra = model not in wish.side_models  # a size that it lacks must not spoil the others
+    is_extra = model not in request.side_models  # a size that it lacks must not spoil the others
     if is_extra and config.size and not has_weights(model, config.size, DEFAULT_SCALE):
         return replace(config, size=None)
     return config
@@ -46,12 +46,12 @@ class Rendered:
     """One frame, as every running model upscaled it."""
 
     upscaled: dict[str, UpscaledFrame]
-    moment: Moment
-    is_first: bool  # nothing earlier belongs to its stretch of time
+    displayed: DisplayFrame
+    is_first: bool  # nothing earlier belongs to its segment of time
 
     @property
     def number(self) -> int:
-        return self.moment.frame.number
+        return self.displayed.frame.number
 
 
 class Pair:
@@ -65,19 +65,19 @@ class Pair:
             for model, upscaled in after.upscaled.items()
         }
         self.is_drawable = all(each.drawable for each in self._intervals.values())
-        self.remark = max((each.message() for each in self._intervals.values()), default="")
+        self.message = max((each.message() for each in self._intervals.values()), default="")
 
-    def at(self, share: Fraction) -> Moment:
+    def at(self, fraction: Fraction) -> DisplayFrame:
         """Where nothing can be drawn, the nearer frame stands in."""
-        before, after = self.before.moment, self.after.moment
-        nearer = after if 2 * share > 1 else before
-        if not (share and self.is_drawable):
+        before, after = self.before.displayed, self.after.displayed
+        nearer = after if 2 * fraction > 1 else before
+        if not (fraction and self.is_drawable):
             return nearer
-        time_us = before.time_us + round(share * (after.time_us - before.time_us))
+        time_us = before.time_us + round(fraction * (after.time_us - before.time_us))
         return replace(
             after,
             frame=nearer.frame,
-            position=before.position + share * (after.position - before.position),
+            position=before.position + fraction * (after.position - before.position),
             time_us=time_us,
             results={model: each.image_at(time_us) for model, each in self._intervals.items()},
         )
@@ -90,27 +90,36 @@ class Renderer:
         self._running: dict[str, Method] = {}
         self._calibrated_for: object = None
         self._with_events = True
-        self._previous: Moment | None = None
+        self._previous: DisplayFrame | None = None
         self.calibration = NO_CALIBRATION
         self.event_count = 0
         self.scale = DEFAULT_SCALE
 
     def prepare(
-        self, wish: Wish, source: SourceInfo, frame_size: Size, pace: CameraPace | None = None
+        self,
+        request: RenderRequest,
+        source: SourceInfo,
+        frame_size: Size,
+        pace: CameraPace | None = None,
     ) -> None:
-        """Load and compile what the wish needs. A camera's `pace` may choose a smaller size."""
-        wanted = [getattr(wish.config, name) for name in option_names(Section.CALIBRATION)], source
+        """Load and compile what the request needs. A camera's `pace` may choose a smaller size."""
+        wanted = (
+            [getattr(request.config, name) for name in option_names(Section.CALIBRATION)],
+            source,
+        )
         if self._calibrated_for != wanted:
-            self.calibration = load_calibration(wish.config, source, self._report)
+            self.calibration = load_calibration(request.config, source, self._report)
             self._calibrated_for = wanted
-        self._running = {model: self._load(config_for(model, wish), pace) for model in wish.models}
+        self._running = {
+            model: self._load(config_for(model, request), pace) for model in request.models
+        }
         methods = list(self._running.values())
         for method in methods:
             method.prepare(frame_size)
         self.event_count = max((each.event_count(source.size) for each in methods), default=0)
-        self.scale = methods[0].scale if methods else wish.config.scale or DEFAULT_SCALE
-        self._with_events = wish.config.use_events
-        self.set_sharpen(wish.config.sharpen)
+        self.scale = methods[0].scale if methods else request.config.scale or DEFAULT_SCALE
+        self._with_events = request.config.use_events
+        self.set_sharpen(request.config.sharpen)
 
     def set_sharpen(self, sharpen: float | None) -> None:
         for method in self._running.values():
@@ -130,7 +139,7 @@ class Renderer:
             for model, method in self._running.items()
         }
         frame = window.frame
-        moment = Moment(
+        displayed = DisplayFrame(
             frame,
             Fraction(frame.number),
             frame.middle_us,
@@ -142,9 +151,9 @@ class Renderer:
             timing=timing,
             running=self._describe(),
         )
-        self._previous = moment
+        self._previous = displayed
         results = {model: each.image for model, each in upscaled.items()}
-        return Rendered(upscaled, replace(moment, results=results), window.first)
+        return Rendered(upscaled, replace(displayed, results=results), window.first)
 
     def _recent_events(self, window: Window) -> tuple[Array, ...]:
         """Windows overlap, so each adds only what is new."""

@@ -1,1 +1,0 @@
-"""How the inference thread turns a recording or a camera into moments."""
