@@ -56,8 +56,18 @@ class Target:
     def output(self, overwrite: bool = False, inputs: Iterable[Path] = ()) -> "Output":
         from evlive.files import OutputFile, OutputFolder
 
-        kind = OutputFolder if self.is_folder else OutputFile
-        return kind(self.path, overwrite, inputs, self._earlier)
+        if self.is_folder:
+            return OutputFolder(
+                self.path, overwrite, inputs, self._earlier, manifest=self._manifest
+            )
+        return OutputFile(self.path, overwrite, inputs, self._earlier)
+
+    @property
+    def _manifest(self) -> str:
+        from evlive.export.sinks.euroc import EUROC_MANIFEST
+        from evlive.files.manifest import MANIFEST
+
+        return EUROC_MANIFEST if self.format == EUROC else MANIFEST
 
     def _earlier(self, place: Path) -> list[Path]:
         from evlive.export.intrinsics import earlier_intrinsics

@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from evlive.errors import EvliveError
+from evlive.files.manifest import write_manifest
 from evlive.files.moves import Fingerprint, Move, fingerprint, move_all, move_to_free_name
 from evlive.files.signals import uninterrupted
 from evlive.files.stage import locked, place_of
@@ -30,6 +31,11 @@ class Output(ABC):
     """Entering takes the lock and makes every check, so enter before the long work.
 
     Write to `partial`. Leaving puts that in place; leaving by an exception discards it.
+
+    Only this class decides what may be replaced. That takes `overwrite`, and then it is
+    - the files that `earlier` shows to be evlive's own, and
+    - the file at `path`, if the user `named` it and it is not in an input's folder,
+    but never an input.
     """
 
     partial: Path
@@ -41,13 +47,21 @@ class Output(ABC):
         overwrite: bool = False,
         inputs: Iterable[Path] = (),
         earlier: Earlier = _nothing,
+        *,
+        named: bool = True,
+        manifest: str | None = None,
     ) -> None:
+        """A folder's `manifest` is the file that gets its `provenance` and the checksums."""
         self.path = path
+        self.provenance: dict[str, Any] = {}
         self.published = False
         self._overwrite = overwrite
         self._inputs = list(inputs)
         self._earlier = earlier
+        self._named = named
+        self._manifest = manifest
         self._old: dict[Path, Fingerprint | None] = {}
+        self._is_foreign = False  # whether `path` is a file that evlive did not write
 
     def __enter__(self) -> Self:
         self._stack = ExitStack()
@@ -59,17 +73,14 @@ class Output(ABC):
 
     def part(self, name: str) -> Path:
         """Where to write a file of this name: in an output folder, or beside an output file."""
-        if self._is_strangers(self._home / name):
-            raise EvliveError(
-                f"{self._as_typed(self._home / name)} is in the way, and is not from an earlier "
-                "run of this command; move it, or choose another output"
-            )
+        if self._is_users(self._home / name):
+            raise self._in_the_way(self._home / name)
         path = self._new / name
         path.parent.mkdir(parents=True, exist_ok=True)
         return path
 
     def spare(self, inputs: Iterable[Path]) -> None:
-        """Refuse to go on if one of these would be replaced."""
+        """Refuse to go on if one of these, or a file of theirs, would be replaced."""
         identities = {_identity(path) for path in inputs if path.exists()}
         for path in self._place, *self._old:
             if path.exists() and _identity(path) in identities:
@@ -77,6 +88,14 @@ class Output(ABC):
                     f"{self._as_typed(path)} is an input, and is never replaced; "
                     "choose another output"
                 )
+        if self._is_foreign:
+            typed = Path(os.path.normpath(self.path.absolute()))  # it may lead through a link
+            for folder in (*typed.parents, *self._place.parents):
+                if folder.exists() and _identity(folder) in identities:
+                    raise EvliveError(
+                        f"{self.path} is part of the input {folder.name}, and is never replaced; "
+                        "choose another output"
+                    )
 
     def publish(self) -> None:
         """Put the output in place now, and keep the lock. An open file can go on growing."""
@@ -98,14 +117,16 @@ class Output(ABC):
 
     @contextmanager
     def _claimed(self) -> Iterator[None]:
-        with locked(self.path) as self._stage:
+        with locked(self.path) as self._staging:
             self._place = place_of(self.path)
-            self._new = self._stage / "new"
+            self._new = self._staging / "new"
             try:
                 self._new.mkdir()
                 self._prepare()
                 self._check()
                 yield
+                if self._manifest:
+                    write_manifest(self._new, self._manifest, self.provenance)
                 self.publish()
             except KeyboardInterrupt as stop:
                 stop.add_note(self._state())
@@ -119,11 +140,21 @@ class Output(ABC):
 
     def _check(self) -> None:
         self.spare(self._inputs)
+        if self._is_foreign and not self._named:
+            raise self._in_the_way(self._place)
         if self._old and not self._overwrite:
             raise EvliveError(
                 f"{self._as_typed(next(iter(self._old)))} exists; "
                 "choose another output, or pass --overwrite"
             )
+        if self._manifest:
+            self.part(self._manifest)  # a clash shows before the work
+
+    def _in_the_way(self, path: Path) -> EvliveError:
+        return EvliveError(
+            f"{self._as_typed(path)} is in the way, and is not as an earlier run of this command "
+            "left it; move it, or choose another output"
+        )
 
     def _note_old(self, paths: Iterable[Path]) -> None:
         """A table of contents may be damaged or foreign, so it counts only within its folder."""
@@ -132,14 +163,14 @@ class Output(ABC):
             if inside and (path.is_symlink() or path.is_file()):
                 self._old[path] = fingerprint(path)
 
-    def _is_strangers(self, path: Path) -> bool:
+    def _is_users(self, path: Path) -> bool:
         return fingerprint(path) not in (None, self._old.get(path))
 
     def _arrivals(self) -> list[Path]:
-        """The new files' names. Raises if a stranger has taken one of them."""
+        """The new files' names. Raises if another file has taken one of them."""
         names = [path.relative_to(self._new) for path in files_under(self._new)]
         for name in names:
-            if self._is_strangers(self._home / name):
+            if self._is_users(self._home / name):
                 raise FileExistsError(errno.EEXIST, "File exists", str(self._home / name))
         return names
 
@@ -149,7 +180,7 @@ class Output(ABC):
 
     def _moves(self, leaving: list[Path], arriving: list[Path], home: Path) -> list[Move]:
         out = [
-            (home / path.relative_to(self._home), self._stage / "old" / str(number))
+            (home / path.relative_to(self._home), self._staging / "old" / str(number))
             for number, path in enumerate(leaving)
         ]
         return out + [(self._new / name, home / name) for name in arriving]
@@ -158,7 +189,7 @@ class Output(ABC):
         if error.filename is None:
             return error.errno in NO_ROOM
         path = Path(os.fsdecode(error.filename))
-        return path.is_relative_to(self._stage) or path == self._place or path in self._old
+        return path.is_relative_to(self._staging) or path == self._place or path in self._old
 
     def _state(self) -> str:
         if self.published:
@@ -181,7 +212,7 @@ class Output(ABC):
 
 
 class OutputFile(Output):
-    """`overwrite` lets it replace the file at `path`, and the `earlier` ones beside that."""
+    """One file, and companions beside it."""
 
     def _prepare(self) -> None:
         if self.path.exists() and not self.path.is_file():
@@ -189,7 +220,9 @@ class OutputFile(Output):
             raise EvliveError(f"{self.path} is {kind}; choose another name")
         self._home = self._place.parent
         self.partial = self._new / self._place.name
-        self._note_old([self._place, *self._earlier(self._place)])
+        earlier = list(self._earlier(self._place))
+        self._note_old([self._place, *earlier])
+        self._is_foreign = self._place in self._old and self._place not in earlier
 
     def _swap(self) -> None:
         own = Path(self._place.name)
@@ -199,7 +232,7 @@ class OutputFile(Output):
             leaving.remove(self._place)
             with suppress(OSError):  # not every disk has permissions
                 shutil.copymode(self._place, self.partial)
-        move_all(self._moves(leaving, arriving, self._home), self._stage, replaces)
+        move_all(self._moves(leaving, arriving, self._home), self._staging, replaces)
 
     def _set_aside(self) -> Path:
         alone = files_under(self._new) == [self.partial]
@@ -231,8 +264,8 @@ class OutputFolder(Output):
         leaving = self._departures()
         if not arriving:
             return
-        with behind_stand_in(self._place, set(leaving), self._new, self._stage) as home:
-            move_all(self._moves(leaving, arriving, home), self._stage)
+        with behind_stand_in(self._place, set(leaving), self._new, self._staging) as home:
+            move_all(self._moves(leaving, arriving, home), self._staging)
         for folder in sorted({each for path in leaving for each in path.parents}, reverse=True):
             if self._place in folder.parents:
                 with suppress(OSError):  # fails, as it should, unless the folder is now empty
@@ -242,7 +275,7 @@ class OutputFolder(Output):
         return -len(name.parts), (self._new / name).lstat().st_mtime_ns
 
     def _set_aside(self) -> Path:
-        inside = self._stage.parent == self._place
+        inside = self._staging.parent == self._place
         place = unused_name(self._place / "output" if inside else self._place)
         move_to_free_name(self._new, place)
         return place

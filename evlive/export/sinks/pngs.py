@@ -8,6 +8,7 @@ from typing import TextIO
 from evlive.export.backlog import Backlog
 from evlive.export.intrinsics import earlier_intrinsics
 from evlive.export.sinks.base import Sink
+from evlive.files.manifest import MANIFEST, unchanged_files
 from evlive.files.outputs import Output
 from evlive.files.png import is_own_png, png_bytes
 from evlive.packets import Array, Result
@@ -52,15 +53,18 @@ class PngFolder(PngSink):
 
 
 def earlier_pngs(folder: Path) -> list[Path]:
-    """An export is known by its table, which lists the frames."""
+    return unchanged_files(folder, MANIFEST) or _without_manifest(folder)
+
+
+def _without_manifest(folder: Path) -> list[Path]:
+    """An earlier release's export is known by its table, and its frames by their signature."""
     rows = table_rows(folder / TABLE, HEADER)
     if not (names := [row[0] for row in rows]):
         return []
     if any(name != f"{number:06}.png" for number, name in enumerate(names)):
         return []
-    frames = [folder / name for name in names]
-    # Version 0.1 did not sign its frames. Among signed ones, any other was put there since.
-    return [folder / TABLE, *(own_pngs(frames) or frames), *earlier_intrinsics(folder)]
+    frames = own_pngs(folder / name for name in names)
+    return [folder / TABLE, *frames, *earlier_intrinsics(folder)]
 
 
 def own_pngs(paths: Iterable[Path]) -> list[Path]:

@@ -39,7 +39,7 @@ def test_a_png_folder_has_every_frame_and_its_times_as_the_api_gives_them(export
         [f"{k:06}.png", str(each.timestamp_us), "10000"]
         for k, each in enumerate(frames_in(filmed()))
     ]
-    assert len(list((tmp_path / "out").iterdir())) == 9
+    assert len(list((tmp_path / "out").iterdir())) == 10
 
 
 def test_a_range_side_by_side_shows_what_the_whole_export_does(export, take, tmp_path):

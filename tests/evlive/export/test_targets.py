@@ -8,6 +8,7 @@ import pytest
 
 from evlive.cli.main import main
 from evlive.engine.methods.bicubic import BicubicMethod
+from evlive.files.png import png_bytes
 from tests.support.commands import caller, finish, start, wait_until
 from tests.support.exports import (
     read_back,
@@ -36,6 +37,7 @@ def test_a_reused_folder_never_mixes_two_runs(export, tmp_path):
     assert sorted(each.name for each in tmp_path.iterdir()) == [
         "000000.png",
         "000001.png",
+        "evlive.json",
         "notes.txt",
         "timestamps.csv",
     ]
@@ -94,15 +96,64 @@ def test_an_earlier_exports_intrinsics_go_with_it(quick, tmp_path, lens_file, na
     (intrinsics,) = tmp_path.rglob("*intrinsics.json")
     quick(tmp_path / name, "--overwrite", "--calibration", intrinsics).refused("is an input")
     quick(tmp_path / name, "--overwrite").ok()
-    assert not [*tmp_path.rglob("*.json"), *tmp_path.rglob("*.txt")]
+    assert not [*tmp_path.rglob("*intrinsics.json"), *tmp_path.rglob("*.txt")]
 
 
-def test_an_export_with_unsigned_frames_is_replaced_too(quick, tmp_path):
+def as_released(folder):
+    """Earlier releases wrote no manifest, and no line for OpenCV."""
+    next(folder.rglob("evlive.json")).unlink()
+    for path in folder.rglob("sensor.yaml"):
+        path.write_text(path.read_text().removeprefix("%YAML:1.0\n"))
+
+
+@pytest.mark.parametrize("kind", ["png", "euroc"])
+def test_a_folder_from_an_earlier_release_is_replaced(quick, tmp_path, lens_file, kind):
+    quick(tmp_path, "--format", kind, "--calibration", lens_file).ok()
+    as_released(tmp_path)
+    quick(tmp_path, "--format", kind, "--duration", 0.08, "--overwrite").ok()
+    assert len(list(tmp_path.rglob("*.png"))) == 2 and not (tmp_path / "cameras.txt").exists()
+
+
+@pytest.mark.parametrize("is_released", [False, True])
+@pytest.mark.parametrize("kind", ["png", "euroc"])
+def test_frames_that_were_edited_in_place_are_kept(quick, tmp_path, kind, is_released):
+    quick(tmp_path, "--format", kind).ok()
+    if is_released:
+        as_released(tmp_path)
+    for path in tmp_path.rglob("*.png"):
+        cv2.imwrite(str(path), 255 - cv2.imread(str(path)))
+    before = held(tmp_path)
+    outcome = quick(tmp_path, "--format", kind, "--duration", 0.08, "--overwrite")
+    outcome.refused(".png is in the way")
+    assert held(tmp_path) == before
+
+
+def test_an_edit_that_keeps_the_signature_is_noticed_too(quick, tmp_path):
     quick(tmp_path).ok()
-    for path in tmp_path.glob("*.png"):
-        cv2.imwrite(str(path), cv2.imread(str(path)))
+    edited = png_bytes(255 - pngs(tmp_path)[5])
+    (tmp_path / "000005.png").write_bytes(edited)
     quick(tmp_path, "--duration", 0.08, "--overwrite").ok()
-    assert len(pngs(tmp_path)) == 2
+    assert (tmp_path / "000005.png").read_bytes() == edited and len(pngs(tmp_path)) == 3
+
+
+@pytest.mark.parametrize("is_released", [False, True])
+def test_a_pose_that_was_typed_into_sensor_yaml_is_kept(quick, tmp_path, is_released):
+    quick(tmp_path, "--format", "euroc").ok()
+    if is_released:
+        as_released(tmp_path)
+    sensor = tmp_path / "mav0/cam0/sensor.yaml"
+    sensor.write_text(typed := sensor.read_text().replace("0.0, 0.0, 0.0", "0.0, 0.0, 0.02", 1))
+    assert "sensor.yaml is in the way" in quick(tmp_path, "--format", "euroc", "--overwrite").err
+    assert sensor.read_text() == typed
+
+
+@pytest.mark.parametrize("name", ["intrinsics.json", "cameras.txt"])
+def test_a_videos_edited_intrinsics_are_kept(quick, tmp_path, lens_file, name):
+    quick(tmp_path / "a.mp4", "--calibration", lens_file).ok()
+    path = tmp_path / f"a.mp4.{name}"
+    path.write_text(typed := path.read_text().replace("-0.3", "-0.31"))
+    quick(tmp_path / "a.mp4", "--overwrite").ok()
+    assert path.read_text() == typed
 
 
 @pytest.fixture
