@@ -168,7 +168,7 @@ class Config:
     )
 
     calibration: tuple[Path, ...] = option(
-        (), Section.CALIBRATION, types.FILES, "a lens file or a sensor file; repeat it to give both"
+        (), Section.CALIBRATION, types.FILES, "a lens, sensor or IMU file; repeat it to give more"
     )
     calibration_camera: str | None = option(
         None, Section.CALIBRATION, types.NAME, "which camera to take from a lens file with several"

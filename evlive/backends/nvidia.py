@@ -49,7 +49,10 @@ class Driver:
         return "tensorrt" if self.cuda == 13 else "tensorrt-cu12"
 
     def describe(self) -> str:
-        text = f"{self.card.name}, driver {self.version}; its extra is [{self.extra}]"
+        text = f"{self.card.name}, driver {self.version}"
+        if self.cuda < 13:
+            text += f", which runs CUDA {self.cuda} (CUDA 13 needs {OLDEST_DRIVER[13]})"
+        text += f"; its extra is [{self.extra}]"
         if self.extra == "gpu-cu12" and not self._is_at_least(ADVISED_DRIVER[12]):
             return f"{text}, which may need driver {ADVISED_DRIVER[12]} or newer"
         return text

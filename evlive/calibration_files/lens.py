@@ -32,6 +32,9 @@ class Lens:
     model: Distortion
     coefficients: tuple[float, ...]
     topic: str = field(default="/cam0/image_raw", compare=False)  # of its images in a ROS bag
+    # Kalibr's T_cam_imu row by row, and its time shift: t_imu = t_cam + shift.
+    camera_from_imu: tuple[float, ...] | None = field(default=None, compare=False)
+    imu_shift_seconds: float = field(default=0.0, compare=False)
 
     def __post_init__(self) -> None:
         counts = (4,) if self.model == EQUIDISTANT else (4, 5, 8)
@@ -46,6 +49,10 @@ class Lens:
             raise ValueError("the focal lengths must be positive")
         if not all(0 < side <= MAX_SIDE for side in self.size):
             raise ValueError(f"the resolution must be between 1 and {MAX_SIDE} a side")
+
+    @property
+    def imu_shift_us(self) -> int:
+        return round(1e6 * self.imu_shift_seconds)
 
     @property
     def matrix(self) -> Array:

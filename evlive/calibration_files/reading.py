@@ -1,8 +1,9 @@
-"""Reads lens files: DV's JSON and XML, ROS camera_info, Kalibr's camchain and OpenCV's YAML."""
+"""Reads other tools' calibrations: DV's JSON and XML, and ROS's, Kalibr's and OpenCV's YAML."""
 
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -11,11 +12,13 @@ import numpy as np
 import yaml
 
 from evlive.calibration_files.lens import EQUIDISTANT, RADIAL_TANGENTIAL, Distortion, Lens
+from evlive.calibration_files.sensor import ImuNoise
 from evlive.errors import EvliveError, one_line
 from evlive.packets import Array, Size
 
 MAX_FILE_BYTES = 4 << 20
 MAX_NUMBERS = 16
+MAX_SHIFT_SECONDS = 2**32  # two clocks may have different epochs
 OPENCV_COUNTS = 4, 5, 8, 12, 14  # of distortion coefficients
 MODELS = {
     **dict.fromkeys(
@@ -88,6 +91,21 @@ def read_lens(
     raise EvliveError(f"{path} {lead} {names}; choose one with {option}")
 
 
+def read_imu_noise(path: Path) -> ImuNoise | None:
+    """Read the file that Kalibr takes, or the one that it writes. Any other gives None."""
+    document = read_document(path)
+    table = document.get("imu0", document)
+    names = [each.name for each in fields(ImuNoise)]
+    if not isinstance(table, dict) or table.keys().isdisjoint(names):
+        return None
+    try:
+        return ImuNoise(*(_exactly(1, table, name)[0] for name in names))
+    except KeyError as error:
+        raise EvliveError(f"{path} is not a whole IMU file: it lacks {error.args[0]}") from error
+    except ValueError as error:
+        raise EvliveError(f"{path} is not a usable IMU file: {error}") from error
+
+
 def _lenses(document: Table) -> Iterator[tuple[str, Lens]]:
     if _has_matrix(document):
         lens = _matrix_lens(document.get("camera_name") or "camera", document, document)
@@ -134,7 +152,26 @@ def _kalibr_lens(name: str, table: Table) -> Lens:
     model = _model(table["distortion_model"])
     coefficients = _coefficients(table, "distortion_coeffs")
     topic = str(table.get("rostopic") or Lens.topic)
-    return Lens(name, size, (fx, fy), (cx, cy), model, coefficients, topic)
+    (shift,) = _exactly(1, table, "timeshift_cam_imu") if "timeshift_cam_imu" in table else [0.0]
+    if not abs(shift) < MAX_SHIFT_SECONDS:
+        raise ValueError("timeshift_cam_imu must be a number of seconds")
+    pose = _camera_from_imu(table)
+    return Lens(name, size, (fx, fy), (cx, cy), model, coefficients, topic, pose, shift)
+
+
+def _camera_from_imu(table: Table) -> tuple[float, ...] | None:
+    """Kalibr writes T_cam_imu. OpenVINS's files of the same layout may hold its inverse."""
+    key = next((key for key in ("T_cam_imu", "T_imu_cam") if key in table), None)
+    if key is None:
+        return None
+    pose = np.reshape(_exactly(16, table, key), (4, 4))
+    rotation = pose[:3, :3]
+    is_rigid = np.allclose(rotation @ rotation.T, np.eye(3), atol=0.02) and np.allclose(
+        pose[3], [0, 0, 0, 1]
+    )
+    if not (is_rigid and np.isfinite(pose).all() and np.linalg.det(rotation) > 0):
+        raise ValueError(f"{key} must be a rotation and a translation")
+    return tuple((pose if key == "T_cam_imu" else np.linalg.inv(pose)).ravel().tolist())
 
 
 def _dv_lens(name: str, table: Table) -> Lens:

@@ -1,7 +1,8 @@
-"""A sensor file: what was measured of one camera's pixels."""
+"""What was measured of one camera's pixels, which a sensor file holds, and of its IMU."""
 
 import json
-from dataclasses import asdict, dataclass, field
+import math
+from dataclasses import asdict, astuple, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -61,6 +62,20 @@ class SensorCalibration:
                 len(self.hot_pixels) / (self.size[0] * self.size[1]), 0.1
             )
         return {name: value for name, value in settings.items() if value is not None}
+
+
+@dataclass(frozen=True)
+class ImuNoise:
+    """In continuous time, and under the names that Kalibr and EuRoC share."""
+
+    gyroscope_noise_density: float  # rad/s/sqrt(Hz)
+    gyroscope_random_walk: float  # rad/s²/sqrt(Hz)
+    accelerometer_noise_density: float  # m/s²/sqrt(Hz)
+    accelerometer_random_walk: float  # m/s³/sqrt(Hz)
+
+    def __post_init__(self) -> None:
+        if not all(0 <= each < math.inf for each in astuple(self)):
+            raise ValueError("the noise figures must be finite and not negative")
 
 
 def is_sensor_file(path: Path) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 import cv2
 
 from evlive.calibration_files.lens import Lens
-from evlive.calibration_files.sensor import SensorCalibration, is_sensor_file, read_sensor
+from evlive.calibration_files.sensor import ImuNoise, SensorCalibration, is_sensor_file, read_sensor
 from evlive.config import Config
 from evlive.errors import EvliveError, Report, quiet
 from evlive.packets import Array, Frame, Size
@@ -23,6 +23,7 @@ class Calibration:
     lens: Lens | None = None
     sensor: SensorCalibration | None = None
     undistort: bool = False
+    imu_noise: ImuNoise | None = None
 
     @property
     def hot_pixels(self) -> Sequence[tuple[int, int]]:
@@ -53,39 +54,45 @@ _maps = lru_cache(maxsize=4)(Lens.rectifying_maps)
 def load_calibration(config: Config, source: SourceInfo, report: Report = quiet) -> Calibration:
     lenses: list[Lens] = []
     sensors: list[SensorCalibration] = []
-    remarks: list[str] = []
+    noises: list[ImuNoise] = []
+    messages: list[str] = []
     for path in config.calibration:
+        from evlive.calibration_files.reading import read_document, read_imu_noise, read_lens
+
         if is_sensor_file(path):
             sensors.append(sensor := read_sensor(path))
-            remarks += _check_camera(path, sensor.camera, sensor.size, source)
+            messages += _check_camera(path, sensor.camera, sensor.size, source)
         else:
-            from evlive.calibration_files.reading import read_lens
-
-            lenses.append(
-                lens := read_lens(
-                    path, config.calibration_camera, "--calibration-camera", source.camera
+            if noise := read_imu_noise(path):
+                noises.append(noise)
+            if not noise or "cam0" in read_document(path):  # one file may hold both
+                wanted = config.calibration_camera
+                lenses.append(
+                    lens := read_lens(path, wanted, "--calibration-camera", source.camera)
                 )
-            )
-            remarks += _check_camera(path, lens.name, lens.size, source)
-        if len(lenses) > 1 or len(sensors) > 1:
+                messages += _check_camera(path, lens.name, lens.size, source)
+        if max(len(lenses), len(sensors), len(noises)) > 1:
             raise EvliveError(
-                f"{path} is the second file of its kind; give one lens file and one sensor file"
+                f"{path} is the second file of its kind; "
+                "give at most one lens file, one sensor file and one IMU file"
             )
     chosen = lenses[0] if lenses else source.lens
     if config.undistort and chosen is None:
         raise EvliveError("--undistort needs a lens file; give one with --calibration")
-    if config.undistort and chosen and (share := chosen.folded_pixels().mean()):
-        remarks.append(
-            f"the lens's distortion folds back, so the outer {share:.1%} of the picture "
+    if config.undistort and chosen and (fraction := chosen.folded_pixels().mean()):
+        messages.append(
+            f"the lens's distortion folds back, so the outer {fraction:.1%} of the picture "
             "stays black; calibrate with the board in the corners too"
         )
-    for remark in remarks:
-        report(remark)
-    return Calibration(chosen, sensors[0] if sensors else None, config.undistort)
+    for message in messages:
+        report(message)
+    return Calibration(
+        chosen, next(iter(sensors), None), config.undistort, next(iter(noises), None)
+    )
 
 
 def _check_camera(path: Path, name: str, size: Size, source: SourceInfo) -> Iterator[str]:
-    """Refuse a file for another resolution, and remark on one for another serial number."""
+    """Refuse a file for another resolution, and warn of one for another serial number."""
     if size != source.size:
         sizes = "{}x{} pixels, but {} has {}x{}".format(*size, source.label, *source.size)
         raise EvliveError(f"{path} is for {sizes}; use this camera's own calibration")

@@ -65,7 +65,7 @@ def as_kalibr(lens: Lens) -> str:
             "Kalibr's model has no k3 to k6, and leaving them out would change the lens; "
             "write another format"
         )
-    camera = {
+    camera: dict[str, Any] = {
         "cam_overlaps": [],
         "camera_model": "pinhole",
         "intrinsics": [*lens.focal, *lens.centre],
@@ -74,6 +74,10 @@ def as_kalibr(lens: Lens) -> str:
         "resolution": list(lens.size),
         "rostopic": lens.topic,
     }
+    if lens.camera_from_imu:
+        camera["T_cam_imu"] = np.reshape(lens.camera_from_imu, (4, 4)).tolist()
+    if lens.imu_shift_seconds:
+        camera["timeshift_cam_imu"] = lens.imu_shift_seconds
     return _yaml({"cam0": camera})
 
 

@@ -59,16 +59,12 @@ def _gpu() -> str:
     from evlive.backends import nvidia
 
     try:
-        driver = nvidia.find_driver()
+        return nvidia.find_driver().describe()
     except nvidia.NoDriverError as error:
-        newest = max(nvidia.OLDEST_DRIVER.values())
+        newest = nvidia.ADVISED_DRIVER[13]
         raise EvliveError(
             f"{error}; with an NVIDIA card, install version {newest} or newer"
         ) from None
-    found = f"{driver.card.name}, driver {driver.version}"
-    if driver.cuda < max(nvidia.OLDEST_DRIVER):
-        found += f", which runs CUDA {driver.cuda} (CUDA 13 needs {nvidia.OLDEST_DRIVER[13]})"
-    return f"{found}; its extra is [{driver.extra}]"
 
 
 def _backend(name: str) -> str:

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Generator
 from contextlib import closing
 from dataclasses import KW_ONLY, dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from evlive.calibration_files.lens import Lens
@@ -75,7 +75,7 @@ class Job(ABC):
 
     def fill(self, output: Output, report: Report = quiet) -> Steps:
         """The same, for a caller that has claimed the target's output already."""
-        output.spare([self.recording.path, *self.recording.reader.files])
+        output.spare([self.recording.path, *self.recording.reader.image_files()])
         with closing(self._write(output, report)) as steps:
             for _ in steps:
                 self.written += 1
@@ -202,10 +202,13 @@ class ExportJob(Job):
             return Video(output.partial, kind == MKV, self._pace(), identity, report)
         if self._timeline.is_shifted:
             report("the clock steps back or starts below 0, so times are shifted to keep rising")
-        imu = ImuFeed(self._timeline.imu_batches(report), report)
         if kind == MCAP:
+            imu = ImuFeed(self._timeline.imu_batches, report)
             return RosBag(output.partial, imu, self._lens_of, identity)
-        return EurocFolder(output, imu, self._lens_of, identity, report)
+        calibration = self.options.calibration
+        shift_us = calibration.lens.imu_shift_us if calibration.lens else 0
+        imu = ImuFeed(partial(self._timeline.imu_batches, known_shift_us=shift_us), report)
+        return EurocFolder(output, imu, self._lens_of, calibration, identity, report)
 
     def _originals(self) -> Originals:
         if isinstance(self.recording.reader, AedatFile):

@@ -8,7 +8,8 @@ import numpy as np
 
 from evlive.engine.timing.timing import Timing
 from evlive.errors import Report, quiet
-from evlive.packets import Array, Frame, Notice, join_events
+from evlive.export.imu import accelerometer_gain, with_gain
+from evlive.packets import IMU, Array, Frame, Notice, Readings, join_events
 from evlive.recordings.aedat4.reader import AedatFile
 from evlive.recordings.aedat4.writer import AedatWriter, camera_streams
 from evlive.recordings.reader import EVENTS, FRAMES, IMUS, TRIGGERS, Stream
@@ -64,6 +65,7 @@ class ConvertedPackets(Originals):
         self._sensor = recording.info.size
         self._timing = timing
         self._report = report
+        self._imu_gain = accelerometer_gain(recording, report)
 
     def copy_to(self, writer: AedatWriter) -> Iterator[int]:
         for packet in self._packets:
@@ -76,6 +78,8 @@ class ConvertedPackets(Originals):
                 events = join_events([packet])
                 self._timing.correct_events(events, self._sensor)
                 writer.write(events)
+            elif packet.records.dtype == IMU:
+                writer.write(Readings(with_gain(packet.records, self._imu_gain)))
             else:
                 writer.write(packet)
 

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from evlive.errors import Report
+from evlive.export.imu import accelerometer_gain, check_imu_clock, with_gain
 from evlive.packets import IMU, Array, Result
 from evlive.recordings.recording import Recording
 
@@ -34,11 +35,13 @@ class Timeline:
         self._last_us = max(result.time_us + shift_us, self._last_us + 1)
         return replace(result, time_us=self._last_us)
 
-    def imu_batches(self, report: Report) -> Iterator[Array]:
+    def imu_batches(self, report: Report, known_shift_us: int = 0) -> Iterator[Array]:
+        check_imu_clock(self._recording, known_shift_us, report)
+        gain = accelerometer_gain(self._recording, report)
         resets = np.flatnonzero(np.diff(self._shifts_us)) + 1
         for first, stop in pairwise([0, *resets.tolist(), len(self._numbers)]):
             for readings in self._recording.readings(self._numbers[first:stop], report):
                 if readings.records.dtype == IMU:
-                    batch = readings.records.copy()
+                    batch = with_gain(readings.records, gain)
                     batch["timestamp"] += self._shifts_us[first]
                     yield batch
