@@ -1,6 +1,8 @@
 """Recognises a recording by its content, and opens it with its format's reader."""
 
+import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from evlive.errors import EvliveError
@@ -50,6 +52,33 @@ def open_reader(path: Path, progress: Progress | None = None) -> Reader:
     return reader
 
 
+def find_recordings(folder: Path, skip: Callable[[Path], bool] = lambda _: False) -> list[Path]:
+    """Return the recordings at any depth, by their names. The folder may itself be one."""
+    from evlive.recordings.ros.parts import METADATA, parts_in
+
+    seen: set[Path] = set()
+
+    def under(folder: Path) -> list[Path]:
+        if folder.resolve() in seen:  # links may form a loop
+            return []
+        seen.add(folder.resolve())
+        if not os.access(folder, os.R_OK | os.X_OK) or _table_reader(folder):
+            return [folder]  # opening one that is locked says so
+        parts, _ = parts_in(folder)
+        if parts and (folder / METADATA).exists():
+            return [folder]
+        found = []
+        for path in sorted(folder.glob("[!.]*")):
+            if path.is_dir():
+                found += under(path)
+            elif (path in parts or path.name.lower().endswith(SUFFIXES)) and not skip(path):
+                found.append(path)
+        is_bag = parts and set(found) == set(parts)  # whose recorder left no metadata
+        return [folder] if is_bag and (len(parts) > 1 or len(seen) == 1) else found
+
+    return under(folder)
+
+
 def _open_file(path: Path, progress: Progress | None) -> Reader | None:
     with path.open("rb") as file:
         start = file.read(4096)
@@ -84,15 +113,20 @@ def _open_hdf5(path: Path, progress: Progress | None) -> Reader:
     return layout(path, progress)
 
 
-def _open_folder(folder: Path, progress: Progress | None) -> Reader | None:
+def _table_reader(folder: Path) -> Callable[[Path, Progress | None], Reader] | None:
     from evlive.recordings.columns.evreal import EVENT_FILES, FRAME_FILES, EvrealFolder
     from evlive.recordings.columns.text_folder import TextFolder, text_files
-    from evlive.recordings.ros.parts import parts_in
 
     if any((folder / name).exists() for name in (*EVENT_FILES, *FRAME_FILES)):
-        return EvrealFolder(folder, progress)
-    if {"events", "images"} & text_files(folder).keys():
-        return TextFolder(folder, progress)
+        return EvrealFolder
+    return TextFolder if {"events", "images"} & text_files(folder).keys() else None
+
+
+def _open_folder(folder: Path, progress: Progress | None) -> Reader | None:
+    from evlive.recordings.ros.parts import parts_in
+
+    if reader := _table_reader(folder):
+        return reader(folder, progress)
     parts, missing = parts_in(folder)
     if parts:
         from evlive.recordings.ros.reader import Bag
