@@ -17,6 +17,19 @@ from evlive.models.recipe import Tensors
 from evlive.models.signature import NEXT, RESULT
 from evlive.packets import Array
 
+_core_limit = ALL_THREADS
+
+
+def limit_cores(count: int) -> None:
+    """Leave the other cores to other processes. It holds for networks that are started later."""
+    global _core_limit
+    _core_limit = count
+    cv2.setNumThreads(count)
+
+
+def core_count() -> int:
+    return _core_limit or cv2.getNumberOfCPUs()
+
 
 @cache
 def _runtime() -> tuple[ModuleType, Any]:
@@ -56,7 +69,7 @@ class CpuBackend(Backend):
     @classmethod
     def lanes(cls, model: Model) -> list[int]:
         """Threads that share a step wait at every layer, so frames without state run apart."""
-        cores = cv2.getNumberOfCPUs()
+        cores = core_count()
         return [ALL_THREADS] if model.card.state or cores == 1 else [cores // 2] * 2
 
     def __init__(self, graph: Graph, report: Report = quiet) -> None:
@@ -66,7 +79,7 @@ class CpuBackend(Backend):
             # Left alone, OpenVINO would take the sampling grids to 16 bits too.
             "INFERENCE_PRECISION_HINT": "f32" if graph.precision == "fp32" else "dynamic",
             "PERFORMANCE_HINT": "LATENCY",
-            "INFERENCE_NUM_THREADS": graph.threads,
+            "INFERENCE_NUM_THREADS": graph.threads or _core_limit,
             "ENABLE_CPU_PINNING": False,  # capture and the window share these cores
         }
         compiled = core.compile_model(

@@ -26,6 +26,7 @@ class Method(ABC):
     def __init__(self, name: str, scale: int) -> None:
         self.scale = scale
         self.name = self.identity = f"{name} x{scale}"
+        self.checksum: str | None = None  # the SHA-256 of its weights or its source file
         self.backend = "cpu"
         self.why_this_backend = ""
         self.faults = 0

@@ -42,7 +42,7 @@ class FunctionMethod(Method):
         if not path.is_file():
             raise EvliveError(f"{path} does not exist; check the name")
         source = path.read_bytes()
-        checksum = hashlib.sha256(source).hexdigest()[:12]
+        checksum = hashlib.sha256(source).hexdigest()
         module = ModuleType(f"evlive_method_{checksum}")
         module.__file__ = str(path.resolve())
         sys.modules[module.__name__] = module  # dataclasses and pickle look it up there
@@ -55,7 +55,8 @@ class FunctionMethod(Method):
         if not callable(function := getattr(module, name, None)):
             raise EvliveError(f"{path} has no function {name}")
         method = cls(function, f"{path.name}:{name}", scale)
-        method.identity += f" {checksum}"
+        method.identity += f" {checksum[:12]}"
+        method.checksum = checksum
         return method
 
     def reset(self, hot_pixels: Pixels = ()) -> None:

@@ -16,6 +16,7 @@ from evlive.engine.methods.runner import Runner
 from evlive.engine.tensors.encoder import Encoded, Encoder
 from evlive.engine.windows import Window
 from evlive.errors import Report, quiet
+from evlive.models.card import WEIGHTS
 from evlive.packets import Array, Size
 
 
@@ -25,6 +26,7 @@ class NetworkMethod(Method):
         super().__init__(self._card.architecture, self._card.scale)
         self.name = choice.model.name
         self.identity = choice.model.identity
+        self.checksum = self._card.sha256[WEIGHTS]
         self.backend = choice.kind.name
         self.why_this_backend = describe_passed_over(choice.passed_over)
         if self._card.recipe.sharpen:
