@@ -7,6 +7,7 @@ from evlive.errors import EvliveError
 
 if TYPE_CHECKING:
     from evlive.api.events_in import events
+    from evlive.api.exporting import export_recording
     from evlive.api.reading import read
     from evlive.api.upscaler import Upscaler
     from evlive.api.upscaling import upscale
@@ -21,6 +22,7 @@ __all__ = [
     "Result",
     "Upscaler",
     "events",
+    "export_recording",
     "read",
     "upscale",
 ]
@@ -31,6 +33,7 @@ _HOMES = {
     "Result": "packets",
     "Upscaler": "api.upscaler",
     "events": "api.events_in",
+    "export_recording": "api.exporting",
     "read": "api.reading",
     "upscale": "api.upscaling",
 }

@@ -1,30 +1,36 @@
 """Write super-resolved frames as PNGs, a video, an .aedat4, a ROS 2 bag or EuRoC."""
 
 import argparse
+import os
 import sys
-from collections.abc import Callable
-from contextlib import closing
-from functools import cache
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evlive.cli import options as shared
 from evlive.cli import presentation
 from evlive.cli.record import open_for_recording, record_with_progress
-from evlive.cli.running import FAILED, positive, printable, tell
+from evlive.cli.running import FAILED, count, positive, printable, tell
 from evlive.config import OPTIONS, Config, Section, option_names
-from evlive.errors import EvliveError, one_line
-from evlive.export.targets import AEDAT4, FILE_SUFFIXES, FOLDERS, FORMATS, PNG, Target, targets_in
+from evlive.errors import EvliveError
+from evlive.export.targets import (
+    AEDAT4,
+    FILE_SUFFIXES,
+    FOLDERS,
+    FORMATS,
+    PNG,
+    STANDARD_OUTPUT,
+    Target,
+    recordings_for,
+    targets_in,
+)
 
 if TYPE_CHECKING:
-    from evlive.engine.methods.base import Method
-    from evlive.export.job import Job
-    from evlive.export.layout import Layout
-    from evlive.files.outputs import Output
-    from evlive.recordings.recording import Recording
+    from evlive.export.batch import Task
+    from evlive.export.exporter import Exporter, ExportRequest
+    from evlive.export.job import Job, Steps
 
-Loader = Callable[[], "Method"]
-
+MAX_JOBS = 256
 SIDE_BY_SIDE = "side-by-side"
 NOT_FOR_PLAIN = (*option_names(Section.MODEL, without=("backend",)), "fps", "undistort")
 PRESENTATION = "slow", "layout", "left", "labels", "label", "crop", "levels"
@@ -36,14 +42,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=Path,
         nargs="*",
         metavar="IN",
-        help="recordings; with none, --camera is the source",
+        help="recordings, or folders of them; with none, --camera is the source",
     )
     parser.add_argument(
         "-o",
         "--output",
         required=True,
         metavar="OUT",
-        help=f"{', '.join(FILE_SUFFIXES)}, or a folder",
+        help=f"{', '.join(FILE_SUFFIXES)}, a folder, or - for Y4M on standard output",
     )
     parser.add_argument(
         "--format",
@@ -57,6 +63,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--plain", action="store_true", help="only convert to .aedat4, and super-resolve nothing"
     )
     parser.add_argument("--overwrite", action="store_true", help="replace an earlier export")
+    parser.add_argument(
+        "--jobs", type=count, default=1, metavar="N", help="export N recordings at once"
+    )
     group = presentation.add_presentation_options(parser)
     group.add_argument("--labels", action="store_true", help="name each side on the picture")
     group.add_argument("--layout", choices=("result", SIDE_BY_SIDE))
@@ -68,14 +77,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _export(options: argparse.Namespace) -> int:
-    from evlive.engine.methods.loading import load_method
+    from evlive.export.exporter import Exporter
 
-    targets = _targets(options)
+    inputs, targets = _plan(options)
     _check_call(options, targets[0])
-    load = cache(lambda: load_method(_config(options), tell))
-    if targets[0].path != Path(options.output):
-        return _export_many(targets, load, options)
-    _export_one(options.inputs[0] if options.inputs else None, targets[0], load, options)
+    exporter = Exporter(_request(options, inputs), _tell_above_bar, _with_bar)
+    if targets[0].is_derived:
+        return _export_many(exporter, list(zip(inputs, targets, strict=True)), options.jobs)
+    if targets[0] is STANDARD_OUTPUT:
+        with suppress(BrokenPipeError):  # the reader has all that it wants
+            path = inputs[0] if inputs else _film(Path("take.aedat4"), exporter, options)
+            tell(exporter.stream(path, targets[0]))
+    elif inputs:
+        tell(exporter.export(inputs[0], targets[0]))
+    else:
+        _export_camera(exporter, targets[0], options)
     return 0
 
 
@@ -83,21 +99,28 @@ def _config(options: argparse.Namespace) -> Config:
     return shared.source_config(options, for_file=bool(options.inputs))
 
 
-def _targets(options: argparse.Namespace) -> list[Target]:
+def _plan(options: argparse.Namespace) -> tuple[list[Path], list[Target]]:
+    """Return the recordings, and their targets."""
     if not options.output:
         options.parser.error("the output's name is empty")
-    target = Target.named(options.output, options.format if options.format in FOLDERS else PNG)
+    target = STANDARD_OUTPUT
+    if options.output != "-":
+        target = Target.named(options.output, options.format if options.format in FOLDERS else PNG)
     format_name = options.format or target.format
-    if len(options.inputs) > 1 and not target.is_folder:
-        raise EvliveError(
-            f"several inputs need a folder as the output, not {target.path}; "
-            f"add --format {target.format}"
+    inputs = recordings_for(target.path, options.inputs)
+    is_batch = len(inputs) > 1 or inputs != options.inputs
+    if is_batch and not target.is_folder:
+        cure = (
+            "export them one by one"
+            if target is STANDARD_OUTPUT
+            else f"add --format {target.format}"
         )
-    if len(options.inputs) < 2 and format_name == target.format:
-        return [target]
-    if not (options.inputs and target.is_folder):
+        raise EvliveError(f"several inputs need a folder as the output, not {target.path}; {cure}")
+    if not is_batch and format_name == target.format:
+        return inputs, [target]
+    if not (inputs and target.is_folder):
         options.parser.error(f"--format {format_name} does not fit the output {target.path}")
-    return targets_in(target.path, options.inputs, format_name)
+    return inputs, targets_in(target.path, inputs, format_name)
 
 
 def _check_call(options: argparse.Namespace, target: Target) -> None:
@@ -110,6 +133,10 @@ def _check_call(options: argparse.Namespace, target: Target) -> None:
         parser.error("name a recording, or a camera with --camera")
     shared.camera_settings(options, for_file=bool(options.inputs))
     fps_for(config.fps, options.slow)
+    if options.jobs > MAX_JOBS:
+        parser.error(f"--jobs takes at most {MAX_JOBS}")
+    if target is STANDARD_OUTPUT and os.isatty(1):
+        parser.error("-o - writes a video; pipe it into a program, as in: | ffplay -")
     if options.left and options.layout == "result":
         parser.error(f"--left needs --layout {SIDE_BY_SIDE}")
     sides = 2 if options.left or options.layout == SIDE_BY_SIDE else 1
@@ -127,108 +154,80 @@ def _check_call(options: argparse.Namespace, target: Target) -> None:
         parser.error(f"--plain only converts, so {flags[0]} has no effect")
 
 
-def _export_many(targets: list[Target], load: Loader, options: argparse.Namespace) -> int:
-    if not options.plain:
-        load()  # a model that cannot run fails once, not for every input
-    failures = 0
-    for path, target in zip(options.inputs, targets, strict=True):
-        try:
-            is_input = any(target.path.resolve() == each.resolve() for each in options.inputs)
-            if target.is_done and not options.overwrite and not is_input:
-                tell(f"{target.path} is there already; skipped")
-            else:
-                _export_one(path, target, load, options)
-        except (EvliveError, OSError) as error:
-            failures += 1
-            tell(f"evlive: {one_line(error)}")
-    if failures:
-        tell(f"{failures} of {len(targets)} inputs failed")
-    return FAILED if failures else 0
-
-
-def _export_one(
-    path: Path | None, target: Target, load: Loader, options: argparse.Namespace
-) -> None:
-    """A camera is recorded first and converted afterwards, so that a slow network loses nothing."""
-    from evlive.files import unused_name
-
-    take = None
-    try:
-        with target.output(
-            options.overwrite, [*options.inputs, *_config(options).calibration]
-        ) as output:
-            if path is None:
-                place = target.path.resolve()
-                path = take = unused_name(place.with_name(f"{place.stem}-take.aedat4"))
-                _film(take, load, options)
-            summary = _fill(output, path, target, load, options)
-    except BaseException:
-        if take and take.exists():
-            tell(f"the raw recording is kept in {take}")
-        raise
-    if take:
-        take.unlink()
-    tell(summary)
-
-
-def _film(take: Path, load: Loader, options: argparse.Namespace) -> None:
-    from evlive.engine.engine import EngineOptions
-
-    config = _config(options)
-    with open_for_recording(options) as camera:
-        # What can fail, fails before the take.
-        EngineOptions.of(config, camera.info)
-        if not options.plain:
-            load()
-        record_with_progress(camera, take, config.duration and config.start + config.duration)
-
-
-def _fill(
-    output: "Output", path: Path, target: Target, load: Loader, options: argparse.Namespace
-) -> str:
-    from tqdm import tqdm
-
-    from evlive.playback import open_recording
-
-    config = _config(options) if options.inputs else _config(options).without("camera")
-    with open_recording(path, config) as recording:
-        job = _job(recording, target, load, options)
-        steps = job.fill(output, lambda line: tqdm.write(printable(line), sys.stderr))
-        title = printable(recording.info.label)
-        with (
-            closing(steps),
-            tqdm(steps, title, job.total, False, unit="frame", disable=None) as bar,
-        ):
-            for _ in bar:
-                pass
-    return job.summary
-
-
-def _job(
-    recording: "Recording", target: Target, load: Loader, options: argparse.Namespace
-) -> "Job":
-    from evlive.engine.engine import EngineOptions
-    from evlive.export.job import ConversionJob, ExportJob
-
-    config = _config(options)
-    numbers = recording.frames_between(config.start, config.duration)
-    engine = EngineOptions.of(config, recording.info, tell)
-    if options.plain:
-        return ConversionJob(recording, numbers, target, engine)
-    layout = _layout(recording, numbers, options)
-    return ExportJob(recording, numbers, target, load(), engine, layout, options.slow)
-
-
-def _layout(recording: "Recording", numbers: range, options: argparse.Namespace) -> "Layout":
+def _request(options: argparse.Namespace, inputs: list[Path]) -> "ExportRequest":
+    from evlive.export.exporter import ExportRequest
     from evlive.export.layout import Layout, Plain
     from evlive.figures.labels import RAW, title_of
 
+    config = _config(options) if inputs else _config(options).without("camera")
     left: Plain | None = options.left or (RAW if options.layout == SIDE_BY_SIDE else None)
     labels = options.label
     if options.labels and not labels:
-        config = _config(options)
         result = title_of(config.model_name, not config.use_events)
         labels = [title_of(left), result] if left else [result]
-    return Layout(
-        left, tuple(labels), options.crop, presentation.levels(options, recording, numbers)
+    fits_levels = options.levels == presentation.AUTO
+    layout = Layout(left, tuple(labels), options.crop, None if fits_levels else options.levels)
+    return ExportRequest(
+        config, layout, fits_levels, options.slow, options.plain, options.overwrite, tuple(inputs)
     )
+
+
+def _export_many(exporter: "Exporter", tasks: list["Task"], jobs: int) -> int:
+    from tqdm import tqdm
+
+    from evlive.export.batch import export_in_processes, export_in_turn
+
+    if min(jobs, len(tasks)) > 1:
+        outcomes = export_in_processes(exporter.request, tasks, jobs, exporter.report)
+    else:
+        outcomes = export_in_turn(exporter, tasks)
+    failures = 0
+    with closing(outcomes):
+        for outcome in tqdm(outcomes, None, len(tasks), False, unit="recording", disable=None):
+            exporter.report(f"evlive: {outcome.line}" if outcome.failed else outcome.line)
+            failures += outcome.failed
+    if failures:
+        tell(f"{failures} of {len(tasks)} inputs failed")
+    return FAILED if failures else 0
+
+
+def _export_camera(exporter: "Exporter", target: Target, options: argparse.Namespace) -> None:
+    """A camera is recorded first and converted afterwards, so that a slow network loses nothing."""
+    with exporter.claim(target) as output:
+        place = target.path.resolve()
+        take = _film(place.with_name(f"{place.stem}-take.aedat4"), exporter, options)
+        summary = exporter.fill(output, take, target)
+    tell(summary)
+
+
+def _film(wanted: Path, exporter: "Exporter", options: argparse.Namespace) -> Path:
+    """Record under a free name. The take stays, since it cannot be filmed again."""
+    from evlive.engine.engine import EngineOptions
+    from evlive.files import unused_name
+
+    config = _config(options)
+    take = unused_name(wanted)
+    try:
+        with open_for_recording(options) as camera:
+            # What can fail, fails before the take.
+            EngineOptions.of(config, camera.info)
+            exporter.load()
+            record_with_progress(camera, take, config.duration and config.start + config.duration)
+    finally:
+        if take.exists():
+            tell(f"the raw recording is kept in {take}")
+    return take
+
+
+def _tell_above_bar(line: str) -> None:
+    from tqdm import tqdm
+
+    tqdm.write(printable(line), sys.stderr)
+
+
+def _with_bar(job: "Job", steps: "Steps") -> "Steps":
+    from tqdm import tqdm
+
+    title = printable(job.recording.info.label)
+    with tqdm(steps, title, job.total, False, unit="frame", disable=None) as bar:
+        yield from bar

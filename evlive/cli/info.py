@@ -1,4 +1,4 @@
-"""Describe recordings: streams, sizes, duration, rates, exposure, timing and damage."""
+"""Describe a recording's streams, timing and damage, or how an output was made."""
 
 import argparse
 import json
@@ -27,17 +27,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _info(options: argparse.Namespace) -> int:
-    from evlive.recordings.formats import open_reader
-    from evlive.recordings.summary import summarise
-
     config = config_of(options)
     summaries = []
     for path in options.paths:
         try:
-            with open_reader(path) as reader:
-                summary = summarise(reader)
-            filming = (each["camera"] for each in summary["streams"] if each["type"] == "frames")
-            summaries.append(summary | _as_played(path, list(dict.fromkeys(filming)), config))
+            summaries.append(_summary(path, config))
         except (EvliveError, OSError) as error:
             tell(f"evlive: {one_line(error)}")
             continue
@@ -46,6 +40,25 @@ def _info(options: argparse.Namespace) -> int:
     if options.json:
         print(json.dumps(summaries, indent=2))
     return FAILED if len(summaries) < len(options.paths) else 0
+
+
+def _summary(path: Path, config: Config) -> dict[str, Any]:
+    """An export may be a recording too, and a recording's folder may hold an export."""
+    from evlive.export.provenance import read_provenance
+    from evlive.recordings.formats import SUFFIXES, open_reader
+    from evlive.recordings.summary import summarise
+
+    provenance = read_provenance(path)
+    made = {"provenance": provenance} if provenance else {}
+    try:
+        with open_reader(path) as reader:
+            summary = summarise(reader)
+    except EvliveError:
+        if not made or path.suffix.lower() in SUFFIXES:
+            raise
+        return {"path": str(path)} | made
+    filming = (each["camera"] for each in summary["streams"] if each["type"] == "frames")
+    return summary | _as_played(path, list(dict.fromkeys(filming)), config) | made
 
 
 def _as_played(path: Path, cameras: list[str], config: Config) -> dict[str, Any]:
@@ -85,6 +98,13 @@ def _timing_line(timing: dict[str, Any]) -> str:
 
 
 def _lines(summary: dict[str, Any]) -> Iterator[str]:
+    from evlive.export.provenance import provenance_lines
+
+    yield from _recording_lines(summary) if "streams" in summary else [f"{summary['path']}:"]
+    yield from (f"  {line}" for line in provenance_lines(summary.get("provenance", {})))
+
+
+def _recording_lines(summary: dict[str, Any]) -> Iterator[str]:
     yield "{path}: {duration_s:.2f} s, {megabytes:.1f} MB, {format}, {packing}".format(
         **summary,
         megabytes=summary["bytes"] / 1e6,

@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from evlive.recordings.recording import Recording
 
 AUTO = "auto"
-FITTED_FRAMES = 16
 
 
 def add_presentation_options(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
@@ -41,15 +40,9 @@ def add_presentation_options(parser: argparse.ArgumentParser) -> argparse._Argum
 def levels(
     options: argparse.Namespace, recording: "Recording", numbers: range
 ) -> "ToneCurve | None":
-    """One curve serves the whole range, so that the brightness does not pump."""
-    from evlive.figures.tone_curve import ToneCurve
+    from evlive.export.layout import fitted_levels
 
-    if options.levels != AUTO:
-        return options.levels
-    sample = recording.frames_at(numbers[:: max(len(numbers) // FITTED_FRAMES, 1)])
-    fitted = ToneCurve.fitted(frame.image for frame in sample)
-    tell(f"{recording.info.label}: shown with --levels {fitted}")
-    return fitted
+    return fitted_levels(recording, numbers, tell) if options.levels == AUTO else options.levels
 
 
 def _crop(text: str) -> "Crop":

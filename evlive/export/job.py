@@ -1,11 +1,13 @@
 """One recording to one target, for the command line and the viewer alike."""
 
+import json
 from abc import ABC, abstractmethod
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
+from typing import BinaryIO
 
 from evlive.calibration_files.lens import Lens
 from evlive.config import MAX_FPS, MIN_FPS
@@ -17,12 +19,20 @@ from evlive.export.imu import ImuFeed
 from evlive.export.intrinsics import Intrinsics
 from evlive.export.layout import Layout
 from evlive.export.originals import ConvertedPackets, Originals, StoredPackets, lasting_corrections
-from evlive.export.sinks.aedat4 import AedatCopy
+from evlive.export.provenance import (
+    Provenance,
+    describe_measurements,
+    describe_method,
+    describe_settings,
+    differences,
+)
+from evlive.export.sinks.aedat4 import PROVENANCE_KEY, AedatCopy
 from evlive.export.sinks.base import Sink
 from evlive.export.sinks.euroc import EurocFolder
 from evlive.export.sinks.mcap import RosBag
 from evlive.export.sinks.pngs import PngFolder
 from evlive.export.sinks.video import Pace, Video
+from evlive.export.sinks.y4m import Y4mStream
 from evlive.export.targets import AEDAT4, EUROC, MCAP, MKV, PNG, VIDEOS, Target
 from evlive.export.timeline import Timeline
 from evlive.files.outputs import Output
@@ -54,6 +64,7 @@ class Job(ABC):
     recording: Recording
     numbers: range
     target: Target
+    options: EngineOptions = DEFAULT_OPTIONS
     _: KW_ONLY
     overwrite: bool = False
     inputs: tuple[Path, ...] = ()  # files that must not be replaced, besides the recording's
@@ -66,7 +77,24 @@ class Job(ABC):
 
     @property
     def summary(self) -> str:
-        return f"wrote {self.written} frame{'s' * (self.written != 1)} to {self.target.path}"
+        return f"wrote {self.written} frame{'s' * (self.written != 1)} to {self.target}"
+
+    @property
+    def settings(self) -> Provenance:
+        """All of its provenance that is known without measuring."""
+        described = describe_settings(self.options.config, self.recording)
+        return described | {"range": {"first": self.numbers.start, "count": len(self.numbers)}}
+
+    @property
+    def provenance(self) -> Provenance:
+        return self.settings | {"measured": self._measured()}
+
+    def differences(self, recorded: Provenance) -> list[str]:
+        """Name the settings by which its output would differ from an earlier one."""
+        return differences(recorded, self.settings, self.options.config, self._measured)
+
+    def _measured(self) -> Provenance:
+        return describe_measurements(self.recording, self.options)
 
     def run(self, report: Report = quiet) -> Steps:
         """Yields after each image. Closing the iterator early cancels, and leaves nothing."""
@@ -76,7 +104,11 @@ class Job(ABC):
     def fill(self, output: Output, report: Report = quiet) -> Steps:
         """The same, for a caller that has claimed the target's output already."""
         output.spare([self.recording.path, *self.recording.reader.image_files()])
-        with closing(self._write(output, report)) as steps:
+        yield from self._counted(self._write(output, report))
+        output.provenance = self.provenance
+
+    def _counted(self, steps: Steps) -> Steps:
+        with closing(steps):
             for _ in steps:
                 self.written += 1
                 yield
@@ -86,9 +118,9 @@ class Job(ABC):
     def _all_damaged(self) -> EvliveError:
         return EvliveError(f"every frame of {self.recording.info.label} in that range is damaged")
 
-    def _converted(self, options: EngineOptions, report: Report = quiet) -> Originals:
-        settled = settled_timing(self.recording, options.timing)
-        timing = lasting_corrections(options.timing, settled)
+    def _converted(self, report: Report = quiet) -> Originals:
+        settled = settled_timing(self.recording, self.options.timing)
+        timing = lasting_corrections(self.options.timing, settled)
         if corrections := timing.describe():
             report(f"put right in the copy: {', '.join(corrections)}")
         return ConvertedPackets(self.recording, self.numbers, timing, report)
@@ -101,24 +133,24 @@ class Job(ABC):
 class ConversionJob(Job):
     """A plain .aedat4 file, with nothing super-resolved."""
 
-    options: EngineOptions = DEFAULT_OPTIONS
-
     def _write(self, output: Output, report: Report) -> Steps:
         report = labelled(report, self.recording)
         for notice in self.recording.notices:
             report(notice.text)
-        originals = self._converted(self.options, report)
+        originals = self._converted(report)
         if lens := self.options.calibration.lens:
             Intrinsics(output, self.target.companion_prefix).write(lens)
-        with AedatWriter(output.partial, originals.streams, originals.compression) as writer:
+        first, *others = originals.streams
+        noted = replace(first, notes={PROVENANCE_KEY: ("string", json.dumps(self.provenance))})
+        with AedatWriter(output.partial, [noted, *others], originals.compression) as writer:
             for _ in originals.copy_to(writer):
                 yield
 
 
 @dataclass
 class ExportJob(Job):
+    _: KW_ONLY
     method: Method
-    options: EngineOptions = DEFAULT_OPTIONS
     layout: Layout = Layout()  # noqa: RUF009 (it is frozen)
     slow: float = 1  # a video is this many times as long; other formats keep the true times
 
@@ -139,40 +171,54 @@ class ExportJob(Job):
         how = filter(None, [f"{method.name} on {method.backend}", method.why_this_backend])
         return f"{super().summary} ({'; '.join(how)})"
 
+    @property
+    def settings(self) -> Provenance:
+        is_video = self.target.format in VIDEOS
+        layout = self.layout.to_json() | {"slow": self.slow if is_video else 1}
+        return super().settings | {"method": describe_method(self.method), "layout": layout}
+
+    def stream(self, pipe: BinaryIO, report: Report = quiet) -> Steps:
+        """Write Y4M in place of the target."""
+        results = play(self.recording, self.method, self.options, self.numbers, report)
+        pace = self._pace()
+        sink = Y4mStream(pipe, 1e6 / (pace.usual_step_us * pace.slow))
+        return self._counted(self._deliver(results, sink, set()))
+
     @cached_property
     def _timeline(self) -> Timeline:
         return Timeline(self.recording, self.numbers)
 
     def _write(self, output: Output, report: Report) -> Steps:
-        """The network runs here, while another thread lays out and writes the picture before."""
         results = play(self.recording, self.method, self.options, self.numbers, report)
         report = labelled(report, self.recording)
         intrinsics = self._intrinsics(output, report)
-        with self._sink(output, report) as sink, closing(Backlog()) as backlog:
-            lenses: set[Lens | None] = set()
-
-            def deliver(result: Result) -> None:
-                result = self.layout.applied(result, self.options.calibration)
-                lenses.add(self._lens_of(result.original))
-                sink.write(result)
-
-            result = None
-            for result in results:
-                backlog.add(deliver, self._stamped(result))
-                yield
-            backlog.finish()
-            if result is None:
-                raise self._all_damaged()
+        lenses: set[Lens | None] = set()
+        yield from self._deliver(results, self._sink(output, report), lenses)
         if intrinsics and len(lenses) > 1:
             report("no intrinsics are written, as the frames' crop changes")
         elif intrinsics and (lens := lenses.pop()):
             intrinsics.write(lens)
 
+    def _deliver(self, results: Iterator[Result], sink: Sink, lenses: set[Lens | None]) -> Steps:
+        """The network runs here, while another thread lays out and writes the picture before."""
+
+        def write(result: Result) -> None:
+            result = self.layout.applied(result, self.options.calibration)
+            lenses.add(self._lens_of(result.original))
+            sink.write(result)
+
+        with sink, closing(Backlog()) as backlog:
+            result = None
+            for result in results:
+                backlog.add(write, self._stamped(result))
+                yield
+            backlog.finish()
+            if result is None:
+                raise self._all_damaged()
+
     def _stamped(self, result: Result) -> Result:
-        if (
-            self.options.config.fps
-        ):  # each is an instant, so that the timestamps are evenly spaced too
-            result = replace(result, exposure_us=0)
+        if self.options.config.fps:
+            result = replace(result, exposure_us=0)  # so that the timestamps are evenly spaced too
         return result if self.target.format in (PNG, AEDAT4) else self._timeline.placed(result)
 
     def _lens_of(self, frame: Frame) -> Lens | None:
@@ -191,20 +237,22 @@ class ExportJob(Job):
 
     def _sink(self, output: Output, report: Report) -> Sink:
         kind = self.target.format
-        identity = self.method.identity
+        identity, provenance = self.method.identity, json.dumps(self.provenance)
         if kind == PNG:
             return PngFolder(output)
         if kind == AEDAT4:
             source, scale = self.recording.info, self.method.scale
             originals = self._originals()
-            return AedatCopy(output.partial, originals, source, scale, self.layout.panes, identity)
+            return AedatCopy(
+                output.partial, originals, source, scale, self.layout.panes, identity, provenance
+            )
         if kind in VIDEOS:
-            return Video(output.partial, kind == MKV, self._pace(), identity, report)
+            return Video(output.partial, kind == MKV, self._pace(), identity, provenance, report)
         if self._timeline.is_shifted:
             report("the clock steps back or starts below 0, so times are shifted to keep rising")
         if kind == MCAP:
             imu = ImuFeed(self._timeline.imu_batches, report)
-            return RosBag(output.partial, imu, self._lens_of, identity)
+            return RosBag(output.partial, imu, self._lens_of, identity, provenance)
         calibration = self.options.calibration
         shift_us = calibration.lens.imu_shift_us if calibration.lens else 0
         imu = ImuFeed(partial(self._timeline.imu_batches, known_shift_us=shift_us), report)
@@ -213,7 +261,7 @@ class ExportJob(Job):
     def _originals(self) -> Originals:
         if isinstance(self.recording.reader, AedatFile):
             return StoredPackets(self.recording.reader, self.recording, self.numbers)
-        return self._converted(self.options)
+        return self._converted()
 
     def _pace(self) -> Pace:
         fps = self.options.config.fps

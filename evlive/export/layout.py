@@ -1,21 +1,24 @@
 """How a result is presented: beside what, how much of it, how bright, and under which labels."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import cv2
 import numpy as np
 
 from evlive.calibration_files.use import Calibration
+from evlive.errors import Report
 from evlive.figures.crop import Crop
 from evlive.figures.labels import draw_label
 from evlive.figures.text import lettering
 from evlive.figures.tone_curve import ToneCurve
 from evlive.images import enlarged
 from evlive.packets import Array, Frame, Result, Size
+from evlive.recordings.recording import Recording
 
 Plain = Literal["raw", "bicubic"]
 INTERPOLATIONS: dict[Plain, int] = {"raw": cv2.INTER_NEAREST, "bicubic": cv2.INTER_CUBIC}
+FITTED_FRAMES = 16
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,11 @@ class Layout:
     @property
     def panes(self) -> int:
         return 2 if self.left else 1
+
+    def to_json(self) -> dict[str, Any]:
+        """Return it under the names of its options."""
+        crop, levels = (each and str(each) for each in (self.crop, self.levels))
+        return {"left": self.left, "label": list(self.labels), "crop": crop, "levels": levels}
 
     def check(self, frame_size: Size) -> None:
         """Fail now on what the first picture would fail on."""
@@ -65,3 +73,11 @@ class Layout:
 def plainly_enlarged(frame: Frame, scale: int, kind: Plain, calibration: Calibration) -> Array:
     method = INTERPOLATIONS[kind]
     return calibration.rectified(enlarged(frame.image, scale, method), frame, method)
+
+
+def fitted_levels(recording: Recording, numbers: range, report: Report) -> ToneCurve:
+    """One curve serves the whole range, so that the brightness does not pump."""
+    sample = recording.frames_at(numbers[:: max(len(numbers) // FITTED_FRAMES, 1)])
+    fitted = ToneCurve.fitted(frame.image for frame in sample)
+    report(f"{recording.info.label}: shown with --levels {fitted}")
+    return fitted

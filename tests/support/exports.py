@@ -87,3 +87,14 @@ def read_back(path):
         return images, [int(time_ns) // 1000 for time_ns, _ in rows]
     rows = table(path / "timestamps.csv")[1:]
     return pngs(path), [int(start) + int(exposure) // 2 for _, start, exposure in rows]
+
+
+def held(folder):
+    return {path: path.read_bytes() for path in sorted(folder.rglob("*")) if path.is_file()}
+
+
+def as_released(folder):
+    """Earlier releases wrote no manifest, and no line for OpenCV."""
+    next(folder.rglob("evlive.json")).unlink()
+    for path in folder.rglob("sensor.yaml"):
+        path.write_text(path.read_text().removeprefix("%YAML:1.0\n"))

@@ -13,6 +13,7 @@ from evlive.recordings.reader import FRAMES, MODEL_KEY, Stream
 from evlive.source import SourceInfo
 
 STREAM_NAME = "super_resolved"
+PROVENANCE_KEY = "evliveProvenance"
 
 
 class AedatCopy(Sink):
@@ -24,6 +25,7 @@ class AedatCopy(Sink):
         scale: int,
         panes: int,
         identity: str,
+        provenance: str,
     ) -> None:
         super().__init__()
         self._scale = scale
@@ -35,7 +37,7 @@ class AedatCopy(Sink):
             next(name for name in names if name not in taken),
             source.camera,
             (source.size[0] * scale * panes, source.size[1] * scale),
-            {MODEL_KEY: ("string", identity)},
+            {MODEL_KEY: ("string", identity), PROVENANCE_KEY: ("string", provenance)},
         )
         streams = [*originals.streams, self._stream]
         self._writer = self._held.enter_context(AedatWriter(path, streams, originals.compression))

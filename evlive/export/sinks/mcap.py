@@ -22,7 +22,9 @@ NOT_MEASURED = np.array([-1.0, *[0] * 8])  # the covariance by which Imu says so
 class RosBag(Sink):
     """The results' times must rise."""
 
-    def __init__(self, path: Path, imu: ImuFeed, lens_of: LensOf, identity: str) -> None:
+    def __init__(
+        self, path: Path, imu: ImuFeed, lens_of: LensOf, identity: str, provenance: str
+    ) -> None:
         from mcap.writer import CompressionType, Writer
         from rosbags.typesys import Stores, get_typestore
 
@@ -36,7 +38,7 @@ class RosBag(Sink):
         # Zstandard makes such images a quarter smaller, in three times the time.
         self._writer = Writer(file, compression=CompressionType.LZ4)
         self._writer.start(profile="ros2")
-        self._writer.add_metadata("evlive", {"model": identity})
+        self._writer.add_metadata("evlive", {"model": identity, "provenance": provenance})
 
     def write(self, result: Result) -> None:
         self._write_imu(self._imu.until(result.time_us))

@@ -1,10 +1,10 @@
 """Numbered PNGs, and a table of their times."""
 
-import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TextIO
 
+from evlive.backends.cpu import core_count
 from evlive.export.backlog import Backlog
 from evlive.export.intrinsics import earlier_intrinsics
 from evlive.export.sinks.base import Sink
@@ -24,7 +24,7 @@ class PngSink(Sink):
     def __init__(self, output: Output) -> None:
         super().__init__()
         self._output = output
-        self._encoders = Backlog(min(os.cpu_count() or 1, MAX_THREADS))
+        self._encoders = Backlog(min(core_count(), MAX_THREADS))
         self._held.callback(self._encoders.close)
 
     def _save(self, name: str, image: Array) -> None:

@@ -11,6 +11,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from evlive.backends.cpu import core_count
 from evlive.errors import EvliveError, Report
 from evlive.export.sinks.base import Sink, check_same_shape
 from evlive.packets import Array, Result
@@ -49,7 +50,7 @@ class Video(Sink):
     """H.264 in MP4, or FFV1 in Matroska if `lossless`. The results' times must rise."""
 
     def __init__(
-        self, path: Path, lossless: bool, pace: Pace, identity: str, report: Report
+        self, path: Path, lossless: bool, pace: Pace, identity: str, provenance: str, report: Report
     ) -> None:
         import av
 
@@ -71,6 +72,7 @@ class Video(Sink):
             self._container = av.open(str(path.resolve()), "w", kind, options)
         self._held.enter_context(self._container)
         self._container.metadata["comment"] = f"evlive {identity}"
+        self._container.metadata["description"] = provenance
         self._stream: Any = None
         self._shown_at_us = 0.0
         self._last_tick = -1
@@ -108,7 +110,7 @@ class Video(Sink):
         stream.height, stream.width = self._shape[:2]  # even, as every scale is
         stream.time_base = stream.codec_context.time_base = Fraction(1, self._tick_hz)
         if self._lossless:
-            stream.codec_context.thread_count = max(cv2.getNumberOfCPUs() - NETWORK_CORES, 1)
+            stream.codec_context.thread_count = max(core_count() - NETWORK_CORES, 1)
             stream.pix_fmt = "gray" if result.image.ndim == 2 else "bgr0"
         else:
             stream.pix_fmt = "yuv420p"

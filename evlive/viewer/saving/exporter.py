@@ -66,10 +66,10 @@ class Exporter:
             recording,
             order.numbers,
             order.target,
-            method,
             options,
-            order.layout,
-            order.slow,
+            method=method,
+            layout=order.layout,
+            slow=order.slow,
             overwrite=order.overwrite,
             inputs=config.calibration,
         )

@@ -57,7 +57,16 @@ def test_a_camera_is_a_source_and_loses_no_frame(app, desk, tmp_path):
     app("export", *options, "-o", tmp_path / "out").ok()
     times = np.loadtxt(tmp_path / "out/timestamps.csv", delimiter=",", skiprows=1, usecols=1)
     assert set(np.diff(times)) == {40_000} and pngs(tmp_path / "out")[0].shape == (720, 960)
-    assert [each.name for each in tmp_path.iterdir()] == ["out"]
+    assert sorted(each.name for each in tmp_path.iterdir()) == ["out", "out-take.aedat4"]
+    assert len(read(tmp_path / "out-take.aedat4")[0]) >= len(times)
+
+
+def test_a_second_take_never_replaces_the_first(app, tmp_path):
+    options = "--camera", "simulated", "--model", "bicubic", "--duration", 0.1, "--overwrite"
+    assert "kept in" in app("export", *options, "-o", tmp_path / "a.mkv").ok().err
+    first = (tmp_path / "a-take.aedat4").read_bytes()
+    assert "a-take-2.aedat4" in app("export", *options, "-o", tmp_path / "a.mkv").ok().err
+    assert (tmp_path / "a-take.aedat4").read_bytes() == first
 
 
 @pytest.mark.parametrize(("name", "suffix"), [("png", ""), ("mkv", ".mkv")])
@@ -181,7 +190,7 @@ def test_withheld_events_give_what_a_recording_without_them_gives(export, tmp_pa
 def test_a_job_counts_its_images_and_cancels_cleanly(take, tmp_path):
     with Recording(take) as recording:
         job = ExportJob(
-            recording, range(8), Target.named(tmp_path / "a.mp4"), BicubicMethod(2), slow=4
+            recording, range(8), Target.named(tmp_path / "a.mp4"), method=BicubicMethod(2), slow=4
         )
         steps = job.run()
         next(steps)

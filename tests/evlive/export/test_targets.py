@@ -11,6 +11,8 @@ from evlive.engine.methods.bicubic import BicubicMethod
 from evlive.files.png import png_bytes
 from tests.support.commands import caller, finish, start, wait_until
 from tests.support.exports import (
+    as_released,
+    held,
     read_back,
     still,
 )
@@ -41,10 +43,6 @@ def test_a_reused_folder_never_mixes_two_runs(export, tmp_path):
         "notes.txt",
         "timestamps.csv",
     ]
-
-
-def held(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 @pytest.mark.parametrize(
@@ -97,13 +95,6 @@ def test_an_earlier_exports_intrinsics_go_with_it(quick, tmp_path, lens_file, na
     quick(tmp_path / name, "--overwrite", "--calibration", intrinsics).refused("is an input")
     quick(tmp_path / name, "--overwrite").ok()
     assert not [*tmp_path.rglob("*intrinsics.json"), *tmp_path.rglob("*.txt")]
-
-
-def as_released(folder):
-    """Earlier releases wrote no manifest, and no line for OpenCV."""
-    next(folder.rglob("evlive.json")).unlink()
-    for path in folder.rglob("sensor.yaml"):
-        path.write_text(path.read_text().removeprefix("%YAML:1.0\n"))
 
 
 @pytest.mark.parametrize("kind", ["png", "euroc"])
