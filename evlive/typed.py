@@ -22,7 +22,7 @@ def _parse(kind: Any, value: Any, where: str) -> Any:
         return None if value is None else _parse(arguments[0], value, where)
     if origin is Literal:
         if value in arguments:
-            return value
+            return arguments[arguments.index(value)]  # 4, where the file has 4.0
         raise ValueError(f"{where} must be one of {', '.join(map(str, arguments))}, not {value!r}")
     if origin is tuple and isinstance(value, list | tuple):
         kinds = arguments[:1] * len(value) if arguments[-1] is ... else arguments
@@ -33,6 +33,8 @@ def _parse(kind: Any, value: Any, where: str) -> Any:
         return {key: _parse(arguments[1], item, f"{where}.{key}") for key, item in value.items()}
     if kind is float and type(value) in (int, float) and math.isfinite(value):
         return float(value)
+    if kind is int and type(value) is float and value.is_integer():
+        return int(value)
     if kind is Any or (kind is not float and type(value) is kind):
         return value
     wanted = {tuple: "list", dict: "table"}.get(origin) or kind.__name__
