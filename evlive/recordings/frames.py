@@ -11,7 +11,7 @@ from evlive.packets import CLOCK_RESET_US, Array, Frame, Size
 from evlive.recordings.cache import Progress, cached
 from evlive.recordings.damage import DamageCounter, DamageError, skipped
 from evlive.recordings.order import frame_order
-from evlive.recordings.pixels import NO_BAYER, Pixels, detect_bayer, detect_depth
+from evlive.recordings.pixels import NO_BAYER, Levels, Pixels, detect_bayer, detect_range
 from evlive.recordings.reader import Reader, Stream
 
 SAMPLED_FRAMES = 5  # that are searched for a colour filter's grid
@@ -21,10 +21,15 @@ def ordered_frames(reader: Reader, stream: Stream) -> tuple[Array, list[str]]:
     """Return the entries in playing order, and a line for what had to be moved or left out."""
     entries = reader.entries_of(stream)
     rows, swapped, outliers = frame_order(entries["first_us"])
-    swaps = DamageCounter("sorted {} pairs of frames that were out of order")
+    swaps = DamageCounter("sorted {} frames that were out of order")
     if len(swapped):
         swaps.add(len(swapped), reader.place(entries[swapped[0]]))
     lines = [skipped(reader.place(each), "its time fits no other") for each in entries[outliers]]
+    if 3 * (distinct := len(np.unique(entries["first_us"]))) <= len(entries) and distinct:
+        lines.append(
+            f"{len(entries):,} frames have only {distinct:,} different times; "
+            "their stamps are missing, or were saved with too few digits"
+        )
     return entries[rows], lines + swaps.lines()
 
 
@@ -50,9 +55,11 @@ class FrameSequence:
             raise EvliveError(f"every frame of {reader.path} is damaged{self._first_error()}")
         self.first_size = first.size
         self._check_sensor(first)
-        if bits is None:
-            bits = stream.bits or (16 if first.image.dtype == np.uint8 else self._depth(progress))
-        self.pixels = Pixels(bits, (bayer or stream.bayer or self._bayer(first)).lower())
+        levels = None
+        if bits is None and not stream.bits and first.image.dtype != np.uint8:
+            bits, levels = self._range(first, progress)
+        bits = (stream.bits or 16) if bits is None else bits
+        self.pixels = Pixels(bits, (bayer or stream.bayer or self._bayer(first)).lower(), levels)
 
     def frame(self, number: int) -> Frame:
         """Raises DamageError."""
@@ -90,19 +97,27 @@ class FrameSequence:
                 "evlive needs both from one DAVIS"
             )
 
-    def _depth(self, progress: Progress | None) -> int:
-        def images(shown: Progress) -> Iterator[Array]:
+    def _range(self, first: Frame, progress: Progress | None) -> tuple[int, Levels | None]:
+        """One range serves all frames, so that a dark one is not brightened."""
+
+        def images(advance: Progress) -> Iterator[Array]:
             for done, frame in enumerate(self._stored(range(len(self.entries)))):
-                shown(done / len(self.entries))
-                yield frame.image.astype(np.uint16, copy=False)
+                advance(done / len(self.entries))
+                yield frame.image
 
-        def find(shown: Progress) -> dict[str, Array]:
-            return {"bits": np.array(detect_depth(images(shown)))}
+        def find(advance: Progress) -> dict[str, Array]:
+            bits, levels = detect_range(images(advance))
+            return {"bits": np.array(bits), "levels": np.array(levels or ())}
 
-        topic = f"depth of stream {self._stream.id}"
-        bits = int(cached(self._reader.image_files(), topic, find, progress)["bits"])
-        self.notes.append(f"took the 16-bit frames to use {bits} bits; --bits overrides that")
-        return bits
+        topic = f"range of stream {self._stream.id}"
+        found = cached(self._reader.image_files(), topic, find, progress)
+        bits, levels = int(found["bits"]), tuple(found["levels"].tolist()) or None
+        stored = "16-bit" if first.image.itemsize == 2 else first.image.dtype.name
+        if levels:
+            self.notes.append("took the {} frames to run from {} to {}".format(stored, *levels))
+        else:
+            self.notes.append(f"took the {stored} frames to use {bits} bits; --bits overrides that")
+        return bits, levels
 
     def _bayer(self, first: Frame) -> str:
         if first.image.ndim == 3:

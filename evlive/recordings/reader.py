@@ -83,7 +83,7 @@ class Reader(ABC):
 
     @abstractmethod
     def content(self, entry: np.void) -> Content:
-        """Raises DamageError. A frame may have 16 bits, or be a raw mosaic."""
+        """Raises DamageError. A frame may have any type of number, or be a raw mosaic."""
 
     @cached_property
     def resources(self) -> ExitStack:

@@ -11,7 +11,7 @@ from evlive.recordings.damage import DamageError, checked
 
 
 def as_image(pixels: Array, rgb: bool = False) -> Array:
-    """Return (H, W) or BGR (H, W, 3) with 8 or 16 bits, from one, three or four channels."""
+    """Return (H, W) or BGR (H, W, 3) in the stored type, from one, three or four channels."""
     if pixels.ndim == 3 and pixels.shape[0] in (1, 3) and pixels.shape[2] > 4:
         pixels = np.moveaxis(pixels, 0, 2)
     if pixels.ndim == 2:
@@ -20,11 +20,8 @@ def as_image(pixels: Array, rgb: bool = False) -> Array:
         raise DamageError(f"an array of the shape {pixels.shape} is no image")
     if pixels.dtype.kind not in "uif":
         raise DamageError("its pixels are not numbers")
-    if pixels.dtype.kind == "f":
-        pixels = np.nan_to_num(pixels)
-        pixels = np.rint(np.clip(pixels * (255 if pixels.max() <= 1 else 1), 0, 255)).astype("u1")
-    elif pixels.dtype != np.uint8:
-        pixels = pixels.clip(0).astype(np.uint16)
+    if pixels.dtype == np.int8:
+        pixels = pixels.view(np.uint8)  # only a cast gives this type, which wraps
     if pixels.shape[2] == 1:
         return pixels[..., 0]
     return pixels[..., 2::-1] if rgb else pixels[..., :3]

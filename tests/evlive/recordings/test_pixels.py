@@ -10,7 +10,7 @@ from evlive.packets import Frame
 from evlive.recordings.pixels import detect_bayer
 from tests.support import bags
 from tests.support.files import SIZE, frames_in, pngs, shared, write
-from tests.support.formats import everything, take, write_aedat3
+from tests.support.formats import assert_is, everything, take, write_aedat3, write_event_utils
 
 TINT = {"r": 1.0, "g": 0.7, "b": 0.4}
 
@@ -109,3 +109,27 @@ def test_grey_frames_are_never_taken_for_a_mosaic():
     striped = frames[0].image // 2 + np.arange(346, dtype=np.uint8) % 2 * 20
     for frame in *frames, Frame(noise, 0), Frame(striped, 0), Frame(0 * noise, 0):
         assert detect_bayer([frame]) == "none"
+
+
+@pytest.mark.parametrize(
+    "stored",
+    [
+        lambda image: image / 255,
+        lambda image: (image / 255).astype(np.float16),
+        lambda image: image / 127.5 - 1,
+        np.float32,
+        lambda image: image * np.float32(4),
+        lambda image: image * np.float32(257),
+        np.int64,
+        np.int16,
+        lambda image: image.astype(np.int8),
+        lambda image: image.astype(">u2") * 16,
+    ],
+)
+def test_frames_of_any_type_get_one_scale_however_dark_one_is(tmp_path, stored):
+    packets = with_images(np.copy)
+    for number in 0, 3:
+        frames_in(packets)[number].image[:] //= 128
+    changed = [replace(p, image=stored(p.image)) if isinstance(p, Frame) else p for p in packets]
+    found = everything(write_event_utils(tmp_path / "a.h5", changed, SIZE))
+    assert_is(found, packets, False, False)
