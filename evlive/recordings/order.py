@@ -1,10 +1,10 @@
 """Puts a stream's packets in order of time, telling outlier times and swaps from a reset clock."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from evlive.packets import CLOCK_RESET_US, Array
+from evlive.packets import CLOCK_RESET_US, EVENT, Array, join_events, pick_events
 
 BREAK_US = 100_000  # a larger step back in time needs an explanation
 JITTER_US = 10_000  # a record may stray this far into its neighbouring packet's time
@@ -13,6 +13,8 @@ MAX_OUTLIER_JUMP_US = 3600 * 1_000_000
 # Records that are far in time from the rest of their packet prove a new clock if they are a quarter
 # of it, within these bounds.
 FEW_RECORDS = 8, 256
+SPARSE_STEPS = 30  # in a sparse stream, a step forward is a jump only beyond this many usual ones
+MEDIAN_OF = 9  # records in a row, so that a few outliers are not taken for disorder
 
 # A packet, or the part of one that is on one clock.
 PIECE = np.dtype(
@@ -29,9 +31,25 @@ PIECE = np.dtype(
 )
 
 
+def picked(records: Array, selection: Array) -> Array:
+    return pick_events(records, selection) if records.dtype == EVENT else records[selection]
+
+
+def in_order(records: Array) -> Array:
+    return picked(records, np.argsort(records["timestamp"], kind="stable"))
+
+
+def joined(batches: Sequence[Array]) -> Array:
+    return join_events(batches) if batches[0].dtype == EVENT else np.concatenate(batches)
+
+
 def frame_order(times: Array) -> tuple[Array, Array, Array]:
-    """Return the rows in playing order, those that were swapped, and those with an outlier time."""
+    """Return the rows in playing order, those that were out of order, and the outliers."""
     rows = np.arange(len(times))
+    if _is_permuted(times):
+        rows = np.argsort(times, kind="stable")
+        outliers = _outliers(times[rows])
+        return rows[~outliers], np.flatnonzero(np.diff(times) < 0), rows[outliers]
     padded = np.concatenate([[-np.inf], times, [np.inf]])
     before, one, other, after = padded[:-3], padded[1:-2], padded[2:-1], padded[3:]
     swapped = np.flatnonzero(
@@ -41,6 +59,43 @@ def frame_order(times: Array) -> tuple[Array, Array, Array]:
     rows[swapped + 1] -= 1
     outliers = _outliers(times[rows])
     return rows[~outliers], swapped, rows[outliers]
+
+
+def _is_permuted(times: Array) -> bool:
+    """Whether frames are listed in another order, such as that of their names.
+
+    Sorting then closes the sequence up. After a reset of the clock, it would interleave two
+    sequences or leave a gap between them.
+    """
+    steps = np.diff(times)
+    if (steps < 0).sum() > max(len(steps) / 3, 2):
+        return True
+    order = np.argsort(times, kind="stable")
+    joints = np.diff(times[order])[np.diff(order) != 1]
+    if not len(joints):
+        return False
+    usual = np.median(np.abs(steps))
+    return bool(np.mean((joints > 0.6 * usual) & (joints < 2.5 * usual)) > 0.9) and len(times) > 2
+
+
+def is_shuffled(times: Array) -> bool:
+    """Whether a packet's times step back more than outliers and resets of the clock explain."""
+    groups = times[: len(times) // MEDIAN_OF * MEDIAN_OF].reshape(-1, MEDIAN_OF)
+    if (np.diff(times) >= 0).all() or len(groups) < 2:
+        return False
+    medians = np.median(groups, axis=1)
+    steps = np.diff(medians)
+    is_behind = (np.maximum.accumulate(medians) - medians)[1:] > JITTER_US / 2
+    steps_back = steps[is_behind & (steps < 0)]
+    return len(steps_back) > 2 or bool((steps_back > -BREAK_US).any() and is_behind.mean() > 0.02)
+
+
+def overlap(segments: Sequence[Array]) -> float:
+    """Return for how long the other segments overlap the longest, as a fraction of it."""
+    spans = [(int(each["first_us"][0]), int(each["last_us"].max())) for each in segments]
+    *others, (start, end) = sorted(spans, key=lambda span: span[1] - span[0])
+    common = sum(max(min(last, end) - max(first, start), 0) for first, last in others)
+    return common / max(end - start, 1)
 
 
 def segments_of(entries: Array, times_of: Callable[[int], Array]) -> tuple[list[Array], Array]:
@@ -104,7 +159,9 @@ def _pieces(entries: Array, times_of: Callable[[int], Array]) -> Array:
 
 def _split(row: int, times: Array) -> Array:
     """Cut a packet where its time jumps, and return the parts that are large enough to trust."""
-    starts = np.append(0, np.flatnonzero(np.abs(np.diff(times)) > BREAK_US) + 1)
+    steps = np.diff(times)
+    longest_us = max(BREAK_US, SPARSE_STEPS * np.median(steps)) if len(steps) > 2 else BREAK_US
+    starts = np.append(0, np.flatnonzero((steps < -BREAK_US) | (steps > longest_us)) + 1)
     counts = np.diff(starts, append=len(times))
     pieces = np.zeros(len(starts), PIECE)
     pieces["row"] = row

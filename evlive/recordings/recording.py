@@ -48,7 +48,7 @@ class Recording(Source):
             size = (events or frames).size
             assert size
             self._sequence = FrameSequence(self.reader, frames, size, bits, bayer, progress)
-            self._events = [Track(self.reader, events)] if events else []
+            self._events = [Track(self.reader, events, progress)] if events else []
         except BaseException:
             self.close()
             raise

@@ -8,11 +8,25 @@ from contextlib import suppress
 
 import numpy as np
 
-from evlive.packets import EVENT, Array, Notice, Size, index_at, join_events, pick_events
+from evlive.packets import Array, Notice, Size, index_at
+from evlive.recordings.cache import Progress
 from evlive.recordings.damage import DamageCounter, DamageError, skipped
-from evlive.recordings.order import PIECE, segments_of
-from evlive.recordings.reader import EVENTS, KINDS, MAX_TIME_US, Reader, Stream, records_of
+from evlive.recordings.order import (
+    JITTER_US,
+    PIECE,
+    frame_order,
+    in_order,
+    is_shuffled,
+    joined,
+    overlap,
+    picked,
+    segments_of,
+)
+from evlive.recordings.reader import EVENTS, FRAMES, KINDS, MAX_TIME_US, Reader, Stream, records_of
+from evlive.recordings.sorted_copy import SortedCopy
 
+MAX_SAMPLED_PACKETS = 3
+MAX_UNSEEN_RESETS = 2  # one before the first frame, and one after the last
 SMALL_EVENTS = 20_000  # in a packet; decoding fewer costs less than handling it
 MAX_JOINED_PACKETS = 64  # some recorders write one every millisecond
 NEAR_US = 250_000  # a segment that starts this long after a frame may still be the frame's own
@@ -23,7 +37,7 @@ class RecordErrors:
 
     def __init__(self, kind: str) -> None:
         noun = "events" if kind == EVENTS else f"{KINDS[kind]} readings"
-        fault = "time or place" if kind == EVENTS else "time"
+        fault = "time, place or polarity" if kind == EVENTS else "time or value"
         self.lost = DamageCounter(f"left out {{}} {noun} with a damaged {fault}")
         self.moved = DamageCounter(f"sorted {{}} {noun} that were out of order")
 
@@ -32,24 +46,72 @@ class RecordErrors:
 
 
 class Track:
-    def __init__(self, reader: Reader, stream: Stream) -> None:
+    def __init__(self, reader: Reader, stream: Stream, progress: Progress | None = None) -> None:
         self.reader = reader
         self.stream = stream
         self.entries = reader.entries_of(stream)
-        self.segments, moved = segments_of(self.entries, self._times)
+        self.damage: list[str] = []
+        sampled = {row: self._times(row) for row in self._sample_rows()}
+        if any(map(is_shuffled, sampled.values())) and self._frame_clocks() <= 1:
+            moved = self._sort(progress)
+        else:
+            self.segments, moved = segments_of(
+                self.entries, lambda row: sampled[row] if row in sampled else self._times(row)
+            )
+            # Frames that are on one clock show that these segments are not resets of it.
+            if len(self.segments) > 1 and self._frame_clocks() == 1:
+                moved = self._merge_segments(moved, progress)
         unused = np.ones(len(self.entries), bool)
         for segment in self.segments:
             unused[segment["row"]] = False
-        self.damage = [
-            skipped(reader.place(entry), "its time fits no other, or repeats one")
+        self.damage += [
+            skipped(self.reader.place(entry), "its time fits no other, or repeats one")
             for entry in self.entries[unused]
         ]
         if len(moved):
             swaps = DamageCounter(
                 f"sorted {{}} packets of {KINDS[stream.kind]} that were out of order"
             )
-            swaps.add(len(moved), reader.place(self.entries[moved[0]]))
+            swaps.add(len(moved), self.reader.place(self.entries[moved[0]]))
             self.damage += swaps.lines()
+
+    def _sample_rows(self) -> set[int]:
+        """Packets at both ends, and a few that end before they start."""
+        rows = range(len(self.entries))
+        inverted = np.flatnonzero(self.entries["last_us"] < self.entries["first_us"] - JITTER_US)
+        return {*rows[:2], *rows[-1:], *inverted[:MAX_SAMPLED_PACKETS].tolist()}
+
+    def _frame_clocks(self) -> int:
+        """Count the clocks of the camera's frames: one more than its resets, or 0 without any."""
+        counts = []
+        for each in self.reader.contents.streams.values():
+            if (each.kind, each.camera) == (FRAMES, self.stream.camera):
+                times = self.reader.entries_of(each)["first_us"]
+                if len(times):
+                    counts.append(1 + int((np.diff(times[frame_order(times)[0]]) < 0).sum()))
+        return min(counts, default=0)
+
+    def _merge_segments(self, moved: Array, progress: Progress | None) -> Array:
+        """A short segment at either end is left alone: drivers reset the clock as they start."""
+        if len(self.segments) > MAX_UNSEEN_RESETS + 1 or overlap(self.segments) > 0.5:
+            return self._sort(progress)
+        if overlap(self.segments):
+            self.damage.append(
+                f"the times of the {KINDS[self.stream.kind]} step back at "
+                f"{self.place(self.segments[1][0])}, and the frames' do not; where two parts "
+                "overlap, only one is used"
+            )
+        return moved
+
+    def _sort(self, progress: Progress | None) -> Array:
+        """Go on with a sorted copy. Returns the packets that moved, as `segments_of` does."""
+        self.reader = self.reader.resources.enter_context(
+            SortedCopy(self.reader, self.stream, progress)
+        )
+        self.entries = self.reader.contents.entries
+        self.damage += self.reader.contents.damage
+        self.segments, moved = segments_of(self.entries, self._times)
+        return moved
 
     def place(self, piece: np.void) -> str:
         return self.reader.place(self.entries[piece["row"]])
@@ -101,14 +163,6 @@ class Track:
         except DamageError:  # which is reported when its turn comes
             return np.zeros(0, np.int64)
         return times.clip(-MAX_TIME_US, MAX_TIME_US)
-
-
-def picked(records: Array, selection: Array) -> Array:
-    return pick_events(records, selection) if records.dtype == EVENT else records[selection]
-
-
-def in_order(records: Array) -> Array:
-    return picked(records, np.argsort(records["timestamp"], kind="stable"))
 
 
 def _columns(events: Array, size: Size) -> list[tuple[Array, int]]:
@@ -206,7 +260,6 @@ class Cursor:
             return
         if self._held and records["timestamp"][0] < self._held[-1]["timestamp"][-1]:
             self._errors.moved.add(1, self._track.place(piece))
-            join = join_events if records.dtype == EVENT else np.concatenate
-            records = in_order(join([*self._held, records]))
+            records = in_order(joined([*self._held, records]))
             self._held.clear()
         self._held.append(records)

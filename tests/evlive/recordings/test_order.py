@@ -7,10 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evlive.packets import Frame, join_events
+from evlive.packets import Frame, join_events, pick_events
+from evlive.recordings import sorted_copy
+from evlive.recordings.columns import arrays, text
 from evlive.recordings.recording import Recording
 from tests.support.files import EPOCH_US, SIZE, events_in, frames_in, random_events, write
-from tests.support.formats import WRITERS, everything, take
+from tests.support.formats import WRITERS, everything, imu_in, take
 
 BLANK = np.zeros(SIZE[::-1], np.uint8)
 
@@ -110,3 +112,74 @@ def test_the_readings_of_a_range_reach_to_the_neighbouring_frames(tmp_path):
         )
     starts = [each.timestamp_us for each in frames_in(take())]
     assert times.tolist() == list(range(starts[1], starts[4], 4000))
+
+
+def by_polarity_in_windows(span_us):
+    return lambda events: np.lexsort((events["polarity"], events["timestamp"] // span_us))
+
+
+STORED_ORDERS = {
+    "by polarity": lambda events: np.argsort(events["polarity"], kind="stable"),
+    "by polarity for each frame": by_polarity_in_windows(40_000),
+    "by polarity in longer windows": by_polarity_in_windows(90_000),
+    "by half of the sensor": lambda events: np.argsort(events["x"] > 30, kind="stable"),
+    "by row": lambda events: np.argsort(events["y"], kind="stable"),
+    "by pixel": lambda events: np.lexsort((events["y"], events["x"])),
+    "backwards": lambda events: np.arange(len(events))[::-1],
+    "shuffled": lambda events: np.random.default_rng(0).permutation(len(events)),
+}
+
+
+@pytest.mark.parametrize("way", STORED_ORDERS)
+@pytest.mark.parametrize(
+    ("name", "block_rows"), [("text", 400), ("text", 10**5), ("evreal", 1500), ("aedat4", 700)]
+)
+def test_events_may_be_stored_in_any_order(tmp_path, monkeypatch, name, block_rows, way):
+    monkeypatch.setattr(text, "BLOCK_BYTES", 22 * block_rows)
+    monkeypatch.setattr(arrays, "BLOCK_ROWS", block_rows)
+    monkeypatch.setattr(sorted_copy, "RUN_RECORDS", 2000)
+    monkeypatch.setattr(sorted_copy, "STRIDE", 16)
+    monkeypatch.setattr(sorted_copy, "STRIDES_IN_A_PACKET", 50)
+    expected = events_in(take(8))
+    stored = pick_events(expected, STORED_ORDERS[way](expected))
+    batches = np.split(stored, range(block_rows, len(stored), block_rows))
+    _, events, _, log = everything(
+        WRITERS[name](tmp_path / "a", batches + frames_in(take(8)), SIZE)
+    )
+    assert sorted(events.tolist()) == sorted(expected.tolist())
+    assert (np.diff(events["timestamp"]) >= 0).all()
+    assert "sorted" in log and "left out" not in log
+
+
+def test_info_counts_all_events_and_samples_that_are_out_of_order(app, tmp_path):
+    folder = WRITERS["text"](tmp_path / "take", take(8), SIZE)
+    for name in "events.txt", "imu.txt":
+        lines = (folder / name).read_text().splitlines(True)
+        (folder / name).write_text("".join(lines[::2] + lines[1::2]))
+    log = app("info", folder).ok().out
+    assert f"{len(events_in(take(8))):,} events" in log and "80 IMU samples" in log
+    assert everything(folder)[2]["timestamp"].tolist() == imu_in(take(8))["timestamp"].tolist()
+
+
+def test_events_from_before_a_reset_that_no_frame_saw_are_not_mixed_in(tmp_path):
+    batches, frames = steady(30)
+    stale = random_events(300, EPOCH_US + 800_000, EPOCH_US + 900_000)
+    _, events, _, log = everything(write(tmp_path / "a.aedat4", [stale, *batches, *frames]))
+    assert events.tolist() == join_events(batches).tolist() and "only one is used" in log
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        sorted(range(11), key=str),
+        sorted(range(24), key=str),
+        range(12)[::-1],
+        np.random.default_rng(0).permutation(12),
+    ],
+)
+def test_frames_may_be_listed_in_any_order(tmp_path, rows):
+    batches, frames = steady(len(rows))
+    path = WRITERS["text"](tmp_path / "take", batches + [frames[row] for row in rows], SIZE)
+    found, events, _, log = everything(path)
+    assert [each.middle_us for each in found] == [each.middle_us for each in frames]
+    assert len(events) == 300 * len(rows) and log.startswith("sorted") and "|" not in log
