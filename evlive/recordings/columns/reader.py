@@ -1,15 +1,27 @@
-"""What the layouts of tables share: the unit of time, and the step from columns to packets."""
+"""What the layouts of tables share: the step from columns to packets."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from contextlib import suppress
+from dataclasses import astuple, dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from evlive.calibration_files.lens import Lens
-from evlive.packets import Array, Frame, Size, make_events
+from evlive.packets import Array, Frame, Size
 from evlive.recordings.cache import Progress, cached_contents
+from evlive.recordings.columns.conventions import (
+    Conventions,
+    coarse_step_us,
+    event_conventions,
+    frame_interval,
+    imu_conventions,
+    microseconds,
+    unit_of_frames,
+    unit_of_records,
+)
 from evlive.recordings.damage import DamageError
 from evlive.recordings.reader import (
     ENTRY,
@@ -17,18 +29,13 @@ from evlive.recordings.reader import (
     FRAMES,
     IMUS,
     MAX_EXPOSURE_US,
-    MAX_TIME_US,
     Content,
     Contents,
     Reader,
     Stream,
 )
-from evlive.recordings.units import STANDARD_GRAVITY, imu_readings_of_si
 
 ONE_CAMERA = "DAVIS"  # the name where a layout has none
-UNITS_US = {"seconds": 1e6, "milliseconds": 1e3, "microseconds": 1.0, "nanoseconds": 1e-3}
-# A frame interval of less than this many is taken to be in that unit.
-INTERVALS = {"seconds": 5, "milliseconds": 500, "microseconds": 1e6, "nanoseconds": np.inf}
 
 
 @dataclass
@@ -50,6 +57,8 @@ class Series(ABC):
     kind: str
     name: str
     camera: str
+    time_unit: str | None = None  # where the file states it; known after `scan`
+    has_named_columns = False
 
     @abstractmethod
     def scan(self, progress: Progress) -> SeriesIndex: ...
@@ -63,7 +72,7 @@ class Series(ABC):
 
 
 class ColumnReader(Reader):
-    """A stream's number is its place in `_series`, and its `layout` its unit of time."""
+    """A stream's number is its place in `_series`, and its `layout` holds its `Conventions`."""
 
     _series: Sequence[Series]
 
@@ -96,41 +105,42 @@ class ColumnReader(Reader):
             if not 0 <= exposure_us <= MAX_EXPOSURE_US:
                 raise DamageError("its exposure is impossible")
             return Frame(first, int(entry["first_us"]), exposure_us)
-        times = microseconds(first, stream.layout)
-        if stream.kind == IMUS:
-            accelerations, rates = np.column_stack(columns[:3]), np.column_stack(columns[3:])
-            if _usual_size(rates) > max(_usual_size(accelerations), STANDARD_GRAVITY / 2):
-                accelerations, rates = rates, accelerations  # the rates came first
-            return imu_readings_of_si(times, accelerations, rates)
-        x, y, polarity = columns
-        return make_events(times, _coordinates(x), _coordinates(y), polarity > 0)
+        conventions = Conventions(*json.loads(stream.layout))
+        return (conventions.imu if stream.kind == IMUS else conventions.events)(first, *columns)
 
     def _scan(self, progress: Progress) -> Contents:
-        indexes = [
-            each.scan(progress if each.kind != IMUS else lambda _: None) for each in self._series
-        ]
         contents = Contents({}, np.zeros(0, ENTRY))
-        tables = [contents.entries]
-        for number, (series, index) in enumerate(zip(self._series, indexes, strict=True)):
-            frames = next(
-                (
-                    found
-                    for each, found in zip(self._series, indexes, strict=True)
-                    if (each.kind, each.camera) == (FRAMES, series.camera) and found.rows
-                ),
-                SeriesIndex(),
-            )
-            unit = _unit_of(index, frames)
-            if unit != "seconds" and series.kind != IMUS and frames.rows:
-                contents.notes.append(f"took the times of {series.name} to be in {unit}")
-            tables.append(_entries(number, index, unit))
+        tables: dict[int, Array] = {}
+        frames: dict[str, _Frames] = {}
+        # The frames come first, since the other series are read so as to fit them.
+        for number, series in sorted(enumerate(self._series), key=lambda it: it[1].kind != FRAMES):
+            index = series.scan(progress if series.kind != IMUS else lambda _: None)
             contents.damage += index.damage
-            size = self._size_of(series, tables[-1]) if series.kind == FRAMES else None
+            own_frames = frames.get(series.camera, _Frames())
+            if series.kind == FRAMES:
+                conventions = Conventions(unit_of_frames(index.times[:, 0], series.time_unit))
+                entries = _entries(number, index, conventions.unit)
+                size = self._size_of(series, entries)
+                frames[series.camera] = _Frames(entries["first_us"], conventions.unit, size)
+            else:
+                size = self._sensor_size(own_frames.size) if series.kind == EVENTS else None
+                conventions = _inferred(series, index, own_frames, size, contents)
+                entries = _entries(number, index, conventions.unit)
+            is_usual = conventions.unit in ("seconds", series.time_unit)
+            if series.kind != IMUS and len(entries) and not is_usual:
+                contents.notes.append(
+                    f"took the times of {series.name} to be in {conventions.unit}"
+                )
+            layout = json.dumps(astuple(conventions))
+            tables[number] = entries
             contents.streams[number] = Stream(
-                number, series.kind, series.name, series.camera, size, layout=unit
+                number, series.kind, series.name, series.camera, size, layout=layout
             )
-        contents.entries = np.concatenate(tables)
-        self._give_sizes(contents)
+        contents.streams = dict(sorted(contents.streams.items()))
+        contents.entries = np.concatenate([contents.entries, *(tables[n] for n in sorted(tables))])
+        for camera, each in frames.items():
+            if each.size and (lens := self._lens(each.size, contents.damage)):
+                contents.lenses[camera] = lens
         return contents
 
     def _size_of(self, series: Series, entries: Array) -> Size | None:
@@ -142,58 +152,51 @@ class ColumnReader(Reader):
             return width, height
         return (1, 1) if len(entries) else None  # every frame is damaged, as will be reported
 
-    def _give_sizes(self, contents: Contents) -> None:
-        streams, stated = list(contents.streams.values()), self._stated_size()
-        sizes = {each.camera: each.size for each in streams if each.size}
-        for stream in (each for each in streams if each.kind == EVENTS):
-            size = sizes.get(stream.camera)
-            # Writers swap the two sides, and crop a few rows, so only another sensor counts.
-            if stated and not (size and np.allclose(sorted(stated), sorted(size), rtol=0.1)):
-                size = stated
-            contents.streams[stream.id] = replace(stream, size=size)
-        for camera, size in sizes.items():
-            if lens := self._lens(size, contents.damage):
-                contents.lenses[camera] = lens
+    def _sensor_size(self, of_frames: Size | None) -> Size | None:
+        stated = self._stated_size()
+        # Writers swap the two sides, and crop a few rows, so only another sensor counts.
+        if stated and not (of_frames and np.allclose(sorted(stated), sorted(of_frames), rtol=0.1)):
+            return stated
+        return of_frames
 
 
-def microseconds(times: Array, unit: str) -> Array:
-    if times.dtype.kind in "iu" and unit == "nanoseconds":
-        return (times.astype(np.int64) + 500) // 1000
-    with np.errstate(all="ignore"):
-        scaled = np.multiply(times, UNITS_US[unit], dtype=np.float64)
-        # Unlike clip, these two also turn what is not a number into an outlier time.
-        np.fmin(np.fmax(scaled, -MAX_TIME_US, out=scaled), MAX_TIME_US, out=scaled)
-        return np.rint(scaled, out=scaled).astype(np.int64)
+@dataclass
+class _Frames:
+    stamps_us: Array = field(default_factory=lambda: np.zeros(0, np.int64))
+    unit: str = "seconds"
+    size: Size | None = None
 
 
-def _usual_size(vectors: Array) -> float:
-    return float(np.median(np.nan_to_num(np.abs(vectors)).max(1)))
-
-
-def _coordinates(values: Array) -> Array:
-    """What 16 bits cannot hold goes off the sensor, and does not wrap around onto it."""
-    if values.dtype.kind != "f" and values.itemsize <= 2:
-        return values
-    with np.errstate(all="ignore"):
-        values = np.fmin(np.fmax(values, -1, dtype=np.float32), np.iinfo(np.int16).max)
-        return np.rint(values, out=values)
-
-
-def _unit_of(index: SeriesIndex, frames: SeriesIndex) -> str:
-    """The layouts say seconds, but people also save counts of smaller units."""
-    own, stamps = (each.times[np.isfinite(each.times).all(1)] for each in (index, frames))
-    if not (len(own) and len(stamps)):
-        return "seconds"
-    whole = bool((own % 1 == 0).all())
-    if len(stamps) < 2:
-        return "microseconds" if whole and (stamps % 1 == 0).all() and own.any() else "seconds"
-    interval = float(np.median(np.abs(np.diff(stamps[:, 0]))))
-    unit = next((name for name, limit in INTERVALS.items() if interval < limit), "seconds")
-    if unit != "seconds" or index is frames or not whole or not (span := np.ptp(own)):
-        return unit
-    # Whole numbers beside frames in seconds: the unit in which both last about as long.
-    frames_us = max(interval * len(stamps) * 1e6, 1)
-    return min(UNITS_US, key=lambda name: abs(np.log(span * UNITS_US[name] / frames_us)))
+def _inferred(
+    series: Series, index: SeriesIndex, frames: _Frames, size: Size | None, contents: Contents
+) -> Conventions:
+    """Also notes what it assumed, and empties the index of events whose times are lost."""
+    entries, blocks = _entries(0, index, "seconds"), []
+    for row in sorted({0, len(entries) // 2, len(entries) - 1}) if len(entries) else ():
+        with suppress(DamageError):
+            blocks.append(series.read(entries[row]))
+    if not blocks:
+        return Conventions(frames.unit)
+    sample = [np.concatenate(column) for column in zip(*blocks, strict=True)]
+    count = int(entries["count"].sum())
+    unit = unit_of_records(sample[0], count, frames.stamps_us, frames.unit, series.time_unit)
+    if series.kind == IMUS:
+        return imu_conventions(unit, sample, series.has_named_columns)
+    if step_us := coarse_step_us(microseconds(np.append(sample[0], index.times), unit)):
+        cause = "as by a spreadsheet or by 32-bit floats"
+        if step_us > 2 * (frame_interval(frames.stamps_us) or 1e6):
+            contents.damage.append(
+                f"left out {series.name}, whose times were saved with too few digits to tell one "
+                f"frame from the next, {cause}"
+            )
+            index.rows.clear()
+        else:
+            contents.notes.append(
+                f"the times of {series.name} are rounded to {step_us / 1000:.3g} ms, {cause}"
+            )
+    conventions = event_conventions(unit, sample, size)
+    contents.notes += conventions.notes_on_events(series.name)
+    return conventions
 
 
 def _entries(stream: int, index: SeriesIndex, unit: str) -> Array:

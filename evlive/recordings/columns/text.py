@@ -7,6 +7,8 @@ import unicodedata
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,7 +27,14 @@ _QUOTED_FRACTION = re.compile(r'"(-?\d+),(\d+(?:[eE][-+]?\d+)?)"')
 # A number with one comma in it, and another kind of separator beside it.
 _FRACTION = re.compile(r"(?:^|[ \t;|])-?\d+,\d+(?:[eE][-+]?\d+)?[ \t;|]+[^,\s;|]", re.MULTILINE)
 _SPREADSHEET_ERROR = re.compile(r"#(?:N/A|NAME\?|(?:DIV/0|NULL|NUM|REF|VALUE)!)")  # is no comment
-_WORDS = {"true": 1.0, "false": 0.0}
+_WORDS = {"true": "1", "false": "0", "off": "0", "on": "1"}
+
+Shape = tuple[bool, ...]  # for each word of a line, whether it is a number
+
+
+class Row(NamedTuple):
+    shape: Shape
+    numbers: list[float]
 
 
 class TextFile:
@@ -78,26 +87,44 @@ class TextFile:
         """Return a line's numbers, with None for each other word. A comment has neither."""
         return [_number(word) for word in self.plain(line).partition("#")[0].lower().split()]
 
+    def is_blank(self, line: str) -> bool:
+        """A rule of dashes, or a fence around pasted text, is no damaged row either."""
+        return not any(map(str.isalnum, self.plain(line).partition("#")[0]))
+
     def numbers_in(self, line: str) -> list[float]:
         """Return the numbers with which a line starts."""
         words = [*self.words_in(line), None]
         return [each for each in words[: words.index(None)] if each is not None]
 
-    def columns(self, text: str, whole: list[bool]) -> list[Array]:
-        """Parse lines of numbers, of which those in the `whole` columns are likely to be whole.
+    def row_in(self, line: str, least: int) -> Row:
+        """Return a line's words, up to the first that follows `least` numbers and is none."""
+        words, count = self.words_in(line), 0
+        for place, word in enumerate(words):
+            if word is None and count >= least:
+                words = words[:place]
+                break
+            count += word is not None
+        numbers = [each for each in words if each is not None]
+        return Row(tuple(each is not None for each in words), numbers)
 
-        A line that does not parse becomes a row that is not a number.
+    def columns(self, text: str, shape: Shape, least: int, whole: list[bool]) -> list[Array]:
+        """Parse the numbers of rows. Those in the `whole` columns are likely to be whole.
+
+        A line of another shape becomes a row that is not a number.
         """
         text = self.plain(text)
-        likely = np.dtype([("", "i4" if each else "f8") for each in whole])
-        for layout in likely, np.dtype([("", "f8")] * len(whole)):
+        for types in ["i4" if each else "f8" for each in whole], ["f8"] * len(whole):
+            remaining = iter(types)
+            layout = np.dtype([("", next(remaining) if each else "U1") for each in shape])
             with suppress(ValueError), warnings.catch_warnings(action="ignore"):  # of no lines
                 rows = np.loadtxt(io.StringIO(text), layout, ndmin=1)
-                return [rows[name] for name in layout.names or ()]
-            text = text.lower().replace("true", "1").replace("false", "0")
+                return [rows[name] for name in compress(layout.names or (), shape)]
+            text = text.lower()
+            for word, digit in _WORDS.items():
+                text = text.replace(word, digit)
         unreadable = [np.nan] * len(whole)
-        found = (self.numbers_in(line) for line in text.splitlines() if self.words_in(line))
-        table = [each if len(each) == len(whole) else unreadable for each in found]
+        found = (self.row_in(line, least) for line in text.splitlines() if not self.is_blank(line))
+        table = [row.numbers if row.shape == shape else unreadable for row in found]
         if not table:
             raise DamageError("it holds no numbers")
         return list(np.array(table).T)
@@ -105,6 +132,6 @@ class TextFile:
 
 def _number(word: str) -> float | None:
     try:
-        return _WORDS[word] if word in _WORDS else float(word)
+        return float(_WORDS.get(word, word))
     except ValueError:
         return None
