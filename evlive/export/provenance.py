@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
-from itertools import islice
+from itertools import accumulate, islice
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,7 @@ from evlive.recordings.recording import Recording
 Provenance = dict[str, Any]  # plain data, without absolute paths
 
 VERSION_KEY = "evlive"
+SCORES_MANIFEST = "evlive-scores.json"  # an evaluation may share its folder with an export
 MODEL_OPTIONS = "model", "scale", "size"  # which the method's identity decides
 RANGE_OPTIONS = "start", "duration"  # which the frames' numbers decide
 
@@ -32,14 +33,19 @@ def describe_settings(config: Config, recording: Recording | None = None) -> Pro
     """Return what every output starts its provenance with."""
     described: Provenance = {VERSION_KEY: __version__}
     if recording:
-        described["recording"] = {
-            "name": recording.info.label,
-            "camera": recording.info.camera,
-            "bytes": sum(path.stat().st_size for path in recording.reader.files if path.is_file()),
-            "frames": recording.frame_count,
-            "first_us": int(recording.frames["first_us"][0]),
-        }
+        described["recording"] = _describe_recording(recording)
     return described | {"config": config.to_json()}
+
+
+def _describe_recording(recording: Recording) -> Provenance:
+    """Enough to tell it from others wherever it is moved, without reading all of it."""
+    return {
+        "name": recording.info.label,
+        "camera": recording.info.camera,
+        "bytes": sum(path.stat().st_size for path in recording.reader.files if path.is_file()),
+        "frames": recording.frame_count,
+        "first_us": int(recording.frames["first_us"][0]),
+    }
 
 
 def describe_method(method: Method) -> Provenance:
@@ -102,7 +108,8 @@ def differences(
 def read_provenance(path: Path) -> Provenance | None:
     """Return None unless evlive wrote it. An earlier release's output names at most its method."""
     if path.is_dir():
-        return manifest_provenance(path / MANIFEST) or manifest_provenance(path / EUROC_MANIFEST)
+        manifests = (path / name for name in (MANIFEST, EUROC_MANIFEST, SCORES_MANIFEST))
+        return next(filter(None, map(manifest_provenance, manifests)), None)
     read = _READERS.get(path.suffix.lower())
     try:
         return read(path) if read and path.is_file() else None
@@ -113,6 +120,21 @@ def read_provenance(path: Path) -> Provenance | None:
 def own_output(path: Path) -> list[Path]:
     """Return the file if evlive wrote it, as `Output` takes its `earlier` files."""
     return [path] if path.is_file() and read_provenance(path) else []
+
+
+def exports_of(recording: Recording, batch: Path) -> list[Path]:
+    """Return the folders of PNGs that a batch made of this recording, the best-named first."""
+    path = recording.path.resolve()
+    stem = path.name if path.is_dir() else path.stem
+    names = accumulate([stem, *reversed(path.parent.parts[1:])], lambda name, up: f"{up}-{name}")
+    wanted = _describe_recording(recording)
+    present = {each.name for each in batch.iterdir()}
+    return [
+        batch / name
+        for name in reversed(list(names))
+        if name in present
+        and _table(manifest_provenance(batch / name / MANIFEST) or {}, "recording") == wanted
+    ]
 
 
 def provenance_lines(provenance: Provenance) -> Iterator[str]:

@@ -85,10 +85,24 @@ def test_a_plain_recording_is_measured_against_bicubic(evaluate, clips, tmp_path
 def test_only_an_earlier_evaluation_is_replaced(evaluate, clips, tmp_path):
     words = clips / "set/one", "--model", "bicubic", "--frames", 1
     evaluate(*words).ok()
-    evaluate(*words).ok()
-    (tmp_path / "scores/scores.json").write_text("[1]")
-    evaluate(*words).refused("in the way")
-    assert scores_in(tmp_path) == [1]
+    evaluate(*words).refused("exists", "--overwrite")
+    evaluate(*words, "--overwrite").ok()
+    (tmp_path / "scores/evlive-scores.json").unlink()  # as an earlier release left it
+    evaluate(*words, "--overwrite").ok()
+    edited = scores_in(tmp_path) | {"note": "mine"}
+    (tmp_path / "scores/scores.json").write_text(json.dumps(edited))
+    evaluate(*words, "--overwrite").refused("in the way")
+    assert scores_in(tmp_path) == edited
+
+
+def test_what_a_batch_wrote_is_scored_and_the_scores_say_how(app, evaluate, clips, tmp_path):
+    app("export", clips, "-o", tmp_path / "batch", "--model", "bicubic", "--scale", 2).ok()
+    evaluate(clips, "--model", tmp_path / "batch", "--frames", 2, "--event-offset", 1).ok()
+    assert scores_in(tmp_path)["means"]["set"]["batch"]["gain"] == 0
+    assert str(tmp_path.parent) not in (tmp_path / "scores/scores.json").read_text()
+    for name in "scores", "scores/scores.json", "scores/crops.png":
+        printed = app("info", tmp_path / name).ok().out
+        assert "event_offset 1" in printed and "set/two timing: " in printed
 
 
 def test_a_folder_of_frames_becomes_a_clip(trainer, clips, tmp_path):

@@ -1,11 +1,12 @@
 """Finds the recordings to measure, and their truths."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from evlive.errors import EvliveError
-from evlive.recordings.formats import SUFFIXES
+from evlive.recordings.formats import find_recordings
 from trainer.data.library import pictures_in
 from trainer.simulate import truth_folder
 
@@ -27,22 +28,13 @@ def find_subjects(paths: Sequence[Path]) -> list[Subject]:
     subjects: dict[str, Subject] = {}
     for place, path in found.items():
         name = "/".join(place.parts[1:-1][-2:]) if path.stem == "recording" else place.stem
-        name = place.as_posix() if name in subjects or not name else name
+        name = Path(os.path.relpath(place)).as_posix() if name in subjects or not name else name
         truths = truth_folder(path.absolute())
         subjects[name] = Subject(name, path, pictures_in(truths) if truths.is_dir() else [])
     return list(subjects.values())
 
 
 def _recordings_at(path: Path) -> list[Path]:
-    """A folder with no recording's file in it may be a recording itself, as text folders are."""
     if not path.exists():
         raise EvliveError(f"{path} does not exist; check the name")
-    if not path.is_dir() or (path / "metadata.yaml").exists():  # a ROS 2 bag's parts are one
-        return [path]
-    files = [
-        each
-        for each in sorted(path.rglob("*"))
-        if each.suffix.lower() in SUFFIXES and not each.name.startswith(".")
-    ]
-    bags = (each.parent if each.with_name("metadata.yaml").exists() else each for each in files)
-    return list(bags) or [path]
+    return (find_recordings(path) if path.is_dir() else []) or [path]

@@ -41,6 +41,7 @@ def add_evaluate(parser: argparse.ArgumentParser) -> None:
         help="evtexture++ (default), efsr-net, edi, a model's folder, or a folder of another "
         "method's PNGs; may be repeated. Bicubic is always measured",
     )
+    parser.add_argument("--overwrite", action="store_true", help="replace an earlier evaluation")
     parser.add_argument(
         "--no-lpips", action="store_true", help="needs neither torch nor a download"
     )
@@ -58,6 +59,7 @@ def add_evaluate(parser: argparse.ArgumentParser) -> None:
 
 
 def _evaluate(options: argparse.Namespace) -> None:
+    from evlive.export.provenance import SCORES_MANIFEST, describe_settings
     from evlive.files import OutputFolder
     from evlive.files.png import png_bytes
     from evlive.playback import open_recording
@@ -68,7 +70,10 @@ def _evaluate(options: argparse.Namespace) -> None:
     config = shared.config_of(options)
     subjects = find_subjects(options.clips)
     opener = partial(open_recording, config=config)
-    with OutputFolder(options.output, overwrite=True, earlier=earlier_files) as output:
+    output = OutputFolder(
+        options.output, options.overwrite, earlier=earlier_files, manifest=SCORES_MANIFEST
+    )
+    with output:
         scores, crops = output.part(SCORES), output.part(CROPS)
         methods, scale = _methods(options, subjects, opener)
         trial = Trial(
@@ -78,8 +83,10 @@ def _evaluate(options: argparse.Namespace) -> None:
         for outcome in trial.run(subjects, tell):
             summary.add(outcome)
         print(summary.table())
-        scores.write_text(summary.to_json(), "utf-8")
-        crops.write_bytes(png_bytes(summary.crops()))
+        sampling = {"scale": scale, "every": options.every, "frames": options.frames}
+        output.provenance = describe_settings(config) | {"sampling": sampling} | summary.provenance
+        scores.write_text(summary.to_json(output.provenance), "utf-8")
+        crops.write_bytes(png_bytes(summary.crops(), output.provenance))
     tell(f"{SCORES} and {CROPS} are in {output.path}")
 
 

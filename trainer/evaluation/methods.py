@@ -1,5 +1,6 @@
 """Where the pictures come from: a model that runs here, or another method's folder."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Protocol
 from evlive.engine.engine import Engine, EngineOptions
 from evlive.engine.methods.base import Method
 from evlive.errors import EvliveError
+from evlive.export.provenance import Provenance, describe_method, exports_of
 from evlive.images import grey
 from evlive.models.architectures import NETWORKS
 from evlive.models.card import CARD
@@ -38,6 +40,9 @@ class Candidate(Protocol):
     @property
     def identity(self) -> str: ...
 
+    @property
+    def provenance(self) -> Provenance: ...
+
     def check(self, subject: Subject, recording: Recording) -> None:
         """Refuse now what would fail later."""
 
@@ -53,6 +58,10 @@ class RunModel:
     @property
     def identity(self) -> str:
         return self.method.identity
+
+    @property
+    def provenance(self) -> Provenance:
+        return describe_method(self.method)
 
     def check(self, subject: Subject, recording: Recording) -> None:
         pass
@@ -82,6 +91,10 @@ class PictureFolder:
     def identity(self) -> str:
         return f"the pictures in {self.folder.resolve().name}"
 
+    @property
+    def provenance(self) -> Provenance:
+        return {"identity": self.identity}
+
     def check(self, subject: Subject, recording: Recording) -> None:
         self._read(self._files(subject, recording)[0], recording.first_frame_size)
 
@@ -97,6 +110,7 @@ class PictureFolder:
     def _files(self, subject: Subject, recording: Recording) -> list[Path]:
         named = Path(subject.name.lstrip("/"))
         places = [self.folder / named, self.folder / named.name] + [self.folder] * self.serves_one
+        places[2:2] = exports_of(recording, self.folder)
         files = next(filter(None, (pictures_in(each) for each in places if each.is_dir())), None)
         if files is None:
             raise EvliveError(
@@ -131,6 +145,6 @@ def short_names(typed: Sequence[str]) -> dict[str, str]:
     last = {each: each if each in BUILT_IN else Path(each).resolve().name for each in typed}
     taken = [*last.values(), "model", "truth"]
     return {
-        each: name if each in BUILT_IN or taken.count(name) == 1 else f"{Path(each)}/"
+        each: name if each in BUILT_IN or taken.count(name) == 1 else f"{os.path.relpath(each)}/"
         for each, name in last.items()
     }

@@ -9,9 +9,12 @@ from statistics import fmean
 
 import numpy as np
 
+from evlive.export.provenance import SCORES_MANIFEST, Provenance
 from evlive.figures.crop import most_detailed
 from evlive.figures.labels import TITLES
 from evlive.figures.strip import PAPER, Panel, strip
+from evlive.files.manifest import unchanged_files
+from evlive.files.png import is_own_png
 from evlive.models.catalogue import BICUBIC
 from evlive.packets import Array
 from trainer.evaluation.methods import Candidate
@@ -43,6 +46,12 @@ class Summary:
         self._clips: dict[str, Rows] = {}
         self._groups: defaultdict[str, list[Rows]] = defaultdict(list)
         self._strips: list[Array] = []
+        self._measured: dict[str, Provenance] = {}
+
+    @property
+    def provenance(self) -> Provenance:
+        methods = {each.name: each.provenance for each in self._methods}
+        return {"methods": methods, "measured": self._measured}
 
     def add(self, outcome: Outcome) -> None:
         rows = {name: dict(score.figures) for name, score in outcome.scores.items()}
@@ -51,6 +60,7 @@ class Summary:
                 row["gain"] = round(row["psnr"] - rows[BICUBIC]["psnr"], 5)
         subject = outcome.subject
         self._clips[subject.name] = rows
+        self._measured[subject.name] = outcome.measured
         self._groups[(subject.group or "all") if subject.truths else "no truth"].append(rows)
         self._strips.append(_strip_of(outcome))
 
@@ -69,7 +79,7 @@ class Summary:
                 lines.append(head + "".join(cell.rjust(COLUMN) for cell in cells))
         return "\n".join(line.rstrip() for line in lines)
 
-    def to_json(self) -> str:
+    def to_json(self, provenance: Provenance) -> str:
         """The first method also stands under "model", so that a script need not know its name."""
         first = self._methods[0]
         document = {
@@ -79,6 +89,7 @@ class Summary:
                 name: {"model": rows[first.name]} | rows for name, rows in self._clips.items()
             },
             "means": self._means(least=1),
+            "provenance": provenance,
         }
         return json.dumps(document, indent=2) + "\n"
 
@@ -92,12 +103,18 @@ class Summary:
         return {name: _mean(each) for name, each in self._groups.items() if len(each) >= least}
 
 
-def earlier_files(folder: Path) -> Iterator[Path]:
-    """What an earlier evaluation wrote there."""
+def earlier_files(folder: Path) -> list[Path]:
+    """What an earlier evaluation wrote there, and nobody has edited."""
+    return unchanged_files(folder, SCORES_MANIFEST) or list(_without_manifest(folder))
+
+
+def _without_manifest(folder: Path) -> Iterator[Path]:
+    """Earlier releases wrote none."""
     with suppress(OSError, ValueError):
         document = json.loads((folder / SCORES).read_bytes())
         if isinstance(document, dict) and {"model", "clips"} <= document.keys():
-            yield from (folder / name for name in (SCORES, CROPS) if (folder / name).exists())
+            yield folder / SCORES
+            yield from filter(is_own_png, [folder / CROPS])
 
 
 def _mean(clips: list[Rows]) -> Rows:

@@ -9,6 +9,7 @@ from tqdm import tqdm
 from evlive.config import Config
 from evlive.engine.engine import EngineOptions
 from evlive.errors import EvliveError, Report
+from evlive.export.provenance import Provenance, describe_measurements
 from evlive.packets import Size
 from evlive.playback import labelled, settled_timing
 from evlive.recordings.recording import Recording
@@ -26,6 +27,7 @@ class Outcome:
     subject: Subject
     frame_size: Size
     scores: dict[str, scoring.Score]  # by the methods' names, and TRUTH if there is one
+    measured: Provenance
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,9 @@ class Trial:
         for subject in tqdm(fit, unit="clip", leave=False, disable=None):
             with self.open_recording(subject.path) as recording:
                 showing = self._showing(subject, recording, labelled(report, recording))
-                yield Outcome(subject, recording.first_frame_size, self._scores(showing, lpips))
+                scores = self._scores(showing, lpips)
+                measured = describe_measurements(recording, showing.options)
+                yield Outcome(subject, recording.first_frame_size, scores, measured)
 
     def _is_fit(self, subject: Subject, report: Report) -> bool:
         with self.open_recording(subject.path) as recording:
