@@ -65,7 +65,7 @@ def measurement(options: argparse.Namespace) -> Iterator[Measurement]:
         output = OutputFile(
             options.output,
             options.overwrite,
-            inputs=given.reader.files if given else (),
+            inputs=given.paths if given else (),
             earlier=lambda place: [place.with_suffix(".png")] if redrawn else [],
         )
         stack.enter_context(output)

@@ -13,6 +13,7 @@ from evlive.config import Section, option_names
 from evlive.errors import EvliveError
 
 if TYPE_CHECKING:
+    from evlive.export.provenance import Provenance
     from evlive.packets import Array, Frame
     from evlive.recordings.recording import Recording
 
@@ -44,6 +45,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _figure(options: argparse.Namespace) -> None:
+    from evlive.export.provenance import own_output
     from evlive.files import OutputFile
     from evlive.files.png import png_bytes
     from evlive.playback import open_recording
@@ -58,12 +60,14 @@ def _figure(options: argparse.Namespace) -> None:
         options.parser.error(f"give one --label for each of the {len(methods)} methods")
     inputs = [options.input, *config.calibration, *map(Path, methods)]
     with (
-        OutputFile(options.output, options.overwrite, inputs) as output,
+        OutputFile(options.output, options.overwrite, inputs, own_output) as output,
         open_recording(options.input, config) as recording,
     ):
-        output.spare(recording.reader.files)
-        picture, choices = _drawn(recording, _frame(recording, options), methods, options)
-        output.partial.write_bytes(png_bytes(picture))
+        output.spare(recording.paths)
+        picture, choices, provenance = _drawn(
+            recording, _frame(recording, options), methods, options
+        )
+        output.partial.write_bytes(png_bytes(picture, provenance))
     tell(f"wrote {options.output} ({choices})")
 
 
@@ -84,8 +88,8 @@ def _frame(recording: "Recording", options: argparse.Namespace) -> "Frame":
 
 def _drawn(
     recording: "Recording", frame: "Frame", methods: list[str], options: argparse.Namespace
-) -> tuple["Array", str]:
-    """Return the strip, and the options that would draw it again."""
+) -> tuple["Array", str, "Provenance"]:
+    """Return the strip, the options that would draw it again, and how it was made."""
     from evlive.engine.engine import EngineOptions
     from evlive.export.comparison import Comparison, is_picture_file
     from evlive.export.layout import Layout
@@ -112,4 +116,6 @@ def _drawn(
     ]
     if not options.no_overview and (crop.width, crop.height) != frame.size:
         panels.insert(0, overview("Frame", measured, crop, frame.size))
-    return strip(panels), f"--frame {frame.number} --crop {crop}"
+    layout = replace(part, labels=tuple(captions)).to_json()
+    provenance = comparison.provenance | {"layout": layout}
+    return strip(panels), f"--frame {frame.number} --crop {crop}", provenance

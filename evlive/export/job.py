@@ -103,7 +103,7 @@ class Job(ABC):
 
     def fill(self, output: Output, report: Report = quiet) -> Steps:
         """The same, for a caller that has claimed the target's output already."""
-        output.spare([self.recording.path, *self.recording.reader.image_files()])
+        output.spare(self.recording.paths)
         yield from self._counted(self._write(output, report))
         output.provenance = self.provenance
 

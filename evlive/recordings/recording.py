@@ -93,6 +93,11 @@ class Recording(Source):
         self.reader.close()
 
     @property
+    def paths(self) -> list[Path]:
+        """Its file or folder, and every file that it reads: what no output may replace."""
+        return [self.path, *self.reader.image_files()]
+
+    @property
     def duration_us(self) -> int:
         return int(self.positions_us[-1]) + self.interval_us
 

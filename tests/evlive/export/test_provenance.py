@@ -49,3 +49,13 @@ def test_an_export_of_an_export_records_the_last_one(app, export, quick, tmp_pat
 def test_a_file_that_is_no_output_has_none(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
     assert read_provenance(tmp_path / name) is None
+
+
+def test_a_figure_records_its_methods_its_frame_and_its_crop(app, take, tmp_path):
+    model = find_model("efsr-net", 4, "live")
+    words = "--model", "edi", "--model", model.folder, "--frame", 1, "--crop", "8,8,24,24"
+    app("figure", take, "-o", tmp_path / "a.png", *words).ok()
+    found = provenance(app, tmp_path / "a.png")
+    assert found["methods"][model.folder.name]["sha256"] == model.card.sha256[WEIGHTS]
+    assert (found["range"]["first"], found["layout"]["crop"]) == (1, "8,8,24,24")
+    assert str(model.folder.parent) not in json.dumps(found)

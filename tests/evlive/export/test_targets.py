@@ -17,8 +17,11 @@ from tests.support.exports import (
     still,
 )
 from tests.support.files import (
+    SIZE,
+    filmed,
     pngs,
 )
+from tests.support.formats import write_text
 
 
 def test_nothing_is_replaced_unasked_and_an_input_never(export, take, tmp_path):
@@ -233,3 +236,18 @@ def test_a_kill_leaves_the_old_export_and_does_not_block_the_retry(quick, tmp_pa
     assert held(folder).items() >= before.items()
     quick(folder / name, "--overwrite").ok()
     assert list(folder.iterdir()) == [folder / name]
+
+
+def test_no_file_in_a_recordings_folder_is_replaced_but_evlives_own(app, tmp_path):
+    folder = tmp_path / "take"
+    write_text(folder, filmed(frames=2), SIZE)
+    (folder / "images").rename(tmp_path / "elsewhere")
+    (folder / "images").symlink_to(tmp_path / "elsewhere")
+    (folder / "overview.png").write_text("mine")
+    before = held(tmp_path)
+    words = "figure", folder / "events.txt", "--model", "bicubic", "--overwrite", "-o"
+    app(*words, min(tmp_path.glob("elsewhere/*"))).refused("is an input")
+    app(*words, folder / "overview.png").refused("is part of the input take")
+    assert held(tmp_path) == before
+    for _ in range(2):
+        app(*words, folder / "figure.png").ok()
