@@ -29,8 +29,6 @@ IMU_VALUES = (
 )
 IMU = np.dtype([("timestamp", "<i8"), *((name, "<f4") for name in IMU_VALUES)])
 TRIGGER = np.dtype([("timestamp", "<i8"), ("type", "i1")])
-# Streams stay this close to each other, so a larger step back is the clock being reset.
-CLOCK_RESET_US = 1_000_000
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from evlive.errors import EvliveError
-from evlive.packets import CLOCK_RESET_US, Array, Frame, Size
+from evlive.packets import Array, Frame, Size
 from evlive.recordings.cache import Progress, cached
 from evlive.recordings.damage import DamageCounter, DamageError, skipped
-from evlive.recordings.order import frame_order
+from evlive.recordings.order import FAR_US, frame_order
 from evlive.recordings.pixels import NO_BAYER, Levels, Pixels, detect_bayer, detect_range
 from evlive.recordings.reader import Reader, Stream
 
@@ -68,7 +68,7 @@ class FrameSequence:
         assert isinstance(frame, Frame)
         if not frame.fits_on(self._sensor):
             raise DamageError("its image does not fit on the sensor")
-        if abs(frame.timestamp_us - int(entry["first_us"])) > CLOCK_RESET_US:
+        if abs(frame.timestamp_us - int(entry["first_us"])) > FAR_US:
             raise DamageError("its time is not the one in the index")
         return replace(frame, image=self.pixels.image_of(frame), number=number)
 

@@ -4,9 +4,11 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from evlive.packets import CLOCK_RESET_US, EVENT, Array, join_events, pick_events
+from evlive.clock import is_reset, reset_indices
+from evlive.packets import EVENT, Array, join_events, pick_events
 
-BREAK_US = 100_000  # a larger step back in time needs an explanation
+JUMP_US = 100_000  # a larger step inside a packet may lead to outliers
+FAR_US = 1_000_000  # frames or packets that are further apart are not neighbours
 JITTER_US = 10_000  # a record may stray this far into its neighbouring packet's time
 MARGIN_US = 60_000_000  # and this far before or after all packets
 MAX_OUTLIER_JUMP_US = 3600 * 1_000_000
@@ -53,7 +55,7 @@ def frame_order(times: Array) -> tuple[Array, Array, Array]:
     padded = np.concatenate([[-np.inf], times, [np.inf]])
     before, one, other, after = padded[:-3], padded[1:-2], padded[2:-1], padded[3:]
     swapped = np.flatnonzero(
-        (before < other) & (other < one) & (one < after) & (one - other < CLOCK_RESET_US)
+        (before < other) & (other < one) & (one < after) & (one - other < FAR_US)
     )
     rows[swapped] += 1
     rows[swapped + 1] -= 1
@@ -84,10 +86,10 @@ def is_shuffled(times: Array) -> bool:
     if (np.diff(times) >= 0).all() or len(groups) < 2:
         return False
     medians = np.median(groups, axis=1)
-    steps = np.diff(medians)
     is_behind = (np.maximum.accumulate(medians) - medians)[1:] > JITTER_US / 2
-    steps_back = steps[is_behind & (steps < 0)]
-    return len(steps_back) > 2 or bool((steps_back > -BREAK_US).any() and is_behind.mean() > 0.02)
+    steps_back = int((is_behind & (np.diff(medians) < 0)).sum())
+    is_unexplained = steps_back > len(reset_indices(medians)) and is_behind.mean() > 0.02
+    return steps_back > 2 or bool(is_unexplained)
 
 
 def overlap(segments: Sequence[Array]) -> float:
@@ -134,7 +136,7 @@ def _outliers(times: Array) -> Array:
 def _isolated(pieces: Array) -> Array:
     """Mark the pieces that are far in time from every other."""
     order = np.argsort(pieces["first_us"], kind="stable")
-    apart = pieces["first_us"][order][1:] - pieces["last_us"][order][:-1] > CLOCK_RESET_US
+    apart = pieces["first_us"][order][1:] - pieces["last_us"][order][:-1] > FAR_US
     isolated = np.zeros(len(pieces), bool)
     isolated[order] = np.append(True, apart) & np.append(apart, True)
     return isolated
@@ -145,10 +147,10 @@ def _pieces(entries: Array, times_of: Callable[[int], Array]) -> Array:
     whole["row"] = np.arange(len(entries))
     whole["first_us"] = np.minimum(entries["first_us"], entries["last_us"])
     whole["last_us"] = np.maximum(entries["first_us"], entries["last_us"])
-    steps_back = whole["first_us"][1:] < whole["last_us"][:-1] - BREAK_US
+    steps_back = whole["first_us"][1:] < whole["last_us"][:-1] - JUMP_US
     # The outermost packets have no neighbour to vouch for them.
     suspect = np.append(True, steps_back) | np.append(steps_back, True)
-    suspect |= entries["last_us"] < entries["first_us"] - BREAK_US
+    suspect |= entries["last_us"] < entries["first_us"] - JUMP_US
     parts = [whole[~suspect]]
     for row in np.flatnonzero(suspect).tolist():
         times = times_of(row)
@@ -160,8 +162,8 @@ def _pieces(entries: Array, times_of: Callable[[int], Array]) -> Array:
 def _split(row: int, times: Array) -> Array:
     """Cut a packet where its time jumps, and return the parts that are large enough to trust."""
     steps = np.diff(times)
-    longest_us = max(BREAK_US, SPARSE_STEPS * np.median(steps)) if len(steps) > 2 else BREAK_US
-    starts = np.append(0, np.flatnonzero((steps < -BREAK_US) | (steps > longest_us)) + 1)
+    longest_us = max(JUMP_US, SPARSE_STEPS * np.median(steps)) if len(steps) > 2 else JUMP_US
+    starts = np.append(0, np.flatnonzero((steps < -JUMP_US) | (steps > longest_us)) + 1)
     counts = np.diff(starts, append=len(times))
     pieces = np.zeros(len(starts), PIECE)
     pieces["row"] = row
@@ -177,7 +179,7 @@ def _split(row: int, times: Array) -> Array:
 
 def _clocks(pieces: Array) -> list[Array]:
     """A step back starts a new clock, unless what follows it fits between what came before."""
-    steps_back = pieces["first_us"][1:] < pieces["last_us"][:-1] - BREAK_US
+    steps_back = is_reset(pieces["last_us"][:-1], pieces["first_us"][1:])
     clocks: list[list[Array]] = []
     for run in np.split(pieces, np.flatnonzero(steps_back) + 1):
         if clocks and _fits_in(run, clocks[-1]):
@@ -188,7 +190,7 @@ def _clocks(pieces: Array) -> list[Array]:
 
 
 def _fits_in(run: Array, earlier: list[Array]) -> bool:
-    if run["last_us"][-1] < earlier[0]["first_us"][0] - BREAK_US:
+    if is_reset(earlier[0]["first_us"][0], run["last_us"][-1]):
         return False
     previous = np.sort(earlier[-1], order="first_us")
     edges = np.column_stack([previous["first_us"], previous["last_us"]]).ravel()
@@ -197,7 +199,7 @@ def _fits_in(run: Array, earlier: list[Array]) -> bool:
     covered = np.append(0, np.cumsum(np.diff(edges) * (np.arange(len(edges) - 1) % 2 == 0)))
     starts, ends = (np.interp(run[name], edges, covered) for name in ("first_us", "last_us"))
     length = (run["last_us"] - run["first_us"]).sum(dtype=float)
-    return (ends - starts).sum() <= min(BREAK_US, length) / 4
+    return (ends - starts).sum() <= min(JUMP_US, length) / 4
 
 
 def _bounded(pieces: Array) -> Array:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from evlive.clock import reset_indices
 from evlive.errors import EvliveError, Report, quiet
 from evlive.packets import Array, Deadline, Frame, Notice, Packet, Readings
 from evlive.recordings.cache import Progress
@@ -67,8 +68,10 @@ class Recording(Source):
             int(np.median(steps[steps > 0])) if (steps > 0).any() else USUAL_INTERVAL_US
         )
         # Time since the first frame, which goes on across resets of the clock.
-        self.positions_us = np.append(0, np.cumsum(np.where(steps < 0, self.interval_us, steps)))
-        self._clock_edges = [0, *(np.flatnonzero(steps < 0) + 1).tolist(), self.frame_count]
+        resets = reset_indices(self.frames["first_us"], ordered=True)
+        steps[resets - 1] = self.interval_us
+        self.positions_us = np.append(0, np.cumsum(steps))
+        self._clock_edges = [0, *resets.tolist(), self.frame_count]
         coverage = check_coverage(
             self.frames["first_us"],
             self.positions_us,

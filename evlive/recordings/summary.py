@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from evlive.clock import reset_indices
 from evlive.packets import Array, Frame, Notice
 from evlive.recordings.damage import DamageError, skipped
 from evlive.recordings.frames import ordered_frames
@@ -79,7 +80,7 @@ def _frames(reader: Reader, stream: Stream, damage: list[str]) -> dict[str, Any]
     if not exposures:
         return _span(0, [])
     times: Array = entries["first_us"]
-    clocks = np.split(times, np.flatnonzero(np.diff(times) < 0) + 1)
+    clocks = np.split(times, reset_indices(times, ordered=True))
     return _span(len(exposures), [(int(each[0]), int(each[-1])) for each in clocks]) | {
         "images": sorted(formats),
         "exposure_us": {

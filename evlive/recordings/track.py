@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from evlive.clock import reset_indices
 from evlive.packets import Array, Notice, Size, index_at
 from evlive.recordings.cache import Progress
 from evlive.recordings.damage import DamageCounter, DamageError, skipped
@@ -88,7 +89,9 @@ class Track:
             if (each.kind, each.camera) == (FRAMES, self.stream.camera):
                 times = self.reader.entries_of(each)["first_us"]
                 if len(times):
-                    counts.append(1 + int((np.diff(times[frame_order(times)[0]]) < 0).sum()))
+                    counts.append(
+                        1 + len(reset_indices(times[frame_order(times)[0]], ordered=True))
+                    )
         return min(counts, default=0)
 
     def _merge_segments(self, moved: Array, progress: Progress | None) -> Array:
