@@ -14,7 +14,8 @@ from evlive.config import Config, Section, option_names
 from evlive.errors import EvliveError, one_line
 
 SHOWN_DAMAGE = 10
-READ_TYPES = "events", "frames", "imu", "triggers"
+UNCOUNTED_TYPES = "calibration", "exposures"
+READ_TYPES = "events", "frames", "imu", "triggers", *UNCOUNTED_TYPES
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -110,7 +111,11 @@ def _recording_lines(summary: dict[str, Any]) -> Iterator[str]:
         megabytes=summary["bytes"] / 1e6,
         packing=summary["compression"].replace("NONE", "uncompressed"),
     )
-    known = [each for each in summary["streams"] if each["type"] in READ_TYPES]
+    known = [
+        each
+        for each in summary["streams"]
+        if each["type"] in READ_TYPES and each["camera"] in summary["cameras"]
+    ]
     for camera in summary["cameras"]:
         yield f"  camera {camera}"
         for stream in (each for each in known if each["camera"] == camera):
@@ -133,6 +138,9 @@ def _recording_lines(summary: dict[str, Any]) -> Iterator[str]:
 
 
 def _facts(stream: dict[str, Any]) -> Iterator[str]:
+    if stream["type"] in UNCOUNTED_TYPES:
+        yield stream["type"]
+        return
     yield f"{stream['count']:,} {'IMU samples' if stream['type'] == 'imu' else stream['type']}"
     if "images" in stream or stream["size"]:
         yield from stream.get("images") or ["{}x{}".format(*stream["size"])]

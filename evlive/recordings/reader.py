@@ -17,6 +17,8 @@ from evlive.packets import IMU, Array, Frame, Readings, Size, join_events
 # The kinds of stream, by their AEDAT 4 codes, and their usual names.
 EVENTS, FRAMES, IMUS, TRIGGERS = "EVTS", "FRME", "IMUS", "TRIG"
 KINDS = {EVENTS: "events", FRAMES: "frames", IMUS: "imu", TRIGGERS: "triggers"}
+# A bag's topics that have no packets of their own, but end up in the frames and in the lenses.
+EXPOSURES, LENSES = "exposures", "calibration"
 MODEL_KEY = "evliveModel"  # the note that marks a stream of super-resolved frames
 MAX_SENSOR_SIDE = 2048
 MAX_HEADER_BYTES = 4 << 20

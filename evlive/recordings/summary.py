@@ -9,7 +9,7 @@ from evlive.clock import reset_indices
 from evlive.packets import Array, Frame, Notice
 from evlive.recordings.damage import DamageError, skipped
 from evlive.recordings.frames import ordered_frames
-from evlive.recordings.reader import FRAMES, KINDS, MODEL_KEY, Reader, Stream
+from evlive.recordings.reader import FRAMES, KINDS, LENSES, MODEL_KEY, Reader, Stream
 from evlive.recordings.track import Cursor, RecordErrors, Track
 
 
@@ -17,7 +17,7 @@ def summarise(reader: Reader) -> dict[str, Any]:
     contents = reader.contents
     damage = list(contents.damage)
     streams = [_summarise_stream(reader, each, damage) for each in contents.streams.values()]
-    known = [each for each in contents.streams.values() if each.kind in KINDS]
+    known = [each for each in contents.streams.values() if each.kind in (*KINDS, LENSES)]
     return {
         "path": str(reader.path),
         "format": reader.format,

@@ -17,13 +17,12 @@ from evlive.packets import Array, Frame, Readings, Size
 from evlive.recordings.choice import TRANSPORT
 from evlive.recordings.compression import decompress, magic
 from evlive.recordings.damage import DamageError, checked
-from evlive.recordings.reader import EVENTS, FRAMES, IMUS
+from evlive.recordings.reader import EVENTS, EXPOSURES, FRAMES, IMUS, LENSES
 from evlive.recordings.ros.container import Channel, Message
 from evlive.recordings.ros.events import DECODERS, decode_arrays, layout_of, stated_size
 from evlive.recordings.stored_images import as_image, decoded_image
 from evlive.recordings.units import from_nanoseconds, imu_readings_of_si
 
-EXPOSURES, LENSES = "exposures", "camera_info"  # kinds that end up in frames and in the contents
 IMAGE, COMPRESSED_IMAGE = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 EVENT_PACKET = "event_camera_msgs/msg/EventPacket"
 EVENT_PACKET_FIELDS = """

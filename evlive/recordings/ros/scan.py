@@ -15,10 +15,20 @@ from evlive.packets import Array, Size
 from evlive.recordings.cache import Progress
 from evlive.recordings.choice import TRANSPORT
 from evlive.recordings.damage import DamageError, skipped
-from evlive.recordings.reader import EVENTS, FRAMES, IMUS, MAX_EXPOSURE_US, Contents, Stream, extent
+from evlive.recordings.reader import (
+    EVENTS,
+    EXPOSURES,
+    FRAMES,
+    IMUS,
+    LENSES,
+    MAX_EXPOSURE_US,
+    Contents,
+    Stream,
+    extent,
+)
 from evlive.recordings.ros.clock_rates import Clock, align_clocks
 from evlive.recordings.ros.container import Channel, Container, Message
-from evlive.recordings.ros.messages import EXPOSURES, LENSES, Codec, UnsupportedEncodingError
+from evlive.recordings.ros.messages import Codec, UnsupportedEncodingError
 from evlive.recordings.scanning import IndexBuilder, Span
 
 # dv-ros and dv-ros2 stamp an image at the start of its exposure, and send no exposure.
@@ -198,11 +208,7 @@ class BagScan:
         topics, entries = list(self._topics.values()), self._index.entries()
         name_cameras(topics)
         contents = Contents({}, entries, self.damage)
-        contents.streams = {
-            each.number: _stream(each, topics)
-            for each in topics
-            if each.kind not in (EXPOSURES, LENSES)
-        }
+        contents.streams = {each.number: _stream(each, topics) for each in topics}
         contents.lenses = {each.camera: each.lens for each in topics if each.lens}
         contents.compression = ", ".join(sorted(self._compressions)) or "NONE"
         align_clocks(contents, {each.number: each.clock for each in topics})
@@ -228,7 +234,7 @@ def _stream(topic: Topic, topics: list[Topic]) -> Stream:
     is_dv_ros = any(each.type.startswith(DV_ROS_PACKAGES) for each in siblings)
     return Stream(
         topic.number,
-        topic.kind,
+        "no calibration" if topic.kind == LENSES and not topic.lens else topic.kind,
         topic.name,
         topic.camera,
         size,

@@ -337,3 +337,11 @@ def test_a_copy_of_a_dv_ros_bag_keeps_the_start_of_the_exposure(app, tmp_path):
     path = write_mcap(tmp_path / "a.mcap", sent(packets=stamped, events="dv_ros2_msgs"))
     app("export", path, "-o", tmp_path / "a.aedat4", "--plain", "--exposure", "10").ok()
     assert_is(everything(tmp_path / "a.aedat4"), take())
+
+
+@pytest.mark.parametrize("without", [["image_raw"], ["image_raw", "events", "imu"]])
+def test_info_lists_the_topics_and_the_lens_of_a_bag_without_frames(app, tmp_path, without):
+    messages = sent(topics=dict.fromkeys(without))
+    log = app("info", write_mcap(tmp_path / "a.mcap", messages)).ok().out
+    assert all(f"    {topic}: " in log for topic, *_ in messages)
+    assert "lens: focal length 60.5" in log
