@@ -2,12 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from numbers import Integral
 
 import cv2
 import numpy as np
 
-from evlive.errors import EvliveError
 from evlive.packets import Array, Frame
 
 NO_BAYER = "none"
@@ -33,13 +31,6 @@ class Pixels:
     bits: int = 16  # of frames that are stored in 16
     bayer: str = NO_BAYER
     levels: Levels | None = None  # of floats that are not counts, where `bits` does not apply
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.bits, Integral) or not 8 <= self.bits <= 16:
-            raise EvliveError(f"--bits is a whole number from 8 to 16, not {self.bits}")
-        if self.bayer not in (*_CONVERSIONS, NO_BAYER):
-            patterns = ", ".join(_CONVERSIONS)
-            raise EvliveError(f"--bayer is one of {patterns} or {NO_BAYER}, not {self.bayer}")
 
     def image_of(self, frame: Frame) -> Array:
         image = np.ascontiguousarray(frame.image)

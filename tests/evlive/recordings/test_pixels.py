@@ -61,7 +61,7 @@ def test_bits_overrides_the_detection(app, tmp_path):
 
 @pytest.mark.parametrize("wrong", [{"bits": 7}, {"bits": 0}, {"bayer": "rgb"}])
 def test_an_impossible_option_is_refused(take, wrong):
-    with pytest.raises(EvliveError, match=f"--{next(iter(wrong))} is"):
+    with pytest.raises(EvliveError, match=f"{next(iter(wrong))} must be"):
         next(evlive.upscale(take, "bicubic", **wrong))
 
 

@@ -135,9 +135,10 @@ def test_different_sensors_are_refused(app, tmp_path, events):
 
 def test_no_frames_a_folder_and_a_missing_file_are_refused(app, tmp_path):
     only_events = write(tmp_path / "a.aedat4", [events_in(filmed())])
+    (tmp_path / "empty").mkdir()
     for path, cause in (
         (only_events, "no frames"),
-        (tmp_path, "folder"),
+        (tmp_path / "empty", "folder"),
         (tmp_path / "b.aedat4", "does not exist"),
     ):
         app("export", path, "-o", tmp_path / "out").refused(cause)
