@@ -5,7 +5,8 @@ its help, Python its keyword, and both the same default and the same error messa
 """
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from enum import Enum
 from pathlib import Path
@@ -44,6 +45,7 @@ class Option:
     type: OptionType
     help: str
     flags: tuple[str, ...] = ()  # by default, the field's name with hyphens
+    title: str = ""  # in the viewer; by default, the field's name in words
     changes_output: bool = True
     # Of an option that only some methods support: what is said of one that does not.
     if_unsupported: str = ""
@@ -54,6 +56,22 @@ class Option:
     def is_switch(self) -> bool:
         """Its flag takes no value, and gives the opposite of the default."""
         return self.type is types.SWITCH
+
+    @property
+    def tip(self) -> str:
+        """The help as a sentence, for a control that shows the value and not the flag."""
+        return (
+            f"Switch it off to {self.help}"
+            if self.default is True
+            else f"{self.help[0].upper()}{self.help[1:]}"
+        )
+
+    def parsed(self, text: str, called: str = "") -> Any:
+        """Return the value of what a user typed."""
+        value: Any = text
+        with suppress(ValueError):  # the check says what is wanted instead
+            value = self.type.parse(text)
+        return self.checked(value, called)
 
     def checked(self, value: Any, called: str = "") -> Any:
         """Return the value in the form that is kept. None stands for the default."""
@@ -98,6 +116,7 @@ class Config:
         Section.MODEL,
         one_of("auto", "tensorrt", "cuda", "cpu"),
         "what runs the network (default: the fastest that passes its self-check)",
+        title="Back end",
         changes_output=False,
     )
     sharpen: float | None = option(
@@ -112,6 +131,7 @@ class Config:
         Section.MODEL,
         types.SWITCH,
         "run EvTexture++ backwards through a recording too, which is better and slower",
+        title="Both directions of time",
         if_unsupported="carries nothing from frame to frame, so it has no second direction",
     )
     use_events: bool = option(
@@ -119,6 +139,7 @@ class Config:
         Section.MODEL,
         types.SWITCH,
         "withhold the events from the model, to show what they add",
+        title="Use the events",
         flags=("--no-events", "--without-events"),
     )
 
@@ -194,6 +215,7 @@ class Config:
         Section.RANGE,
         number(f"between {MIN_FPS} and {MAX_FPS}", lambda value: MIN_FPS <= value <= MAX_FPS, "N"),
         "give N frames a second, interpolated with the events (default: the measured frames)",
+        title="Frame rate",
     )
 
     def __post_init__(self) -> None:
@@ -216,6 +238,15 @@ class Config:
     def without(self, *names: str) -> Self:
         """Return it with these options at their defaults."""
         return replace(self, **{name: OPTIONS[name].default for name in names})
+
+    def only(self, *names: str) -> Self:
+        """Return it with all other options at their defaults."""
+        return self.without(*OPTIONS.keys() - names)
+
+    def limited_to(self, supported: Collection[str]) -> Self:
+        """Return it without the options that a method lacks, given those that it supports."""
+        optional = (name for name, each in OPTIONS.items() if each.if_unsupported)
+        return self.without(*(name for name in optional if name not in supported))
 
     def given(self) -> dict[str, Any]:
         """Return the options that are not at their defaults."""
@@ -250,6 +281,7 @@ OPTIONS: dict[str, Option] = {
         each.metadata["option"],
         name=each.name,
         default=each.default,
+        title=each.metadata["option"].title or each.name.replace("_", " ").capitalize(),
         flags=each.metadata["option"].flags or (f"--{each.name.replace('_', '-')}",),
     )
     for each in fields(Config)

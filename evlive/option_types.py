@@ -14,6 +14,7 @@ class OptionType:
     convert: Callable[[Any], Any]  # to the one form that is kept; raises ValueError or TypeError
     metavar: str = ""
     parse: Callable[[str], Any] = str  # what was typed, as a Python caller would give it
+    choices: tuple[Any, ...] = ()
     repeats: bool = False  # on the command line, each mention adds a value
 
 
@@ -38,7 +39,8 @@ def one_of(*values: Any, wanted: str = "", metavar: str = "") -> OptionType:
 
     *others, last = words = list(map(str, values))
     wanted = wanted or f"{', '.join(others)} or {last}"
-    return OptionType(wanted, convert, metavar or f"{{{','.join(words)}}}", type(values[0]))
+    metavar = metavar or "{" + ",".join(words) + "}"
+    return OptionType(wanted, convert, metavar, type(values[0]), values)
 
 
 def _text(value: Any) -> str:

@@ -70,9 +70,17 @@ class Recorder:
         """End the recording as one that was cut short. What is queued is still written."""
         self.failure = self.failure or reason
 
-    def finish(self) -> str:
-        """Write what is queued and the index. Returns a summary; raises if anything was lost."""
+    def stop(self) -> None:
+        """Have what is queued and the index written, without waiting for that."""
         self._queue.put(None)
+
+    @property
+    def is_finished(self) -> bool:
+        return not self._thread.is_alive()
+
+    def finish(self) -> str:
+        """Stop and wait. Returns a summary; raises if anything was lost."""
+        self.stop()
         self._thread.join()
         summary = f"{self.path} holds {self.frames} frames and {self.events} events"
         if self.failure:

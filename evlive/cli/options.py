@@ -2,7 +2,6 @@
 
 import argparse
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -48,10 +47,8 @@ class _StoreChecked(StoreOnce):
         option_string: str | None = None,
     ) -> None:
         option = self._option
-        with suppress(ValueError):  # the check below says what is wanted instead
-            values = option.type.parse(values)
         try:
-            value = option.checked(values, option.flags[0])
+            value = option.parsed(values, option.flags[0])
         except EvliveError as error:
             parser.error(str(error))
         if option.type.repeats:

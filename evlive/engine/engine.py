@@ -1,17 +1,19 @@
 """Packets in, results out."""
 
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 from evlive.calibration_files.use import NO_CALIBRATION, Calibration, load_calibration
 from evlive.config import DEFAULT_CONFIG, Config
+from evlive.engine.interpolation.interval import Interval
 from evlive.engine.interpolation.rate import SteadyRate
 from evlive.engine.methods.base import Method, UpscaledFrame
 from evlive.engine.timing.timing import Timing
 from evlive.engine.windows import Window, Windower
 from evlive.errors import Report, quiet
-from evlive.packets import NO_EVENTS, Packet, Result, Size
+from evlive.packets import NO_EVENTS, Array, Packet, Result, Size
 from evlive.source import SourceInfo
 
 
@@ -32,66 +34,126 @@ class EngineOptions:
 DEFAULT_OPTIONS = EngineOptions()
 
 
-class Engine:
-    """It runs only while it is called. It takes over the method, which forgets any earlier stream.
+@dataclass(frozen=True)
+class Step:
+    """One frame, as each of an engine's methods upscaled it."""
 
-    Frames numbered below `first_number` only warm the method up, and give no result.
+    window: Window  # with its events, even where they are withheld from the methods
+    timing: Timing  # as it was in force
+    upscaled: tuple[UpscaledFrame, ...]
+
+
+class StepInterval:
+    """Gives each method's image at any instant between two steps that follow each other."""
+
+    def __init__(self, before: Step, after: Step, expects_events: bool) -> None:
+        self._intervals = list(map(Interval, before.upscaled, after.upscaled))
+        self.can_interpolate = all(each.drawable for each in self._intervals)
+        self.message = max((each.message(expects_events) for each in self._intervals), default="")
+
+    def images_at(self, time_us: int) -> list[Array]:
+        return [each.image_at(time_us) for each in self._intervals]
+
+
+class Engine:
+    """Runs one or several methods on a stream, and only while it is called.
+
+    Steps hold every method's image. Results are the first method's, rectified and at the
+    configured rate. Frames numbered below `first_number` only warm the methods up.
     """
 
     def __init__(
         self,
         sensor: Size,
-        method: Method,
+        methods: Method | Sequence[Method],
         options: EngineOptions = DEFAULT_OPTIONS,
         report: Report = quiet,
         first_number: int = 0,
     ) -> None:
-        self._method = method
-        self._calibration = options.calibration
+        self._sensor = sensor
+        self._report = report
         self._first_number = first_number
-        config = options.config
-        self._use_events = config.use_events
+        self._windowed_for: object = None
+        self.restart([methods] if isinstance(methods, Method) else methods, options)
+
+    def restart(self, methods: Sequence[Method], options: EngineOptions) -> None:
+        """Take over these methods and break time. What was learned of the stream is kept."""
+        self._methods = methods
+        self._options = options
+        self.may_look_ahead = True  # if not, no method holds a frame back for later ones
+        config, report = options.config, self._report
         self._rate = SteadyRate(config.fps, report, config.use_events) if config.fps else None
-        self._windower = Windower(sensor, method.event_count(sensor), options.timing, report)
-        self.reset()
+        event_count = max((each.event_count(self._sensor) for each in methods), default=0)
+        if self._windowed_for != (event_count, options.timing, options.calibration):
+            self._windowed_for = event_count, options.timing, options.calibration
+            self._windower = Windower(self._sensor, event_count, options.timing, report)
+        self._windower.break_time()
+        self._forget_frames()
+
+    def reset(self) -> None:
+        """Forget the past, and what is held back."""
+        self._windower.reset()
+        self._forget_frames()
+
+    def _forget_frames(self) -> None:
+        self._unfinished: deque[tuple[Window, Timing]] = deque()
+        self._finished: list[deque[UpscaledFrame]] = [deque() for _ in self._methods]
+        for method in self._methods:
+            method.reset(self._options.calibration.hot_pixels)
+        if self._rate:
+            self._rate.reset()
 
     def push(self, packet: Packet) -> list[Result]:
         return list(self.results_of(packet))
 
     def results_of(self, packet: Packet) -> Iterator[Result]:
         """Push, making each result only when it is asked for. Take all before the next packet."""
-        return self._upscaled(self._windower.push(packet))
+        return self._results(self.steps_of(packet))
 
     def flush(self) -> list[Result]:
         """Return the results that are still held back."""
-        return list(self._remaining())
-
-    def reset(self) -> None:
-        """Forget the past, and what is held back."""
-        self._windower.reset()
-        self._method.reset(self._calibration.hot_pixels)
-        if self._rate:
-            self._rate.reset()
+        return list(self._results(self.steps(())))
 
     def run(self, packets: Iterable[Packet]) -> Iterator[Result]:
         """Push all and flush, making each result only when it is asked for."""
-        for packet in packets:
-            yield from self.results_of(packet)
-        yield from self._remaining()
+        return self._results(self.steps(packets))
 
-    def _remaining(self) -> Iterator[Result]:
-        yield from self._upscaled(self._windower.flush())
-        yield from self._finished(self._method.flush())
+    def steps_of(self, packet: Packet) -> Iterator[Step]:
+        return self.upscale(self._windower.push(packet))
 
-    def _upscaled(self, windows: list[Window]) -> Iterator[Result]:
+    def steps(self, packets: Iterable[Packet]) -> Iterator[Step]:
+        """Push all and flush."""
+        yield from self.upscale(self._windower.run(packets))
+        for method, finished in zip(self._methods, self._finished, strict=True):
+            finished += method.flush()
+        yield from self._complete_steps()
+
+    def upscale(self, windows: Iterable[Window]) -> Iterator[Step]:
+        """Run the methods on windows, which may also be those of earlier steps."""
+        use_events = self._options.config.use_events
         for window in windows:
-            seen = window if self._use_events else replace(window, events=NO_EVENTS)
-            yield from self._finished(self._method.push(seen))
+            self._unfinished.append((window, self._windower.timing))
+            given = window if use_events else replace(window, events=NO_EVENTS)
+            for method, finished in zip(self._methods, self._finished, strict=True):
+                finished += method.push(given)
+                if not self.may_look_ahead:
+                    finished += method.flush()
+            yield from self._complete_steps()
 
-    def _finished(self, frames: list[UpscaledFrame]) -> Iterator[Result]:
-        for upscaled in frames:
-            if upscaled.window.frame.number < self._first_number:
-                continue
+    def between(self, before: Step, after: Step) -> StepInterval:
+        return StepInterval(before, after, self._options.config.use_events)
+
+    def _complete_steps(self) -> Iterator[Step]:
+        """Methods hold frames back for different lengths of time, so a step waits for the last."""
+        while self._unfinished and all(self._finished):
+            window, timing = self._unfinished.popleft()
+            step = Step(window, timing, tuple(each.popleft() for each in self._finished))
+            if window.frame.number >= self._first_number:
+                yield step
+
+    def _results(self, steps: Iterable[Step]) -> Iterator[Result]:
+        for step in steps:
+            upscaled = step.upscaled[0]
             for result in self._rate.push(upscaled) if self._rate else [upscaled.result]:
-                image = self._calibration.rectified(result.image, result.original)
+                image = self._options.calibration.rectified(result.image, result.original)
                 yield replace(result, image=image)

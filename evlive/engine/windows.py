@@ -88,7 +88,7 @@ class Windower:
         if isinstance(packet, Notice):
             if packet.text:
                 self._report(packet.text)
-            return self._break_time() if packet.breaks_time else []
+            return self._change_clock() if packet.breaks_time else []
         if isinstance(packet, Deadline):
             return [self._cut() for _ in range(len(self._waiting))]
         return []
@@ -100,9 +100,13 @@ class Windower:
     def _cut_waiting(self) -> list[Window]:
         return [self._cut_early() for _ in range(len(self._waiting))]
 
-    def reset(self) -> None:
+    def break_time(self) -> None:
+        """Drop what waits, and take the next packets for a new stream of the same camera."""
         self._resets.clear()
         self._forget_clock()
+
+    def reset(self) -> None:
+        self.break_time()
         self._learner = TimingLearner(self._known, self._sensor, self._report)
 
     def run(self, packets: Iterable[Packet]) -> Iterator[Window]:
@@ -114,7 +118,7 @@ class Windower:
     def _offset_us(self) -> int:
         return self.timing.offset_us or 0
 
-    def _break_time(self) -> list[Window]:
+    def _change_clock(self) -> list[Window]:
         windows = self._cut_waiting()
         self._forget_clock()
         return windows

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from evlive.errors import EvliveError
-from evlive.models.architectures import NETWORKS, PAPER
+from evlive.models.architectures import NETWORKS, PAPER, SIZES
 from evlive.models.card import Model
 
 SHIPPED = Path(__file__).with_name("weights")
@@ -22,6 +22,10 @@ def folder_name(network: str, size: str, scale: int) -> str:
 
 def has_weights(network: str, size: str, scale: int) -> bool:
     return (SHIPPED / folder_name(network, size, scale)).is_dir()
+
+
+def shipped_sizes() -> list[str]:
+    return [size for size in SIZES if any(has_weights(n, size, DEFAULT_SCALE) for n in NETWORKS)]
 
 
 def shipped_models() -> list[Model]:

@@ -10,14 +10,14 @@ from evlive.packets import Array, Frame
 
 
 @dataclass(frozen=True)
-class Running:
-    """What really ran."""
+class MethodStatus:
+    """What really ran for one model."""
 
-    models: str = ""
-    backend: str = ""
+    name: str
+    backend: str
     why_this_backend: str = ""
-    sharpen: float | None = None  # None where no model that runs can sharpen
-    faults: int = 0
+    supports: frozenset[str] = frozenset()
+    sharpen: float | None = None  # None if it cannot sharpen
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,8 @@ class DisplayFrame:
     period_us: int = 0  # from one frame to the next
     calibration: Calibration = NO_CALIBRATION
     timing: Timing = AS_GIVEN
-    running: Running = field(default_factory=Running)
+    methods: dict[str, MethodStatus] | None = None  # by model
+    broken_frames: int = 0
     levels: ToneCurve = field(default_factory=ToneCurve)  # fitted to the source
     draft: bool = False  # a better picture of this instant is on its way
     arrived_at: float | None = None  # when the frame came in, if it came in real time
@@ -44,4 +45,4 @@ class DisplayFrame:
     @property
     def is_bare(self) -> bool:
         """The frame alone, shown before any model has seen it."""
-        return not self.running.models
+        return self.methods is None

@@ -1,4 +1,4 @@
-"""What the user is told."""
+"""The messages that the window shows."""
 
 import time
 from collections import deque
@@ -22,9 +22,14 @@ class Message:
     choices: dict[str, Callable[[], object]] = field(default_factory=dict)  # ways on, by name
     reported_at: float = field(default_factory=time.monotonic)
 
+    @property
+    def seconds_shown(self) -> float:
+        """One that offers a choice leaves time to make it."""
+        return max(SHOWN_SECONDS[self.severity], SHOWN_SECONDS["warning"] * bool(self.choices))
+
 
 class MessageLog:
-    """Errors stay until they are dismissed. All that was told stays in the log."""
+    """Errors stay until they are dismissed. All that was reported stays in the log."""
 
     def __init__(self) -> None:
         self._shown: list[Message] = []
@@ -33,21 +38,20 @@ class MessageLog:
     @property
     def shown(self) -> list[Message]:
         now = time.monotonic()
-        return [
-            each for each in self._shown if now - each.reported_at < SHOWN_SECONDS[each.severity]
-        ]
+        return [each for each in self._shown if now - each.reported_at < each.seconds_shown]
 
     def report(
         self,
         text: str,
         severity: Severity = "news",
         choices: dict[str, Callable[[], object]] | None = None,
-    ) -> None:
+    ) -> Message:
         self.log.append(f"{datetime.now():%H:%M:%S}  {text}")
         earlier = [each for each in self.shown if each.text != text]
         if len(earlier) == MAX_SHOWN:
-            earlier.remove(min(earlier, key=lambda each: SHOWN_SECONDS[each.severity]))
+            earlier.remove(min(earlier, key=lambda each: each.seconds_shown))
         self._shown = [*earlier, Message(text, severity, choices or {})]
+        return self._shown[-1]
 
     def dismiss(self, message: Message | None = None) -> None:
         """Without a message, all."""

@@ -70,7 +70,7 @@ class Player:
         """Go to the next instant before or after this one, or with `whole` the next frame."""
         request = self._pipeline.request
         steps = max(STEPS_IN_A_FRAME, round(1 / request.speed))
-        steps = steps if request.draws_between and not whole else 1
+        steps = steps if request.interpolates and not whole else 1
         rounded = math.floor if direction > 0 else math.ceil
         self.seek(Fraction(rounded(self._pipeline.position * steps) + direction, steps), pause=True)
 

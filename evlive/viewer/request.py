@@ -6,6 +6,10 @@ from pathlib import Path
 
 from evlive.cameras.settings import CameraSettings
 from evlive.config import DEFAULT_CONFIG, DEFAULT_MODEL, Config
+from evlive.engine.methods.function import names_function
+from evlive.models.architectures import NETWORKS
+from evlive.models.card import Model
+from evlive.models.catalogue import BASELINES, DEFAULT_SCALE, has_weights
 from evlive.viewer.views import METHODS, View
 
 
@@ -58,12 +62,31 @@ class RenderRequest:
     @property
     def processing(self) -> object:
         """All that shapes the results."""
-        return self.models, self.config.without("model")
+        return self.models, self.config.without("model"), self.looks_ahead
 
     @property
-    def draws_between(self) -> bool:
+    def looks_ahead(self) -> bool:
+        """Two directions give their frames in bursts, which playing in real time cannot use."""
+        is_recording = bool(self.origin and self.origin.path)
+        return self.config.two_way and is_recording and (self.plays_between or not self.playing)
+
+    def config_of(self, model: str) -> Config:
+        """A model's folder brings its own size, and its own scale unless it has the one wanted."""
+        config = replace(self.config, model=model, two_way=self.looks_ahead)
+        if model in BASELINES or names_function(model):
+            return config
+        if model not in NETWORKS:
+            has_scale = Model.open(Path(model)).nearest_to(config.scale).card.scale == config.scale
+            return config.without("size") if has_scale else config.without("size", "scale")
+        is_extra = model not in self.side_models  # a size that it lacks must not spoil the others
+        if is_extra and config.size and not has_weights(model, config.size, DEFAULT_SCALE):
+            return config.without("size")
+        return config
+
+    @property
+    def interpolates(self) -> bool:
         return self.between and bool(self.side_models)
 
     @property
     def plays_between(self) -> bool:
-        return self.playing and self.speed < 1 and self.draws_between
+        return self.playing and self.speed < 1 and self.interpolates

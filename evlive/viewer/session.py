@@ -22,12 +22,12 @@ class Session:
         self.display = DisplayState(pipeline)
         self.player = Player(pipeline)
         self.tuning = Tuning(pipeline, messages)
-        self.status = Status(pipeline)
+        self.status = Status(self.display)
         self.names = Names(pipeline)
-        self.record_control = RecordControl(pipeline, messages, self.names)
-        self.stills = Stills(pipeline, self.display, messages, self.names)
-        self.exports = Exports(self.display, self.player, messages, self.names)
         self.sources = Sources(pipeline, messages)
+        self.record_control = RecordControl(pipeline, messages, self.names, self.sources)
+        self.stills = Stills(pipeline, self.display, messages, self.names)
+        self.exports = Exports(self.display, self.player, self.status, messages, self.names)
         self.last_word: str | EvliveError = ""  # on a recording that closing finished
 
     def poll(self) -> None:
@@ -40,9 +40,6 @@ class Session:
 
     def close(self) -> None:
         """A recording is finished first; an export is cancelled."""
-        try:
-            self.last_word = self.record_control.finish() or self.last_word
-        except EvliveError as error:
-            self.last_word = error
+        self.last_word = self.record_control.finish() or self.last_word
         self.exports.close()
         self.pipeline.close()

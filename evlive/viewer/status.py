@@ -6,26 +6,59 @@ from typing import Any
 import numpy as np
 
 from evlive.engine.timing.timing import Timing
+from evlive.models.catalogue import BICUBIC
 from evlive.packets import Array
-from evlive.viewer.display_frame import Running
-from evlive.viewer.pipeline import Pipeline
+from evlive.viewer.display_frame import DisplayFrame, MethodStatus
+from evlive.viewer.display_state import DisplayState
 from evlive.viewer.statistics import Statistics
+from evlive.viewer.views import View
 
 NO_FRAMES_SECONDS = 2.0
 
 
 class Status:
-    def __init__(self, pipeline: Pipeline) -> None:
-        self._pipeline = pipeline
-        self._running = Running()
+    def __init__(self, display: DisplayState) -> None:
+        self._display = display
+        self._pipeline = display.pipeline
+        self._last: DisplayFrame | None = None
         self.statistics = Statistics(time.monotonic())
 
     @property
-    def running(self) -> Running:
+    def _processed(self) -> DisplayFrame | None:
+        """The last display frame that the models have seen."""
         displayed = self._pipeline.displayed
         if displayed and not displayed.is_bare:
-            self._running = displayed.running
-        return self._running
+            self._last = displayed
+        return self._last
+
+    def method(self, model: str) -> MethodStatus | None:
+        displayed = self._processed
+        return displayed.methods.get(model) if displayed and displayed.methods else None
+
+    @property
+    def methods_on_show(self) -> list[MethodStatus]:
+        """Those of the sides on the screen, and not those that run only for the loupe."""
+        if not (displayed := self._processed):
+            return []
+        views, first = self._display.views, next(iter(displayed.results), "")
+        models = dict.fromkeys(view.model or first for view in views if view.needs_model)
+        if not models and View("bicubic") in views:
+            return [MethodStatus(f"{BICUBIC} x{displayed.scale}", "cpu")]
+        return list(filter(None, map(self.method, models)))
+
+    @property
+    def sharpen_in_use(self) -> float | None:
+        methods = map(self.method, self._pipeline.request.models)
+        return next((each.sharpen for each in methods if each and each.sharpen is not None), None)
+
+    @property
+    def why_this_backend(self) -> str:
+        return next((each.why_this_backend for each in self.methods_on_show), "")
+
+    def _names_and_backends(self) -> tuple[str, str]:
+        methods = self.methods_on_show
+        backends = dict.fromkeys(each.backend for each in methods)
+        return " and ".join(each.name for each in methods), " and ".join(backends)
 
     def note_painted(self) -> None:
         """The pipeline's display frame has reached the screen."""
@@ -55,16 +88,16 @@ class Status:
         scale = pipeline.displayed.scale
         facts = [f"{width}x{height} → {scale * width}x{scale * height}"]
         if recording := pipeline.recording:
+            facts.append(f"{recording.frame_count:,} frame{'s' * (recording.frame_count != 1)}")
             facts.append(f"{1e6 / recording.interval_us:.3g} fps")
         return " · ".join(facts)
 
     def describe_running(self) -> str:
-        running = self.running
-        if not (running.models and self._pipeline.has_picture):
+        if not (self._processed and self._pipeline.has_picture):
             return ""
-        displayed = self._pipeline.displayed
-        corrections = displayed.timing.describe() if displayed else []
-        return " · ".join([f"{running.models} on {running.backend}", *corrections])
+        names, backends = self._names_and_backends()
+        running = [f"{names} on {backends}"] if names else []
+        return " · ".join([*running, *self._processed.timing.describe()])
 
     def describe_timing(self) -> str:
         """Where the timing in force comes from."""
@@ -88,7 +121,7 @@ class Status:
         if now.latency_ms and pipeline.request.playing:
             parts.append(f"{now.latency_ms:.0f} ms latency")
         parts.append(f"{self._frames_dropped} dropped")
-        counts = self._incidents | {"broken": self.running.faults}
+        counts = self._incidents | {"broken": self._broken_frames}
         return " · ".join(parts + [f"{kind}: {count}" for kind, count in counts.items() if count])
 
     def advice(self) -> str:
@@ -107,6 +140,7 @@ class Status:
     def summary(self) -> dict[str, Any]:
         pipeline = self._pipeline
         tally = pipeline.mailbox.tally
+        names, backends = self._names_and_backends()
         return {
             "frames_in": tally.frames_in,
             "frames_shown": self.statistics.frames_shown,
@@ -116,12 +150,16 @@ class Status:
             "latency_ms_p99": self.statistics.latency_percentile(99),
             "seconds": round(time.monotonic() - pipeline.ready_at, 3) if pipeline.ready_at else 0,
             "source": pipeline.source_label,
-            "model": self.running.models or None,
-            "backend": self.running.backend or None,
-            "why_this_backend": self.running.why_this_backend if self.running.models else None,
-            "broken_frames": self.running.faults,
+            "model": names or None,
+            "backend": backends or None,
+            "why_this_backend": self.why_this_backend if names else None,
+            "broken_frames": self._broken_frames,
             "incidents": self._incidents,
         }
+
+    @property
+    def _broken_frames(self) -> int:
+        return self._processed.broken_frames if self._processed else 0
 
     @property
     def _frames_dropped(self) -> int:

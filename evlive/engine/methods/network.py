@@ -31,6 +31,8 @@ class NetworkMethod(Method):
         self.why_this_backend = describe_passed_over(choice.passed_over)
         if self._card.recipe.sharpen:
             self.supports.add("sharpen")
+        if self._card.state:
+            self.supports.add("two_way")
         self._report = report
         self._fold = 1 if choice.kind.unfolds else self._card.unfold
         self._forward = Runner(partial(choice.start, report=report))

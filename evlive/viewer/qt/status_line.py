@@ -29,7 +29,7 @@ class StatusLine(QStatusBar):
     def refresh(self) -> None:
         status, exporter = self._session.status, self._session.exports.exporter
         self.running.setText(status.describe_loading() or status.describe_running())
-        why = status.running.why_this_backend
+        why = status.why_this_backend
         self.running.setToolTip(why and f"<p>{html.escape(why)}</p>")
         self.figures.setText(status.describe_figures())
         self.pointer.setText(self._session.display.describe_cursor())

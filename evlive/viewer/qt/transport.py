@@ -22,6 +22,7 @@ class Transport(QFrame):
         self.speed.setFixedWidth(72)
         self.clock = plain_label()
         self.frame = plain_label(role="muted")
+        self.frame.setToolTip("Frames are numbered from 0, as in an export")
         self.state = plain_label()
         self.take = plain_label(role="danger")
         self.advice = plain_label(role="warning", elastic=True)
@@ -60,7 +61,7 @@ class Transport(QFrame):
         self.take.setText(
             f"Recording {clock_text(recorder.seconds, 0)} · {recorder.bytes_written / 1e6:.1f} MB"
             if recorder
-            else ""
+            else "Finishing the recording…" * session.record_control.is_finishing
         )
         self.follow_position()
 
@@ -71,11 +72,9 @@ class Transport(QFrame):
         self.timeline.refresh()
         end = clock_text(recording.positions_us[-1] / 1e6)
         self.clock.setText(clock_text(player.time_us / 1e6))
-        self.frame.setText(
-            f"frame {round(float(pipeline.position), 2):.10g} / {player.last_number}"
-        )
+        self.frame.setText(f"frame {round(float(pipeline.position), 2):.10g}")
         # Fixed widths, or the timeline would shake with the digits.
-        widest = f"frame {player.last_number}.00 / {player.last_number}"
+        widest = f"frame {player.last_number}.00"
         for label, text in (self.clock, end), (self.frame, widest):
             label.setFixedWidth(self.fontMetrics().horizontalAdvance(text) + 4)
 

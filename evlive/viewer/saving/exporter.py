@@ -3,28 +3,29 @@
 from collections import deque
 from contextlib import closing
 from dataclasses import dataclass
+from pathlib import Path
 from threading import Thread
 
+from evlive.config import Config
 from evlive.engine.engine import EngineOptions
-from evlive.engine.methods.loading import load_compared
+from evlive.engine.methods.loading import load_method
 from evlive.errors import one_line
 from evlive.export.layout import Layout
 from evlive.export.targets import Target
 from evlive.playback import open_recording
 from evlive.recordings.recording import Recording
-from evlive.viewer.request import RenderRequest
-from evlive.viewer.worker.renderer import config_for
 
 
 @dataclass(frozen=True)
 class ExportOrder:
-    request: RenderRequest
-    model: str
+    recording: Path
+    config: Config
     numbers: range
     target: Target
     layout: Layout
     slow: float = 1
     overwrite: bool = False
+    plain: bool = False  # only convert
 
 
 class Exporter:
@@ -33,7 +34,7 @@ class Exporter:
         self.done = 0
         self.total = len(order.numbers)
         self.cancelled = False
-        self.messages: deque[str] = deque()  # as the command line tells them
+        self.messages: deque[str] = deque()  # as the command line reports them
         self.summary: str | None = None
         self.failure: str | None = None
         self._thread = Thread(target=self._run, name="evlive-export")
@@ -48,31 +49,24 @@ class Exporter:
 
     def _run(self) -> None:
         try:
-            origin = self._order.request.origin
-            assert origin and origin.path
-            with open_recording(origin.path, self._order.request.config) as recording:
+            with open_recording(self._order.recording, self._order.config) as recording:
                 self._export(recording)
         except Exception as error:  # a thread has nobody to raise to
             self.failure = one_line(error)
 
     def _export(self, recording: Recording) -> None:
-        from evlive.export.job import ExportJob  # its formats' libraries would slow the start
+        from evlive.export import job as jobs  # its formats' libraries would slow the start
 
-        order = self._order
-        config = config_for(order.model, order.request)
-        method = load_compared(config)
+        order, config = self._order, self._order.config
         options = EngineOptions.of(config, recording.info)
-        job = ExportJob(
-            recording,
-            order.numbers,
-            order.target,
-            options,
-            method=method,
-            layout=order.layout,
-            slow=order.slow,
-            overwrite=order.overwrite,
-            inputs=config.calibration,
-        )
+        what = recording, order.numbers, order.target, options
+        job: jobs.Job
+        if order.plain:
+            job = jobs.ConversionJob(*what)
+        else:
+            method = load_method(config)
+            job = jobs.ExportJob(*what, method=method, layout=order.layout, slow=order.slow)
+        job.overwrite, job.inputs = order.overwrite, config.calibration
         self.total = job.total
         with closing(job.run(self.messages.append)) as steps:
             for _ in steps:

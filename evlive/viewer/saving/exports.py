@@ -1,19 +1,23 @@
 """From what the window shows to an export, and the word on how it went."""
 
 import os
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from evlive.config import OPTIONS, Config
 from evlive.errors import EvliveError
 from evlive.export.layout import Layout, Plain
-from evlive.export.targets import FILE_SUFFIXES, FOLDERS, PNG, VIDEOS, Target
+from evlive.export.targets import AEDAT4, FILE_SUFFIXES, FOLDERS, PNG, VIDEOS, Target
 from evlive.figures.labels import title_of
-from evlive.models.catalogue import BICUBIC
+from evlive.models.catalogue import BASELINES, BICUBIC
+from evlive.recordings.recording import Recording
 from evlive.viewer.display_state import SINGLE, DisplayState
 from evlive.viewer.messages import MessageLog
 from evlive.viewer.player import Player
 from evlive.viewer.saving.exporter import Exporter, ExportOrder
 from evlive.viewer.saving.names import Names
+from evlive.viewer.status import Status
 from evlive.viewer.views import View
 
 
@@ -21,6 +25,7 @@ from evlive.viewer.views import View
 class ExportChoices:
     name: str  # as typed; one that ends in a slash is a folder
     home: Path  # of a name that is not a whole path
+    config: Config
     left: Plain | None = None
     labels: bool = False
     zoomed: bool = False
@@ -28,6 +33,7 @@ class ExportChoices:
     slow: float = 1
     overwrite: bool = False
     folder_format: str = PNG
+    plain: bool = False  # only convert to .aedat4
 
     @property
     def target(self) -> Target:
@@ -46,16 +52,24 @@ class ExportChoices:
             choices = replace(self, name=f"{stem}.{format_name}")
         if format_name in (PNG, *VIDEOS):
             return choices
-        return ExportChoices(choices.name, self.home, folder_format=choices.folder_format)
+        return ExportChoices(
+            choices.name, self.home, self.config, folder_format=choices.folder_format
+        )
 
 
 class Exports:
     def __init__(
-        self, display: DisplayState, player: Player, messages: MessageLog, names: Names
+        self,
+        display: DisplayState,
+        player: Player,
+        status: Status,
+        messages: MessageLog,
+        names: Names,
     ) -> None:
         self._pipeline = display.pipeline
         self._display = display
         self._player = player
+        self._status = status
         self._messages = messages
         self._names = names
         self.exporter: Exporter | None = None
@@ -67,15 +81,23 @@ class Exports:
         plain = BICUBIC if View("bicubic") in request.views else request.model
         return (request.side_models or [plain])[-1]
 
+    @property
+    def supported_options(self) -> Collection[str]:
+        """Of those that only some methods have. A network that is still loading may have any."""
+        method = self._status.method(self.model)
+        return method.supports if method else () if self.model in BASELINES else OPTIONS
+
     def suggestion(self) -> ExportChoices:
         """As near to what the window shows as an export can be."""
         display, request = self._display, self._pipeline.request
+        config = replace(request.config_of(self.model), two_way=request.config.two_way)
         left: Plain | None = None
         if display.layout != SINGLE:
             left = "bicubic" if request.views[0].kind == "bicubic" else "raw"
         return ExportChoices(
             str(self._names.for_export(title_of(self.model), ".mp4")),
             self._names.folder,
+            config.limited_to(self.supported_options),
             left,
             labels=left is not None,
             zoomed=not display.viewport.is_fitted,
@@ -86,14 +108,17 @@ class Exports:
         with self._messages.guarded():
             if self.exporter:
                 raise EvliveError("an export is running; wait for it or cancel it")
+            if not (recording := self._pipeline.recording):
+                raise EvliveError("only a recording can be exported")
             order = ExportOrder(
-                self._pipeline.request,
-                self.model,
+                recording.path,
+                self._with_range(choices.config, recording),
                 self._player.marked_frames,
                 choices.target,
                 self._layout(choices),
                 choices.slow,
                 choices.overwrite,
+                choices.plain and choices.target.format == AEDAT4,
             )
             self.exporter = Exporter(order)
 
@@ -117,8 +142,16 @@ class Exports:
         if self.exporter:
             self.exporter.wait()
 
+    def _with_range(self, config: Config, recording: Recording) -> Config:
+        """Put the marks into the configuration, which the export records."""
+        if not self._player.has_marks:
+            return config
+        numbers = self._player.marked_frames
+        first_us, last_us = recording.positions_us[[numbers[0], numbers[-1]]].tolist()
+        return replace(config, start=first_us / 1e6, duration=(last_us - first_us + 1) / 1e6)
+
     def _layout(self, choices: ExportChoices) -> Layout:
-        result = title_of(self.model, not self._pipeline.request.config.use_events)
+        result = title_of(self.model, not choices.config.use_events)
         labels = (title_of(choices.left), result) if choices.left else (result,)
         return Layout(
             choices.left,

@@ -2,21 +2,22 @@
 
 import time
 from collections import deque
+from dataclasses import replace
 
 from evlive.cameras.base import LiveSource
 from evlive.cameras.capture import Capture
 from evlive.cameras.newest import NewestFrameQueue
-from evlive.engine.windows import Window, Windower
-from evlive.errors import EvliveError
-from evlive.packets import Array, Notice
+from evlive.engine.windows import Window
+from evlive.errors import EvliveError, once
+from evlive.packets import Array
 from evlive.viewer.display_frame import DisplayFrame
 from evlive.viewer.mailbox import Mailbox
 from evlive.viewer.request import Origin, RenderRequest
 from evlive.viewer.tone import levels_for
 from evlive.viewer.worker.feed import POLL_SECONDS, Feed
-from evlive.viewer.worker.renderer import Renderer
+from evlive.viewer.worker.renderer import MethodCache, Renderer
 
-REDRAWN_FRAMES = 8  # that a paused picture is made from, when a setting changes
+RERUN_FRAMES = 8  # that a paused picture is made from, when a setting changes
 LEVEL_SAMPLES, LEVEL_SECONDS = 10, 0.2  # display levels follow the last two seconds
 
 
@@ -26,13 +27,13 @@ class CameraLostError(EvliveError):
 
 class CameraFeed(Feed):
     def __init__(
-        self, origin: Origin, camera: LiveSource, mailbox: Mailbox, renderer: Renderer
+        self, origin: Origin, camera: LiveSource, mailbox: Mailbox, methods: MethodCache
     ) -> None:
+        renderer = Renderer(camera.info, methods, once(mailbox.report))
         super().__init__(origin, camera, mailbox, renderer)
         self.capture: Capture | None = None  # it runs on while the view is paused
         self._pace = camera.pace()
-        self._windower: tuple[object, Windower] | None = None
-        self._recent: deque[Window] = deque(maxlen=REDRAWN_FRAMES)
+        self._recent: deque[Window] = deque(maxlen=RERUN_FRAMES)
         self._last: tuple[object, DisplayFrame] | None = None
         self._samples: deque[Array] = deque(maxlen=LEVEL_SAMPLES)
         self._sampled_at = 0.0
@@ -40,8 +41,8 @@ class CameraFeed(Feed):
     def serve(self, request: RenderRequest) -> None:
         if self.capture:
             self.capture.queue_to(None)
-        self._renderer.prepare(request, self.source.info, self.source.info.size, self._pace)
-        self._renderer.reset()
+        self._renderer.prepare(request, self.source.info.size, self._pace)
+        self._renderer.restart().may_look_ahead = False
         queue = NewestFrameQueue() if request.playing else None
         if self.capture:
             self.capture.queue_to(queue)
@@ -64,9 +65,8 @@ class CameraFeed(Feed):
         super().close()
 
     def _follow(self, request: RenderRequest, capture: Capture, queue: NewestFrameQueue) -> None:
-        for window, rendered in self._arrivals(
-            request, capture, queue, self._windower_for(request)
-        ):
+        for rendered in self._arrivals(request, capture, queue):
+            window = rendered.step.window
             self._recent.append(window)
             self._last = request.processing, rendered.displayed
             self._follow_levels(window.frame.image)
@@ -74,22 +74,15 @@ class CameraFeed(Feed):
     def _hold(self, request: RenderRequest, capture: Capture) -> None:
         if self._last:
             processing, displayed = self._last
-            for window in self._recent if processing != request.processing else ():
+            windows = self._recent if processing != request.processing else ()
+            for step in self._renderer.engine.upscale(windows):
+                # They were cut with the timing that was in force then.
+                displayed = self._renderer.render(replace(step, timing=displayed.timing)).displayed
                 self._mailbox.check(request)
-                displayed = self._renderer.render(window, displayed.timing).displayed
             self._last = request.processing, displayed
             self._publish(request, displayed)
         while not capture.ended:
             self._mailbox.sleep(request, POLL_SECONDS)
-
-    def _windower_for(self, request: RenderRequest) -> Windower:
-        """It is kept where it can be, with what it has learned of the timing."""
-        needs = self._renderer.event_count, self._known_timing(request)
-        if not (self._windower and self._windower[0] == needs):
-            self._windower = needs, Windower(self.source.info.size, *needs, self._mailbox.report)
-        _, windower = self._windower
-        windower.push(Notice("loop", ""))  # time breaks, and nothing is told
-        return windower
 
     def _follow_levels(self, image: Array) -> None:
         if time.monotonic() - self._sampled_at >= LEVEL_SECONDS:

@@ -3,11 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
 from evlive.cameras.capture import Capture
 from evlive.cameras.newest import NewestFrameQueue
-from evlive.engine.timing.timing import Timing
-from evlive.engine.windows import Window, Windower
 from evlive.figures.tone_curve import ToneCurve
 from evlive.source import Source
 from evlive.viewer.display_frame import DisplayFrame
@@ -38,9 +37,6 @@ class Feed(ABC):
     def close(self) -> None:
         self.source.close()
 
-    def _known_timing(self, request: RenderRequest) -> Timing:
-        return Timing.stated(request.config, self._renderer.calibration.offset_us)
-
     def _declare_ready(self, request: RenderRequest) -> None:
         self._mailbox.ready = request.generation
         self._mailbox.wake()
@@ -49,17 +45,19 @@ class Feed(ABC):
         self._mailbox.publish(request, replace(displayed, levels=self._levels))
 
     def _arrivals(
-        self, request: RenderRequest, capture: Capture, queue: NewestFrameQueue, windower: Windower
-    ) -> Iterator[tuple[Window, Rendered]]:
+        self, request: RenderRequest, capture: Capture, queue: NewestFrameQueue
+    ) -> Iterator[Rendered]:
         """Show the newest frame, again and again, until the capture ends. Yields each first."""
+        engine = self._renderer.engine
+        engine.may_look_ahead = False
         while not (capture.ended and queue.is_idle):
             self._mailbox.check(request)
             packets = queue.take(POLL_SECONDS)
             segment = capture.segment
-            for window in (window for each in packets for window in windower.push(each)):
-                self._renderer.set_sharpen(self._mailbox.request.config.sharpen)
-                rendered = self._renderer.render(window, windower.timing)
-                yield window, rendered
+            self._renderer.set_sharpen(self._mailbox.request.config.sharpen)
+            for step in chain.from_iterable(map(engine.steps_of, packets)):
+                rendered = self._renderer.render(step)
+                yield rendered
                 if segment == capture.segment:
-                    arrived_at = window.frame.arrived_at
+                    arrived_at = step.window.frame.arrived_at
                     self._publish(request, replace(rendered.displayed, arrived_at=arrived_at))

@@ -4,9 +4,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from evlive.engine.timing.timing import Timing
-from evlive.engine.windows import Window, Windower
-from evlive.errors import Report
+from evlive.engine.engine import Step
 from evlive.packets import Packet
 from evlive.playback import WARM_UP_FRAMES, timed_packets
 from evlive.recordings.recording import Recording
@@ -23,8 +21,7 @@ class Pass:
     first: int
     newest: int
     packets: Iterator[Packet]
-    windower: Windower
-    windows: Iterator[Window]
+    steps: Iterator[Step]
 
     def is_warm_at(self, number: int) -> bool:
         """Whether the models give there what they would in an export."""
@@ -32,22 +29,15 @@ class Pass:
 
 
 class FrameCache:
-    def __init__(
-        self, recording: Recording, renderer: Renderer, timing: Timing, report: Report
-    ) -> None:
-        self.timing = timing
+    def __init__(self, recording: Recording, renderer: Renderer) -> None:
         self._recording = recording
         self._renderer = renderer
-        self._report = report
         self._run: Pass | None = None
         self._kept: OrderedDict[int, tuple[Rendered, bool]] = OrderedDict()
 
     def start(self, number: int) -> None:
-        self._renderer.reset()
-        size = self._recording.info.size
-        packets = timed_packets(self._recording, self.timing, number)
-        windower = Windower(size, self._renderer.event_count, self.timing, self._report)
-        self._run = Pass(number, number - 1, packets, windower, windower.run(packets))
+        packets = timed_packets(self._recording, self._renderer.options.timing, number)
+        self._run = Pass(number, number - 1, packets, self._renderer.restart().steps(packets))
 
     def is_near(self, number: int) -> bool:
         """Whether `onward` gets there at once."""
@@ -56,13 +46,12 @@ class FrameCache:
         return all(each in self._kept for each in range(number, run.newest + 1))
 
     def onward(self, number: int, check: Callable[[], None]) -> Iterator[Rendered]:
-        """Yield the sound frames from this one on. `check` may raise before each piece of work."""
+        """Yield the undamaged frames from this one on. `check` may raise between them."""
         run = self._run
         assert run
         yield from [self._kept[each][0] for each in range(number, run.newest + 1)]
         check()
-        for window in run.windows:
-            rendered = self._renderer.render(window, self.timing)
+        for rendered in map(self._renderer.render, run.steps):
             run.newest = rendered.number
             if self.is_warm(rendered):  # from an earlier run, which may have been the longer
                 rendered, _ = self._kept[rendered.number]
@@ -92,8 +81,8 @@ class FrameCache:
         if any(each not in self._kept for each in numbers):
             return []
         frames = [self._kept[each][0] for each in numbers]
-        # Nothing can be drawn up to a frame at which a run began.
-        began = any(each.is_first for each in frames[1:] if not self.is_warm(each))
+        # Nothing can be interpolated up to a frame at which a run began.
+        began = any(each.step.window.first for each in frames[1:] if not self.is_warm(each))
         return [] if began else frames
 
     def is_warm(self, rendered: Rendered) -> bool:

@@ -4,14 +4,14 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
-from functools import cache, partial
+from functools import partial
 from itertools import chain, islice
 
 import numpy as np
 
 from evlive.cameras.capture import Capture
 from evlive.cameras.newest import NewestFrameQueue
-from evlive.errors import EvliveError
+from evlive.errors import EvliveError, once
 from evlive.packets import Notice, Packet
 from evlive.playback import WARM_UP_FRAMES, labelled, settled_timing, timed_packets
 from evlive.recordings.recording import Recording
@@ -22,7 +22,7 @@ from evlive.viewer.tone import levels_for
 from evlive.viewer.worker.feed import Feed
 from evlive.viewer.worker.frame_cache import FrameCache
 from evlive.viewer.worker.pacing import MAX_PAUSE_SECONDS, EvenPace, paced
-from evlive.viewer.worker.renderer import Pair, Rendered, Renderer
+from evlive.viewer.worker.renderer import MethodCache, Pair, Rendered, Renderer
 
 LEVEL_SAMPLES = 12  # frames that the display levels are fitted to
 SLOW_PICTURE_US = 40_000  # slow playback draws a picture about this often
@@ -30,12 +30,12 @@ SLOW_PICTURE_US = 40_000  # slow playback draws a picture about this often
 
 class RecordingFeed(Feed):
     def __init__(
-        self, origin: Origin, recording: Recording, mailbox: Mailbox, renderer: Renderer
+        self, origin: Origin, recording: Recording, mailbox: Mailbox, methods: MethodCache
     ) -> None:
+        self._report_once = once(labelled(mailbox.report, recording))
+        renderer = Renderer(recording.info, methods, self._report_once)
         super().__init__(origin, recording, mailbox, renderer)
         self._recording = recording
-        self._report_once = cache(labelled(mailbox.report, recording))
-        self._settled = cache(partial(settled_timing, recording, report=self._report_once))
         self._frame_cache: tuple[object, FrameCache] | None = None
         self._pair: Pair | None = None
         self._shown_number: int | None = None
@@ -64,10 +64,11 @@ class RecordingFeed(Feed):
             return self._frame_cache[1]
         self._frame_cache = None
         self._publish_bare(request)
-        recording = self._recording
-        self._renderer.prepare(request, recording.info, recording.first_frame_size)
-        timing = self._settled(self._known_timing(request))
-        frame_cache = FrameCache(recording, self._renderer, timing, self._report_once)
+        recording, renderer = self._recording, self._renderer
+        renderer.prepare(request, recording.first_frame_size)
+        timing = settled_timing(recording, renderer.options.timing, self._report_once)
+        renderer.options = replace(renderer.options, timing=timing)
+        frame_cache = FrameCache(recording, renderer)
         self._frame_cache = request.processing, frame_cache
         return frame_cache
 
@@ -96,13 +97,13 @@ class RecordingFeed(Feed):
         if run.newest > first.number:  # stepping back has left the models ahead
             frame_cache.start(min(first.number + 1, self._recording.frame_count - 1))
             run = frame_cache.hand_over()
-        packets = chain(run.packets, self._loops(frame_cache) if request.loop else ())
+        packets = chain(run.packets, self._loops() if request.loop else ())
         frame_us = first.displayed.frame.timestamp_us
         pace = paced(packets, request.speed, self._recording.interval_us, frame_us)
         queue = NewestFrameQueue()
         capture = Capture(pace, queue, self._mailbox.tally, self._report_once).start()
         try:
-            for _, rendered in self._arrivals(request, capture, queue, run.windower):
+            for rendered in self._arrivals(request, capture, queue):
                 frame_cache.forget(but=self._shown_number)
                 frame_cache.keep(rendered)
         finally:
@@ -137,7 +138,9 @@ class RecordingFeed(Feed):
             gap_us = np.diff(self._recording.positions_us[[before.number, after.number]]).item()
             gap_us = min(gap_us, MAX_PAUSE_SECONDS * 1e6)
             count = (
-                max(round(gap_us / request.speed / SLOW_PICTURE_US), 1) if pair.is_drawable else 1
+                max(round(gap_us / request.speed / SLOW_PICTURE_US), 1)
+                if pair.interval.can_interpolate
+                else 1
             )
             for fraction in (Fraction(step, count) for step in range(count)):
                 if before.number + fraction >= request.position:
@@ -168,9 +171,9 @@ class RecordingFeed(Feed):
     def _pair_of(self, before: Rendered, after: Rendered) -> Pair:
         """The last one is kept, as it holds work that all its instants share."""
         if not (self._pair and self._pair.before is before and self._pair.after is after):
-            self._pair = Pair(before, after)
-        if self._pair.message:
-            self._report_once(self._pair.message)
+            self._pair = Pair(before, after, self._renderer.engine.between(before.step, after.step))
+        if message := self._pair.interval.message:
+            self._report_once(message)
         return self._pair
 
     def _publish_bare(self, request: RenderRequest) -> None:
@@ -183,14 +186,15 @@ class RecordingFeed(Feed):
             )
             is_calibrated = self._frame_cache is not None
             self._publish(
-                request, replace(bare, calibration=renderer.calibration) if is_calibrated else bare
+                request,
+                replace(bare, calibration=renderer.options.calibration) if is_calibrated else bare,
             )
 
     def _publish(self, request: RenderRequest, displayed: DisplayFrame) -> None:
         super()._publish(request, displayed)
         self._shown_number = displayed.frame.number
 
-    def _loops(self, frame_cache: FrameCache) -> Iterator[Packet]:
+    def _loops(self) -> Iterator[Packet]:
         while True:
             yield Notice("loop", "")
-            yield from timed_packets(self._recording, frame_cache.timing)
+            yield from timed_packets(self._recording, self._renderer.options.timing)

@@ -12,15 +12,15 @@ from evlive.viewer.request import Origin, RenderRequest
 from evlive.viewer.worker.camera_feed import CameraFeed, CameraLostError
 from evlive.viewer.worker.feed import Feed
 from evlive.viewer.worker.recording_feed import RecordingFeed
-from evlive.viewer.worker.renderer import Renderer
+from evlive.viewer.worker.renderer import MethodCache
 
 
 class Worker:
-    """Grants the mailbox's newest request."""
+    """Serves the mailbox's newest request."""
 
     def __init__(self, mailbox: Mailbox) -> None:
         self._mailbox = mailbox
-        self._renderer = Renderer(mailbox.report)
+        self._methods = MethodCache(mailbox.report)
         self.feed: Feed | None = None
         self._thread = Thread(target=self._run, name="evlive-inference")
         self._thread.start()
@@ -63,13 +63,13 @@ class Worker:
         mailbox = self._mailbox
         if not origin.path:
             camera = open_camera(config.camera, origin.settings, mailbox.report, or_simulated=True)
-            return CameraFeed(origin, camera, mailbox, self._renderer)
+            return CameraFeed(origin, camera, mailbox, self._methods)
         progress = partial(self._note_progress, origin)
         try:
             recording = open_recording(origin.path, config, progress)
         finally:
             mailbox.progress = None
-        return RecordingFeed(origin, recording, mailbox, self._renderer)
+        return RecordingFeed(origin, recording, mailbox, self._methods)
 
     def _note_progress(self, origin: Origin, fraction: float) -> None:
         if self._mailbox.stopping or self._mailbox.request.origin != origin:

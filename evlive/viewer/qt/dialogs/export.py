@@ -5,11 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from PyQt6.QtCore import Qt
-from PyQt6.QtWidgets import QDialog, QFormLayout, QLineEdit, QWidget
+from PyQt6.QtWidgets import QDialog, QFormLayout, QLineEdit, QVBoxLayout, QWidget
 
+from evlive.config import OPTIONS, Section, option_names
 from evlive.errors import EvliveError, one_line
 from evlive.export.targets import AEDAT4, EUROC, MCAP, MKV, MP4, PNG
 from evlive.figures.labels import title_of
+from evlive.viewer.qt.dialogs.options import OptionsForm
 from evlive.viewer.qt.dialogs.paths import ask_for_name
 from evlive.viewer.qt.widgets import Button, Switch, choice_of, plain_label, row_of
 from evlive.viewer.session import Session
@@ -23,6 +25,8 @@ FORMATS = {
     "EuRoC folder, for SLAM": EUROC,
 }
 SLOWS = {"As recorded": 1, **{f"{each} times as slow": each for each in (2, 4, 8, 10, 20)}}
+# The window itself sets the others: the model, the timing, the calibration and the range.
+OFFERED = *option_names(Section.MODEL, without=("model",)), "undistort", "fps"
 
 
 class ExportDialog(QDialog):
@@ -32,7 +36,7 @@ class ExportDialog(QDialog):
         self._choices = session.exports.suggestion()
         self.setWindowTitle("Export")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.setMinimumWidth(560)
+        self.setMinimumWidth(760)
         model = title_of(session.exports.model)
         self._layouts: dict[str, Any] = {f"{model} alone": None} | {
             f"{title_of(left)} beside {model}": left for left in ("raw", "bicubic")
@@ -47,10 +51,16 @@ class ExportDialog(QDialog):
             "labels": Switch("Label the pictures"),
             "zoomed": Switch("Only the part that is on the screen"),
             "levels": Switch("Apply the display levels"),
+            "plain": Switch("Only convert to .aedat4"),
         }
         for field, switch in self.switches.items():
             switch.clicked.connect(lambda on, field=field: self._change(**{field: on}))
         self.switches["zoomed"].setEnabled(not session.display.viewport.is_fitted)
+        self.options = OptionsForm(OFFERED, self._choices.config, self._change)
+        supported = self._exports.supported_options
+        for name, control in self.options.controls.items():
+            control.setEnabled(name in supported or not OPTIONS[name].if_unsupported)
+        self.options.controls["undistort"].setEnabled(session.tuning.can_undistort)
         self.objection = plain_label(role="warning")
         self.objection.setWordWrap(True)
         self.confirm = Button("Export", self._export)
@@ -61,20 +71,25 @@ class ExportDialog(QDialog):
     def _lay_out(self, numbers: range) -> None:
         browse = Button("Browse…", self._browse)
         cancel = Button("Cancel", self.reject)
-        form = QFormLayout(self)
-        form.setContentsMargins(18, 16, 18, 14)
+        form = QFormLayout()
         form.setSpacing(9)
         form.setHorizontalSpacing(16)
-        form.addRow(plain_label(f"Export frames {numbers[0]} to {numbers[-1]}", "strong"))
-        form.addRow("Name", row_of(self.name, browse))
         form.addRow("Format", self.format)
         form.addRow("Layout", self.sides)
         form.addRow("Speed", self.slow)
         for switch in self.switches.values():
-            form.addRow(" ", switch)
+            form.addRow(switch)
+        columns = row_of(spacing=32)
+        columns.addLayout(form, 3)
+        columns.addWidget(self.options, 2)
         foot = row_of(cancel, self.confirm)
         foot.insertWidget(0, self.objection, 1)
-        form.addRow(foot)
+        whole = QVBoxLayout(self)
+        whole.setContentsMargins(18, 16, 18, 14)
+        whole.setSpacing(12)
+        whole.addWidget(plain_label(f"Export frames {numbers[0]} to {numbers[-1]}", "strong"))
+        for row in row_of(plain_label("Name"), 16, self.name, browse), columns, foot:
+            whole.addLayout(row)
         for control in self.format, self.sides, self.slow, *self.switches.values(), browse, cancel:
             control.setFocusPolicy(Qt.FocusPolicy.TabFocus)
 
@@ -87,6 +102,7 @@ class ExportDialog(QDialog):
         for field, switch in self.switches.items():
             switch.setChecked(getattr(choices, field))
         try:
+            choices = replace(choices, config=self.options.config())
             target = choices.target
             replaces = target.is_done
         except (EvliveError, OSError) as error:
@@ -94,6 +110,10 @@ class ExportDialog(QDialog):
             self.confirm.setEnabled(False)
             return
         self._choices = replace(choices, overwrite=replaces)
+        is_aedat = target.format == AEDAT4
+        self.switches["plain"].setEnabled(is_aedat)
+        for control in self.options, self.sides, self.slow:
+            control.setEnabled(not (is_aedat and choices.plain))
         self.format.show_text(_name_of(target.format, FORMATS))
         self.objection.setText(f"{target.path.name} exists, and will be replaced." * replaces)
         self.confirm.setText("Replace" if replaces else "Export")

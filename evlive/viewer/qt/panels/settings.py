@@ -6,7 +6,8 @@ from functools import partial
 from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QLabel, QWidget
 
-from evlive.models.catalogue import DEFAULT_SCALE, SCALES
+from evlive.config import OPTIONS, Section
+from evlive.models.catalogue import DEFAULT_SCALE, SCALES, shipped_sizes
 from evlive.viewer.pictures import SPANS
 from evlive.viewer.qt.panels.base import SidePanel
 from evlive.viewer.qt.panels.timing import TimingRows
@@ -15,6 +16,7 @@ from evlive.viewer.session import Session
 
 MAX_GAIN_STOPS = 5
 GAMMAS = 0.5, 3
+SIZE_CHOICES = {"Automatic": None} | {each: each for each in shipped_sizes()}
 
 
 class SettingsPanel(SidePanel):
@@ -33,16 +35,21 @@ class SettingsPanel(SidePanel):
             {f"x{each}": each for each in SCALES}, lambda each: tuning.configure(scale=each)
         )
         self.add_row("Scale", self.scale)
+        self.size_choice = choice_of(dict(SIZE_CHOICES), lambda each: tuning.configure(size=each))
+        self.add_row("Size", self.size_choice, "A larger network is better, and slower")
         self.sharpen = Slider(0, 1, 0.05, tuning.set_sharpen)
         self._add_slider("Sharpen", self.sharpen, "How much of the lens's blur to remove")
         self.default_sharpen = Switch(
             "Automatic sharpen", self._toggle_default_sharpen, "By the blur measured in the frames"
         )
         self.form.addRow(self.default_sharpen)
-        self.events = Switch(
-            "Use the events", partial(tuning.toggle, "use_events"), "Off shows what they add (E)"
-        )
-        self.form.addRow(self.events)
+        self.switches = {
+            name: Switch(option.title, partial(tuning.toggle, name), option.tip)
+            for name, option in OPTIONS.items()
+            if option.is_switch and option.section == Section.MODEL
+        }
+        for switch in self.switches.values():
+            self.form.addRow(switch)
 
     def _add_display_rows(self) -> None:
         display, tone = self._session.display, self._session.display.tone
@@ -65,7 +72,7 @@ class SettingsPanel(SidePanel):
 
     def refresh(self) -> None:
         request, tone = self._session.pipeline.request, self._session.display.tone
-        in_use = self._session.status.running.sharpen
+        in_use = self._session.status.sharpen_in_use
         sharpen = in_use if None in (request.config.sharpen, in_use) else request.config.sharpen
         self.scale.show_text(f"x{request.config.scale or DEFAULT_SCALE}")
         self.sharpen.show_value(sharpen or 0)
@@ -73,7 +80,10 @@ class SettingsPanel(SidePanel):
         for control in self.sharpen, self.default_sharpen:
             control.setEnabled(sharpen is not None)
         self.default_sharpen.setChecked(request.config.sharpen is None)
-        self.events.setChecked(request.config.use_events)
+        self.size_choice.show_text(request.config.size or "Automatic")
+        for name, switch in self.switches.items():
+            switch.setChecked(getattr(request.config, name))
+        self.switches["two_way"].setEnabled(self._session.pipeline.camera is None)
         self.levels.setChecked(tone.automatic)
         self.gain.show_value(math.log2(tone.gain))
         self._values[self.gain].setText(f"{tone.gain:.1f}")
@@ -83,5 +93,5 @@ class SettingsPanel(SidePanel):
         self.timing.refresh()
 
     def _toggle_default_sharpen(self) -> None:
-        in_use = self._session.status.running.sharpen
+        in_use = self._session.status.sharpen_in_use
         self._session.tuning.set_sharpen(None if self.default_sharpen.isChecked() else in_use)

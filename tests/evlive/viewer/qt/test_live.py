@@ -1,3 +1,5 @@
+from threading import Event
+
 import pytest
 
 from evlive.cameras.capture import Capture
@@ -86,7 +88,24 @@ def test_a_recorder_that_dies_while_paused_is_reported_and_the_next_one_works(li
     assert not live.window.commands["record"].isChecked()
     start_recording(live)
     live.press("R")
+    live.until(lambda: not live.session.record_control.is_finishing)
     assert live.session.messages.shown[-1].severity == "news"
+
+
+def test_stopping_a_recording_does_not_wait_for_the_disk_and_offers_the_file(live, monkeypatch):
+    start_recording(live)
+    gate, write, is_writing = Event(), AedatWriter.write, Event()
+    monkeypatch.setattr(
+        AedatWriter, "write", lambda *given: is_writing.set() or (gate.wait(60) and write(*given))
+    )
+    live.until(is_writing.is_set)
+    live.press("R")
+    live.reads("Finishing", live.window.transport.take)
+    assert not any("Recording to" in each.text for each in live.session.messages.shown)
+    gate.set()
+    (open_it,) = live.is_reported("holds").choices
+    live.click(open_it)
+    live.until(lambda: live.pipeline.recording)
 
 
 def test_a_strip_pauses_a_camera(live, tmp_path):

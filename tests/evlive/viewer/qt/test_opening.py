@@ -55,7 +55,7 @@ def test_a_stereo_file_offers_its_cameras(paused, tmp_path):
     choices = paused.is_reported("two.aedat4").choices
     assert [each.text() for each in choices] == ["DAVIS346_L1", "DAVIS346_R2"]
     paused.click(choices[1])
-    paused.reads("/ 2", paused.window.transport.frame)
+    paused.reads("3 frames", paused.window.tool_bar.facts)
     paused.choose(paused.window.tool_bar.cameras, "DAVIS346_L1")
     paused.reads("/ 1", paused.window.transport.frame)
 
@@ -106,7 +106,7 @@ def test_the_window_answers_while_a_model_loads(paused, monkeypatch):
     assert paused.display.layout == "Wipe"
     assert paused.labels()[1] == ("EFSR-Net", "bicubic until it is ready")
     gate.set()
-    assert paused.settle().running.models == "efsr-net live x4"
+    assert paused.settle().methods["efsr-net"].name == "efsr-net live x4"
 
 
 def test_a_method_that_fails_under_the_loupe_is_reported_once(paused, monkeypatch):

@@ -27,7 +27,9 @@ def test_the_scale_and_withheld_events_redraw_while_paused(paused, take, tmp_pat
 
 def test_sharpen_is_seen_and_changed(paused, take):
     panel, default = paused.window.settings_panel, paused.images()[1]
-    assert panel.sharpen.value() / 20 == pytest.approx(paused.settle().running.sharpen, abs=0.03)
+    assert panel.sharpen.value() / 20 == pytest.approx(
+        paused.settle().methods["evtexture++"].sharpen, abs=0.03
+    )
     panel.sharpen.setValue(20)
     assert (paused.images()[1] == exported(take, sharpen=1)).all()
     assert (paused.images()[1] != default).any()
@@ -38,7 +40,7 @@ def test_sharpen_is_seen_and_changed(paused, take):
     paused.settle()
     generation = paused.pipeline.request.generation
     panel.sharpen.setValue(15)
-    paused.until(lambda: paused.painted[-1].running.sharpen == 0.75)
+    paused.until(lambda: paused.session.status.sharpen_in_use == 0.75)
     assert paused.pipeline.request.generation == generation  # the stream went on
     paused.choose(paused.image_view.titles[1], "EDI")
     paused.until(lambda: not panel.sharpen.isEnabled())
@@ -140,3 +142,21 @@ def test_an_exposure_that_is_neither_stated_nor_measured_is_no_number(pause_on, 
     assert field.text() == "Not known"
     user.type(field, 8)
     assert user.settle().frame.exposure_us == 8000
+
+
+def test_the_size_and_both_directions_can_be_chosen(paused, take):
+    panel = paused.window.settings_panel
+    paused.choose(panel.size_choice, "base")
+    assert (paused.images()[1] == exported(take, size="base")).all()
+    paused.choose(panel.size_choice, "Automatic")
+    paused.click(panel.switches["two_way"])
+    assert (paused.images()[1] == exported(take, two_way=True)).all()
+
+
+def test_the_status_line_names_only_the_models_on_show(paused):
+    paused.choose(paused.image_view.titles[0], "EDI")
+    paused.press("Z")
+    assert len(paused.settle().results) == 3
+    assert paused.session.status.describe_running() == "edi x4 and evtexture++ live x4 on cpu"
+    paused.press("3")
+    assert paused.session.status.describe_running() == "evtexture++ live x4 on cpu"

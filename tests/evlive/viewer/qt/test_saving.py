@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import evlive
+from evlive.config import Section, option_names
 from evlive.engine.methods.network import NetworkMethod
 from evlive.figures.crop import Crop
 from evlive.viewer.qt.dialogs.export import ExportDialog
@@ -159,3 +160,21 @@ def test_an_export_shows_progress_and_can_be_cancelled(paused, tmp_path, monkeyp
     gate.set()
     paused.is_reported("was cancelled")
     assert not list(tmp_path.glob("*cancelled*"))
+
+
+def test_the_export_dialog_has_the_options_of_export(paused, take, tmp_path):
+    dialog = export_dialog(paused, tmp_path / "chosen")
+    controls = dialog.options.controls
+    assert set(option_names(Section.MODEL, without=("model",))) <= controls.keys()
+    paused.choose(dialog.sides, "alone")
+    paused.click(dialog.switches["labels"])
+    paused.choose(controls["scale"], "2")
+    paused.click(controls["two_way"])
+    paused.bot.keyClicks(controls["fps"], "0")
+    assert "between 0.001 and 10000" in dialog.objection.text() and not dialog.confirm.isEnabled()
+    controls["fps"].selectAll()
+    paused.bot.keyClicks(controls["fps"], "50")
+    confirm(paused, dialog)
+    paused.is_reported("wrote")
+    expected = evlive.upscale(take, scale=2, two_way=True, fps=50)
+    assert np.array_equal(pngs(tmp_path / "chosen"), [each.image for each in expected])
