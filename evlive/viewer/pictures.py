@@ -133,7 +133,7 @@ def _difference(result: Array, displayed: DisplayFrame) -> Picture:
     plain = enlarged(frame, len(result) // len(frame))
     difference = _rectified(cv2.subtract(result, plain, dtype=cv2.CV_16S), displayed)
     image = cv2.addWeighted(difference, DIFFERENCE_GAIN, difference, 0, 128, dtype=cv2.CV_8U)
-    return Picture(image, difference, lambda value: f"{value:+d} grey levels", DIFFERENCE_LEGEND)
+    return Picture(image, difference, lambda value: f"{value:+d} levels", DIFFERENCE_LEGEND)
 
 
 def _disagreement(result: Array, displayed: DisplayFrame) -> Picture:

@@ -88,7 +88,6 @@ class Status:
         scale = pipeline.displayed.scale
         facts = [f"{width}x{height} → {scale * width}x{scale * height}"]
         if recording := pipeline.recording:
-            facts.append(f"{recording.frame_count:,} frame{'s' * (recording.frame_count != 1)}")
             facts.append(f"{1e6 / recording.interval_us:.3g} fps")
         return " · ".join(facts)
 

@@ -2,7 +2,15 @@
 
 import numpy as np
 from PyQt6.QtCore import QRectF, Qt
-from PyQt6.QtGui import QColor, QPainter, QPaintEvent, QResizeEvent, QWheelEvent
+from PyQt6.QtGui import (
+    QColor,
+    QFont,
+    QFontMetrics,
+    QPainter,
+    QPaintEvent,
+    QResizeEvent,
+    QWheelEvent,
+)
 from PyQt6.QtWidgets import QWidget
 
 from evlive.viewer.pictures import is_ready
@@ -13,6 +21,8 @@ from evlive.viewer.views import View, all_views
 
 MARGIN = 8
 MAX_FRACTION = 0.2  # of the window's height, for a tile
+LONGEST_READING = "88 ON, 88 OFF"
+MIN_POINTS = 6
 CENTRED = Qt.AlignmentFlag.AlignCenter
 
 
@@ -33,6 +43,20 @@ class LoupeTray(QWidget):
         spare = self.width() - len(self.views) * (side + MARGIN) + MARGIN
         return QRectF(spare // 2 + index * (side + MARGIN), MARGIN + 1, side, side)
 
+    def caption_font(self) -> QFont:
+        """The window's font, made as much smaller as the tiles need."""
+        font = QFont(self.font())
+        texts = [LONGEST_READING, *(view.short_title for view in all_views())]
+        while font.pointSizeF() > MIN_POINTS:
+            if max(map(QFontMetrics(font).horizontalAdvance, texts)) <= self.caption_width:
+                break
+            font.setPointSizeF(font.pointSizeF() - 0.5)
+        return font
+
+    @property
+    def caption_width(self) -> int:
+        return self._side + MARGIN - 2
+
     def refresh(self) -> None:
         display = self._display
         self.setVisible(display.loupe.is_on and self._session.pipeline.has_picture)
@@ -52,6 +76,7 @@ class LoupeTray(QWidget):
 
     def paintEvent(self, event: QPaintEvent | None) -> None:
         with QPainter(self) as painter:
+            painter.setFont(self.caption_font())
             painter.fillRect(self.rect(), QColor(colours().panel))
             painter.fillRect(0, 0, self.width(), 1, QColor(colours().line))
             for index, view in enumerate(self.views):
@@ -69,13 +94,14 @@ class LoupeTray(QWidget):
             painter.drawText(box, CENTRED, "Pause to see" if is_playing else "Working…")
         middle = crop.x + (crop.width + 1) / 2, crop.y + (crop.height + 1) / 2
         metrics = painter.fontMetrics()
-        line = QRectF(box.left(), box.bottom() + 4, box.width(), metrics.height())
+        left = box.center().x() - self.caption_width / 2
+        line = QRectF(left, box.bottom() + 4, self.caption_width, metrics.height())
         for text, colour in (
             (view.short_title, theme.text),
             (display.reading(view, middle), theme.muted),
         ):
             painter.setPen(QColor(colour))
-            elided = metrics.elidedText(text, Qt.TextElideMode.ElideRight, int(box.width()))
+            elided = metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, self.caption_width)
             painter.drawText(line, CENTRED, elided)
             line.translate(0, metrics.height())
 

@@ -72,9 +72,10 @@ class Transport(QFrame):
         self.timeline.refresh()
         end = clock_text(recording.positions_us[-1] / 1e6)
         self.clock.setText(clock_text(player.time_us / 1e6))
-        self.frame.setText(f"frame {round(float(pipeline.position), 2):.10g}")
+        count = f"({recording.frame_count} in all)"
+        self.frame.setText(f"frame {round(float(pipeline.position), 2):.10g} {count}")
         # Fixed widths, or the timeline would shake with the digits.
-        widest = f"frame {player.last_number}.00"
+        widest = f"frame {player.last_number}.00 {count}"
         for label, text in (self.clock, end), (self.frame, widest):
             label.setFixedWidth(self.fontMetrics().horizontalAdvance(text) + 4)
 

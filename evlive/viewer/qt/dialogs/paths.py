@@ -3,8 +3,14 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from PyQt6.QtCore import Qt
-from PyQt6.QtWidgets import QFileDialog, QWidget
+from PyQt6.QtCore import QSize, Qt
+from PyQt6.QtWidgets import QFileDialog, QHeaderView, QToolButton, QWidget
+
+from evlive.viewer.qt.icons import icon
+from evlive.viewer.qt.theme import colours
+
+ARROWS = {"backButton": "back", "forwardButton": "forward", "toParentButton": "up"}
+DIALOG_SIZE = QSize(820, 480)
 
 Then = Callable[[Path], object]
 
@@ -13,13 +19,13 @@ def ask_for_file(parent: QWidget, title: str, then: Then, start: Path, kinds: st
     dialog = _dialog(parent, title, then, start)
     dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
     dialog.setNameFilters([kinds, "All files (*)"])
-    dialog.open()
+    _open(dialog)
 
 
 def ask_for_folder(parent: QWidget, title: str, then: Then, start: Path) -> None:
     dialog = _dialog(parent, title, then, start)
     dialog.setFileMode(QFileDialog.FileMode.Directory)
-    dialog.open()
+    _open(dialog)
 
 
 def ask_for_name(
@@ -31,7 +37,7 @@ def ask_for_name(
     dialog.setOption(QFileDialog.Option.DontConfirmOverwrite, not confirm)
     dialog.setDefaultSuffix(suggestion.suffix)
     dialog.selectFile(suggestion.name)
-    dialog.open()
+    _open(dialog)
 
 
 def _dialog(parent: QWidget, title: str, then: Then, start: Path) -> QFileDialog:
@@ -40,3 +46,16 @@ def _dialog(parent: QWidget, title: str, then: Then, start: Path) -> QFileDialog
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     dialog.fileSelected.connect(lambda name: then(Path(name)))
     return dialog
+
+
+def _open(dialog: QFileDialog) -> None:
+    """Where the desktop has no dialog, Qt's own has black arrows and narrow columns."""
+    dialog.resize(DIALOG_SIZE)
+    dialog.open()
+    for button in dialog.findChildren(QToolButton):
+        if arrow := ARROWS.get(button.objectName()):
+            button.setIcon(icon(arrow, colours().text))
+    for header in dialog.findChildren(QHeaderView):
+        header.setStretchLastSection(False)
+        header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)

@@ -55,7 +55,7 @@ def test_a_stereo_file_offers_its_cameras(paused, tmp_path):
     choices = paused.is_reported("two.aedat4").choices
     assert [each.text() for each in choices] == ["DAVIS346_L1", "DAVIS346_R2"]
     paused.click(choices[1])
-    paused.reads("3 frames", paused.window.tool_bar.facts)
+    paused.reads("(3 in all)", paused.window.transport.frame)
     paused.choose(paused.window.tool_bar.cameras, "DAVIS346_L1")
     paused.reads("/ 1", paused.window.transport.frame)
 

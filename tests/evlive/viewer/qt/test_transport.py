@@ -32,7 +32,7 @@ def test_seeks_and_steps_show_what_an_export_does(launch, long_take):
         assert user.settle().frame.number == number
         assert psnr(user.images()[1], expected[number].image) > 45
     user.press("End")
-    user.reads("frame 79", user.window.transport.frame)
+    user.reads("frame 79 (80 in all)", user.window.transport.frame)
     assert user.window.transport.clock.text() == "0:03.160"
     assert {"0 s", "1 s", "3 s"} <= set(user.window.transport.timeline.ticks.values())
 
