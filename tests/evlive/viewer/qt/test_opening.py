@@ -57,7 +57,7 @@ def test_a_stereo_file_offers_its_cameras(paused, tmp_path):
     paused.click(choices[1])
     paused.reads("(3 in all)", paused.window.transport.frame)
     paused.choose(paused.window.tool_bar.cameras, "DAVIS346_L1")
-    paused.reads("/ 1", paused.window.transport.frame)
+    paused.reads("(2 in all)", paused.window.transport.frame)
 
 
 def test_a_stereo_file_on_the_command_line_is_refused_with_its_cameras(app, tmp_path):
