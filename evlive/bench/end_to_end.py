@@ -13,6 +13,7 @@ import numpy as np
 from evlive.api.reading import read
 from evlive.api.upscaler import Upscaler
 from evlive.api.upscaling import upscale
+from evlive.backends.cpu import core_count
 from evlive.errors import EvliveError
 from evlive.packets import Array, Frame
 from evlive.recordings.recording import Recording
@@ -51,6 +52,18 @@ def exporting(path: Path, output: str, *options: str, camera: str | None = None)
         words = "-m", "evlive", "export", path, *options
         one = command(*words, "-o", Path(folder, "one", output), "--duration", "0.000001")
         return (command(*words, "-o", Path(folder, output)) - one) / (frame_count - 1)
+
+
+def exporting_many(path: Path, jobs: int, *options: str, camera: str | None = None) -> float:
+    """For each frame, with the start: two copies of the recording for each core."""
+    with Recording(path, camera) as recording:
+        frame_count = recording.frame_count
+    with TemporaryDirectory() as folder:
+        copies = [Path(folder, f"{number}{path.suffix}") for number in range(2 * core_count())]
+        for each in copies:
+            each.symlink_to(path.resolve())
+        words = "-m", "evlive", "export", *copies, "-o", Path(folder, "out"), *options
+        return command(*words, "--jobs", jobs) / (len(copies) * frame_count)
 
 
 def command(*words: object) -> float:

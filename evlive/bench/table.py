@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from evlive.backends.cpu import core_count
 from evlive.bench import end_to_end
 from evlive.bench.clips import BenchClip
 from evlive.bench.stopwatch import Stopwatch
@@ -88,6 +89,8 @@ class EndToEndTable:
         yield Row("seek", "seek", partial(end_to_end.seeking, camera=camera))
         for name, words in OUTPUTS.items():
             yield Row(f"export to {name}", "frame", partial(self._exported, words))
+        for jobs in sorted({1, core_count()}):
+            yield Row(f"batch to PNG, --jobs {jobs}", "frame", partial(self._batch, jobs))
         yield from self._commands()
 
     def _commands(self) -> Iterator[Row]:
@@ -109,6 +112,9 @@ class EndToEndTable:
 
     def _exported(self, words: list[str], path: Path) -> float:
         return end_to_end.exporting(path, *words, *self._options, camera=self.camera)
+
+    def _batch(self, jobs: int, path: Path) -> float:
+        return end_to_end.exporting_many(path, jobs, *self._options, camera=self.camera)
 
     def _undistorted(self, to_array: Callable[..., float], path: Path) -> float:
         with Recording(path, self.camera) as recording:
