@@ -16,7 +16,7 @@ from evlive.cli.main import COMMANDS
 from evlive.cli.main import main as evlive
 from evlive.cli.running import Parser
 from tests.support.commands import finish, python
-from tests.support.files import CAMERA, ROOT, SIZE, sweep, truth_of
+from tests.support.files import CAMERA, ROOT, SIZE, pngs, sweep, truth_of
 from trainer.cli import main as train
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
@@ -29,7 +29,7 @@ def blocks(page, language):
 
 def commands(page, language):
     lines = [
-        shlex.split(line, comments=True)
+        shlex.split(line.partition(" | ")[0], comments=True)
         for block in blocks(page, language)
         for line in block.splitlines()
     ]
@@ -57,7 +57,9 @@ def test_the_examples_run(page, take, tmp_path, monkeypatch):
         else:
             assert PROGRAMS[program](words) == 0, words
     for code in blocks(page, "python"):
-        exec(code, {})
+        exec(code, {"__name__": "__main__"})
+    if page.name == "batches.md":  # its Dask example prints failures, and goes on
+        assert [len(pngs(tmp_path / "enlarged" / name)) for name in ("take", "other")] == [8, 8]
 
 
 def test_the_examples_that_need_hardware_or_hours_parse(monkeypatch):
