@@ -17,7 +17,7 @@ import numpy as np
 
 from evlive.backends.base import Backend, Graph
 from evlive.backends.choice import Choice
-from evlive.backends.staging import input_type, stage
+from evlive.backends.pinned import copy_to_pinned, input_type
 from evlive.bench.stopwatch import Stopwatch
 from evlive.bench.yardstick import Yardstick
 from evlive.config import DEFAULT_MODEL
@@ -54,7 +54,7 @@ class IdleGpu(Backend):
 
     def start_step(self, tensors: Tensors) -> None:
         for name, pinned in self._pinned.items():
-            stage(tensors[name], pinned)
+            copy_to_pinned(tensors[name], pinned)
 
     def finish_step(self) -> Array:
         return self._image

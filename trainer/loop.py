@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from evlive.errors import EvliveError
 from evlive.files.signals import uninterrupted
-from evlive.files.stage import locked
+from evlive.files.staging import locked
 from evlive.models.card import CARD, WEIGHTS
 from evlive.models.networks.network import Network
 from trainer.checkpoint import load_checkpoint, save_checkpoint

@@ -68,7 +68,7 @@ class Backend(ABC):
         """Return those that run here, fastest first. If none does, an EvliveError says why."""
 
     @classmethod
-    def lanes(cls, model: Model) -> list[int]:
+    def thread_split(cls, model: Model) -> list[int]:
         """For a caller that overlaps steps with its own work: how many steps to run at once, as
         the threads that each is to have."""
         return [ALL_THREADS]

@@ -34,7 +34,7 @@ class Choice:
 
 
 def choose_backend(name: str, model_for: Callable[[bool], Model], report: Report = quiet) -> Choice:
-    """`model_for` is told whether the back end runs on a GPU.
+    """`model_for` is passed whether the back end runs on a GPU.
 
     One asked for by name never falls back.
     """

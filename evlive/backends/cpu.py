@@ -67,7 +67,7 @@ class CpuBackend(Backend):
         return ["bf16", "fp32"] if native else ["fp32"]
 
     @classmethod
-    def lanes(cls, model: Model) -> list[int]:
+    def thread_split(cls, model: Model) -> list[int]:
         """Threads that share a step wait at every layer, so frames without state run apart."""
         cores = core_count()
         return [ALL_THREADS] if model.card.state or cores == 1 else [cores // 2] * 2

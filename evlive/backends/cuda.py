@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from evlive.backends import nvidia
 from evlive.backends.base import Backend, Graph
-from evlive.backends.staging import input_type, stage
+from evlive.backends.pinned import copy_to_pinned, input_type
 from evlive.errors import EvliveError, Report, import_extra, quiet
 from evlive.models.card import Precision
 from evlive.models.recipe import Tensors
@@ -52,12 +52,12 @@ class CudaBackend(Backend):
         step: Any = Step(load_network(graph.model), signature, graph.backward).requires_grad_(False)
         self._step = step.to(self.device, memory_format=torch.channels_last)
         sent = getattr(torch, input_type(graph.precision).name)
-        self._staging = {
+        self._pinned = {
             name: torch.zeros(shape, dtype=sent, pin_memory=self._on_gpu)
             for name, shape in signature.inputs.items()
         }
         self._inputs = {
-            name: each.to(self.device, copy=True) for name, each in self._staging.items()
+            name: each.to(self.device, copy=True) for name, each in self._pinned.items()
         }
         self._state = {
             name: torch.zeros(shape, device=self.device) for name, shape in signature.state.items()
@@ -86,8 +86,8 @@ class CudaBackend(Backend):
         return result.contiguous()
 
     def _run(self) -> None:
-        for name, staged in self._staging.items():
-            self._inputs[name].copy_(staged, non_blocking=True)
+        for name, pinned in self._pinned.items():
+            self._inputs[name].copy_(pinned, non_blocking=True)
         self._image.copy_(self._advance())
 
     def _recorded(self) -> Callable[[], None]:
@@ -109,8 +109,8 @@ class CudaBackend(Backend):
             self._state[name].copy_(self._state[name].new_tensor(values))
 
     def start_step(self, tensors: Tensors) -> None:
-        for name, staged in self._staging.items():
-            stage(tensors[name], staged.numpy())
+        for name, pinned in self._pinned.items():
+            copy_to_pinned(tensors[name], pinned.numpy())
         (self._replay or self._run)()
         self._results.reverse()
         self._results[0].copy_(self._image, non_blocking=True)

@@ -48,7 +48,7 @@ Steps = Generator[None, None, None]
 
 
 def fps_for(fps: float | None, slow: float) -> float | None:
-    """The rate to draw at. Slowing down alone picks the one that plays smoothly."""
+    """The rate to interpolate to. Slowing down alone picks the one that plays smoothly."""
     if fps is not None or slow == 1:
         return fps
     if not MIN_FPS <= SMOOTH_FPS * slow <= MAX_FPS:

@@ -101,7 +101,7 @@ STANDARD_OUTPUT = Target(Path("-"), "y4m")
 
 
 def targets_in(folder: Path, inputs: Sequence[Path], format_name: str) -> list[Target]:
-    """One target for each input. Inputs of the same name are told apart by their folders' names."""
+    """One target for each input. Inputs of the same name get their folders' names in front."""
     names = [path.resolve().name if path.is_dir() else path.stem for path in inputs]
     parents = [list(path.resolve().parent.parts[1:]) for path in inputs]
     wanted = names

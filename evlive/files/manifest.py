@@ -6,7 +6,7 @@ from typing import Any
 
 from isal import isal_zlib
 
-from evlive.files.stand_in import files_under
+from evlive.files.shadow_copy import files_under
 
 MANIFEST = "evlive.json"
 FORMAT, FORMAT_VERSION = "evlive-manifest", 1

@@ -47,14 +47,14 @@ def _rename_with(flag: int, source: Path, destination: Path) -> bool:
     return not rename(here, os.fsencode(source), here, os.fsencode(destination), flag)
 
 
-def move_all(moves: Sequence[Move], stage: Path, last_replaces: bool = False) -> None:
+def move_all(moves: Sequence[Move], staging: Path, last_replaces: bool = False) -> None:
     """The last move decides: until it is made, a failure or the next run undoes the others."""
     *others, (last, its_place) = moves
     if others:
         rows = [(str(source), str(place), fingerprint(source)) for source, place in moves]
-        draft = stage / f"{JOURNAL}.draft"
+        draft = staging / f"{JOURNAL}.draft"
         draft.write_text(json.dumps(rows), "ascii")
-        draft.rename(stage / JOURNAL)
+        draft.rename(staging / JOURNAL)
     try:
         for move in others:
             move_to_free_name(*move)
@@ -63,11 +63,11 @@ def move_all(moves: Sequence[Move], stage: Path, last_replaces: bool = False) ->
         else:
             move_to_free_name(last, its_place)
     finally:
-        undo_unfinished(stage)
+        undo_unfinished(staging)
 
 
-def undo_unfinished(stage: Path) -> None:
-    journal = stage / JOURNAL
+def undo_unfinished(staging: Path) -> None:
+    journal = staging / JOURNAL
     if not journal.exists():
         return
     *others, (last, _, _) = json.loads(journal.read_text("ascii"))

@@ -13,9 +13,9 @@ from typing import Any, Self
 from evlive.errors import EvliveError
 from evlive.files.manifest import write_manifest
 from evlive.files.moves import Fingerprint, Move, fingerprint, move_all, move_to_free_name
+from evlive.files.shadow_copy import behind_shadow_copy, files_under
 from evlive.files.signals import uninterrupted
-from evlive.files.stage import locked, place_of
-from evlive.files.stand_in import behind_stand_in, files_under
+from evlive.files.staging import locked, place_of
 
 # Given an output's path, names the files that an earlier run can be shown to have written.
 Earlier = Callable[[Path], Iterable[Path]]
@@ -264,7 +264,7 @@ class OutputFolder(Output):
         leaving = self._departures()
         if not arriving:
             return
-        with behind_stand_in(self._place, set(leaving), self._new, self._staging) as home:
+        with behind_shadow_copy(self._place, set(leaving), self._new, self._staging) as home:
             move_all(self._moves(leaving, arriving, home), self._staging)
         for folder in sorted({each for path in leaving for each in path.parents}, reverse=True):
             if self._place in folder.parents:

@@ -8,7 +8,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 import evlive
-from evlive.files.stage import locked
+from evlive.files.staging import locked
 from evlive.models.card import Model
 from evlive.models.catalogue import NETWORKS, SCALES, SIZES, find_model, shipped_models
 from evlive.models.networks.building import load_network, shape_of

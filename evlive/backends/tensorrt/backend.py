@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from evlive.backends.base import Backend, Graph
-from evlive.backends.staging import input_type, stage
+from evlive.backends.pinned import copy_to_pinned, input_type
 from evlive.backends.tensorrt import engines
 from evlive.backends.tensorrt.cache import cached_files
 from evlive.backends.tensorrt.device import CudaStream, card_in_use
@@ -28,7 +28,7 @@ class TensorRtBackend(Backend):
         return ["fp16", "fp32"]
 
     def __init__(self, graph: Graph, report: Report = quiet) -> None:
-        from evlive.backends.tensorrt.edges import device_onnx
+        from evlive.backends.tensorrt.device_graph import device_onnx
 
         super().__init__(graph)
         card = card_in_use()
@@ -81,7 +81,7 @@ class TensorRtBackend(Backend):
         stream = self._stream
         addresses = self._addresses
         for name, pinned in self._inputs.items():
-            stage(tensors[name], pinned)
+            copy_to_pinned(tensors[name], pinned)
             stream.upload(addresses[name], pinned)
         self._launch()
         self._results.reverse()

@@ -36,11 +36,11 @@ class NetworkMethod(Method):
         self._report = report
         self._fold = 1 if choice.kind.unfolds else self._card.unfold
         self._forward = Runner(partial(choice.start, report=report))
-        self._lanes = deque(
+        self._runners = deque(
             self._forward
             if threads == ALL_THREADS
             else Runner(partial(choice.start, report=report, threads=threads))
-            for threads in choice.kind.lanes(choice.model)
+            for threads in choice.kind.thread_split(choice.model)
         )
         self._encoder = Encoder(self._card.recipe)
         # A GPU leaves the host a core for the frames. The thread ends with the method.
@@ -56,7 +56,7 @@ class NetworkMethod(Method):
         self._forward.backend_for(frame_size)
 
     def reset(self, hot_pixels: Pixels = ()) -> None:
-        for runner in self._forward, *self._lanes:
+        for runner in self._forward, *self._runners:
             runner.abandon()
         self._encoder = Encoder(self._card.recipe, hot_pixels)
         self._overlapping = False
@@ -72,10 +72,10 @@ class NetworkMethod(Method):
         if not self._overlapping:
             result = self._forward.run(step.window.frame.size, step.tensors, step.restart)
             return [self._upscaled(step, result)]
-        finished = [self._finish_oldest()] if len(self._running) == len(self._lanes) else []
-        self._lanes.rotate()
-        self._lanes[0].start(step.window.frame.size, step.tensors, step.restart)
-        self._running.append((step, self._lanes[0]))
+        finished = [self._finish_oldest()] if len(self._running) == len(self._runners) else []
+        self._runners.rotate()
+        self._runners[0].start(step.window.frame.size, step.tensors, step.restart)
+        self._running.append((step, self._runners[0]))
         return [self._upscaled(*each) for each in finished]
 
     def flush(self) -> list[UpscaledFrame]:

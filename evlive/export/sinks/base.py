@@ -34,7 +34,7 @@ class Sink(ABC):
                 self._finish()
                 self._held.close()
         finally:
-            with suppress(Exception):  # the first failure is the one to tell
+            with suppress(Exception):  # the first failure is the one to report
                 self._held.close()
 
 

@@ -187,7 +187,7 @@ def _is_marked(sensor: Path) -> bool:
 
 
 def _is_untouched(sensor: Path) -> bool:
-    """Users were told to put their calibration into these files."""
+    """The manual had users put their calibration into these files."""
     import yaml
 
     try:

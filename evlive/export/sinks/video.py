@@ -19,7 +19,7 @@ from evlive.packets import Array, Result
 MP4_TICKS_HZ = 90_000, 10_000  # the usual one, and one at which a frame can last for a day
 MP4_MAX_TICKS = 2**31 - 1  # for one frame
 MATROSKA_TICK_HZ = 1000  # all that the format's usual time base holds
-TOLD_PAUSE_US = 60_000_000
+REPORTED_PAUSE_US = 60_000_000
 MAX_PAUSE_US = 24 * 3600 * 1_000_000  # a longer one is a clock that jumped
 SHORTENED_PAUSE_US = 1_000_000
 
@@ -93,7 +93,7 @@ class Video(Sink):
         with self._as_system_errors():
             self._store(self._stream.encode(None))
             last = self._waiting.pop()
-            last.duration = self._ticks(min(self._usual_step_us, TOLD_PAUSE_US))
+            last.duration = self._ticks(min(self._usual_step_us, REPORTED_PAUSE_US))
             self._container.mux(last)
             self._container.close()
 
@@ -104,7 +104,7 @@ class Video(Sink):
     def _start(self, result: Result) -> None:
         self._shape = result.image.shape
         self._previous_us = result.time_us
-        rate = Fraction(1e6 / min(self._usual_step_us, TOLD_PAUSE_US)).limit_denominator(1001)
+        rate = Fraction(1e6 / min(self._usual_step_us, REPORTED_PAUSE_US)).limit_denominator(1001)
         codec, options = ("ffv1", FFV1) if self._lossless else ("libx264", H264)
         stream: Any = self._container.add_stream(codec, rate, options)
         stream.height, stream.width = self._shape[:2]  # even, as every scale is
@@ -134,7 +134,7 @@ class Video(Sink):
         if step_us > MAX_PAUSE_US:
             self._report(f"{where}, the clock jumps by more than a day; that is cut to a second")
             step_us = SHORTENED_PAUSE_US
-        elif step_us > max(TOLD_PAUSE_US, 2 * self._usual_step_us) and not self._has_paused:
+        elif step_us > max(REPORTED_PAUSE_US, 2 * self._usual_step_us) and not self._has_paused:
             self._has_paused = True
             self._report(
                 f"{where}, the recording has a hole, and the picture stands for "

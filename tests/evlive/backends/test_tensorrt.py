@@ -12,7 +12,7 @@ from platformdirs import user_cache_path
 
 from evlive.backends.base import Graph
 from evlive.backends.tensorrt.backend import TensorRtBackend
-from evlive.backends.tensorrt.edges import device_onnx
+from evlive.backends.tensorrt.device_graph import device_onnx
 from evlive.backends.tensorrt.engines import build_plan
 from evlive.errors import EvliveError
 from evlive.models.catalogue import find_model, shipped_models
@@ -39,7 +39,7 @@ def test_the_real_builder_takes_every_shipped_graph(model, size, precision):
     assert build_plan(trt, device_onnx(Graph(model, size, precision)).SerializeToString(), "SM75")
 
 
-def test_the_real_builder_is_told_to_do_without_tf32(monkeypatch):
+def test_the_real_builder_does_without_tf32(monkeypatch):
     build = trt.Builder.build_serialized_network
     flags = []
 

@@ -154,11 +154,11 @@ def test_a_crop_has_its_pixels_its_levels_and_its_intrinsics(quick, take, tmp_pa
     assert lens.centre == pytest.approx((4 * 30.8 - 0.5 - 40, 4 * 25.6 - 0.5 - 24))
 
 
-def test_fitted_levels_serve_both_sides_and_are_told(quick, tmp_path):
+def test_fitted_levels_serve_both_sides_and_are_reported(quick, tmp_path):
     dark = [replace(each, image=each.image // 4) for each in frames_in(filmed(frames=2))]
     source = write(tmp_path / "a.aedat4", dark)
-    told = quick(tmp_path / "a", "--left", "bicubic", "--levels", source=source).ok().err
-    stated = told.partition("--levels ")[2].split()[0]
+    said = quick(tmp_path / "a", "--left", "bicubic", "--levels", source=source).ok().err
+    stated = said.partition("--levels ")[2].split()[0]
     quick(tmp_path / "b", "--levels", stated, source=source).ok()
     (image, _), (alone, _) = pngs(tmp_path / "a"), pngs(tmp_path / "b")
     assert np.array_equal(image, np.hstack([alone, alone])) and image.mean() > 100

@@ -62,24 +62,24 @@ def test_a_folders_name_may_have_dots(quick, tmp_path, name):
     assert len(pngs(tmp_path / name)) == 8
 
 
-def test_overwrite_replaces_an_export_and_spares_strangers(quick, output):
+def test_overwrite_replaces_an_export_and_spares_the_users_files(quick, output):
     path = output[0]
     quick(*output).ok()
     folder, prefix = (path, "") if path.is_dir() else (path.parent, f"{path.name}.")
     names = "20260314.png", "000008.png", f"{prefix}cameras.txt", f"{prefix}intrinsics.json"
-    strangers = [folder / name for name in names]
-    for each in strangers:
+    users = [folder / name for name in names]
+    for each in users:
         each.write_text("mine")
     quick(*output, "--duration", 0.08).refused("--overwrite")
     quick(*output, "--duration", 0.08, "--overwrite").ok()
-    assert [each.read_text() for each in strangers] == ["mine"] * 4
-    for each in strangers:
+    assert [each.read_text() for each in users] == ["mine"] * 4
+    for each in users:
         each.unlink()
     assert len(read_back(path)[0]) == 2 and len(list(path.rglob("*.png"))) in (0, 2)
 
 
 @pytest.mark.parametrize("name", ["000003.png", "timestamps.csv", "cameras.txt"])
-def test_a_stranger_in_the_way_is_named_and_kept(quick, tmp_path, lens_file, name):
+def test_a_users_file_in_the_way_is_named_and_kept(quick, tmp_path, lens_file, name):
     (tmp_path / name).write_text("mine")
     quick(tmp_path, "--overwrite", "--calibration", lens_file).refused(name, "in the way")
     assert held(tmp_path) == {tmp_path / name: b"mine"}
@@ -202,8 +202,8 @@ def test_a_signal_leaves_the_old_export_and_says_so(quick, output, meanwhile, st
     assert held(output[0].parent) == before
 
 
-@pytest.mark.parametrize("share", [0, 0.5, 0.999])
-def test_a_full_disk_leaves_the_old_export_and_says_so(output, share, take, capsys):
+@pytest.mark.parametrize("fraction", [0, 0.5, 0.999])
+def test_a_full_disk_leaves_the_old_export_and_says_so(output, fraction, take, capsys):
     def quick(path, *options):  # what it prints must not go through a file
         return caller(main, capsys)("export", take, "-o", path, "--model", "bicubic", *options)
 
@@ -211,7 +211,7 @@ def test_a_full_disk_leaves_the_old_export_and_says_so(output, share, take, caps
     before = held(output[0].parent)
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(
-        resource.RLIMIT_FSIZE, (int(share * max(map(len, before.values()))), limits[1])
+        resource.RLIMIT_FSIZE, (int(fraction * max(map(len, before.values()))), limits[1])
     )
     try:
         outcome = quick(*output, "--overwrite")

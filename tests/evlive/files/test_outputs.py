@@ -11,10 +11,18 @@ import numpy as np
 import pytest
 
 from evlive.errors import EvliveError
-from evlive.files import OutputFile, OutputFolder, locked, moves, stand_in, unused_name, write_file
+from evlive.files import (
+    OutputFile,
+    OutputFolder,
+    locked,
+    moves,
+    shadow_copy,
+    unused_name,
+    write_file,
+)
 from evlive.files.png import is_own_png, png_bytes
 
-STRANGERS = {"notes.txt": "mine", "drafts/a.txt": "mine too"}
+USERS = {"notes.txt": "mine", "drafts/a.txt": "mine too"}
 OLD = {"list": "a sub/b gone/c", "a": "old a", "sub/b": "old b", "gone/c": "old c"}
 NEW = {"a": "a newer a", "sub/b": "a newer b", "d": "d", "list": "a sub/b d"}
 
@@ -47,14 +55,14 @@ def write_pair(path, text):
         output.part("a.lens").write_text(text)
 
 
-def upset_at(step, upset, work):
-    """Do `work` in a child, with `upset` before its nth change to the disk. Was that reached?"""
+def fault_at(step, fault, work):
+    """Do `work` in a child, with `fault` before its nth change to the disk. Was that reached?"""
     if child := os.fork():
         return os.waitpid(child, 0)[1] != 0
     steps = count()
     changes = "os.rename", "os.remove", "os.rmdir", "os.mkdir", "os.link", "ctypes.dlsym"
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    sys.addaudithook(lambda event, _: event in changes and next(steps) == step and upset())
+    sys.addaudithook(lambda event, _: event in changes and next(steps) == step and fault())
     try:
         work()
     finally:
@@ -76,44 +84,44 @@ def fill_disk():
 @pytest.fixture
 def plain_disk(monkeypatch):
     """As on exFAT or a network share, where names cannot be swapped."""
-    monkeypatch.setattr(stand_in, "exchange", lambda *_: False)
+    monkeypatch.setattr(shadow_copy, "exchange", lambda *_: False)
     monkeypatch.setattr(moves, "_rename_with", lambda *_: False)
 
 
-@pytest.mark.parametrize("upset", [kill, interrupt, fill_disk])
-def test_a_folder_is_old_or_new_whenever_the_run_is_upset(tmp_path, upset):
+@pytest.mark.parametrize("fault", [kill, interrupt, fill_disk])
+def test_a_folder_is_old_or_new_whenever_the_run_is_stopped(tmp_path, fault):
     seen = []
     for step in count():
         folder = tmp_path / str(step) / "out"
-        fill(folder, OLD | STRANGERS)
-        if not upset_at(step, upset, lambda folder=folder: write_folder(folder)):
+        fill(folder, OLD | USERS)
+        if not fault_at(step, fault, lambda folder=folder: write_folder(folder)):
             break
-        seen.append([OLD | STRANGERS, NEW | STRANGERS].index(held(folder)))
+        seen.append([OLD | USERS, NEW | USERS].index(held(folder)))
         write_folder(folder)
-        assert held(folder) == NEW | STRANGERS and list(folder.parent.iterdir()) == [folder]
+        assert held(folder) == NEW | USERS and list(folder.parent.iterdir()) == [folder]
     assert set(seen) == {0, 1}
 
 
-@pytest.mark.parametrize("upset", [kill, fill_disk])
-def test_on_a_plain_disk_the_next_run_undoes_half_a_swap(tmp_path, upset, plain_disk):
+@pytest.mark.parametrize("fault", [kill, fill_disk])
+def test_on_a_plain_disk_the_next_run_undoes_half_a_swap(tmp_path, fault, plain_disk):
     for step in count():
         folder = tmp_path / str(step) / "out"
-        fill(folder, OLD | STRANGERS)
-        if not upset_at(step, upset, lambda folder=folder: write_folder(folder)):
+        fill(folder, OLD | USERS)
+        if not fault_at(step, fault, lambda folder=folder: write_folder(folder)):
             break
-        if upset is kill:
+        if fault is kill:
             with locked(folder):
                 pass
-        assert held(folder) in (OLD | STRANGERS, NEW | STRANGERS)
+        assert held(folder) in (OLD | USERS, NEW | USERS)
     assert step > 10
 
 
-@pytest.mark.parametrize("upset", [kill, interrupt, fill_disk])
-def test_a_file_is_always_whole_and_its_companion_follows_it(tmp_path, upset):
+@pytest.mark.parametrize("fault", [kill, interrupt, fill_disk])
+def test_a_file_is_always_whole_and_its_companion_follows_it(tmp_path, fault):
     for step in count():
         path = tmp_path / str(step) / "a.mp4"
         write_pair(path, "old")
-        if not upset_at(step, upset, lambda path=path: write_pair(path, "newer")):
+        if not fault_at(step, fault, lambda path=path: write_pair(path, "newer")):
             break
         text = path.read_text()
         with locked(path):
@@ -123,7 +131,7 @@ def test_a_file_is_always_whole_and_its_companion_follows_it(tmp_path, upset):
 
 
 def test_a_reused_folder_stays_the_same_folder(tmp_path, monkeypatch):
-    fill(tmp_path / "out", OLD | STRANGERS)
+    fill(tmp_path / "out", OLD | USERS)
     monkeypatch.chdir(tmp_path / "out")
     write_folder(Path())
     assert sorted(each.name for each in Path().iterdir()) == [
@@ -138,17 +146,17 @@ def test_a_reused_folder_stays_the_same_folder(tmp_path, monkeypatch):
 
 def test_what_is_saved_during_the_swap_is_kept(tmp_path):
     fill(tmp_path / "out", OLD)
-    fill(tmp_path / "stage/new", NEW)
+    fill(tmp_path / "staging/new", NEW)
     old = set(listed(tmp_path / "out"))
-    with stand_in.behind_stand_in(
-        tmp_path / "out", old, tmp_path / "stage/new", tmp_path / "stage"
+    with shadow_copy.behind_shadow_copy(
+        tmp_path / "out", old, tmp_path / "staging/new", tmp_path / "staging"
     ):
         assert held(tmp_path / "out") == NEW
-        fill(tmp_path / "out", STRANGERS)
-    assert held(tmp_path / "out") == OLD | STRANGERS
+        fill(tmp_path / "out", USERS)
+    assert held(tmp_path / "out") == OLD | USERS
 
 
-def test_a_strangers_file_is_never_replaced(tmp_path):
+def test_a_users_file_is_never_replaced(tmp_path):
     fill(tmp_path / "out", {"d": "mine"})
     with pytest.raises(EvliveError, match="out/d is in the way"):
         write_folder(tmp_path / "out")
@@ -219,7 +227,7 @@ def test_replacing_needs_leave_keeps_permissions_and_spares_inputs(tmp_path):
     assert unused_name(path).name == f"{path.name}-2"
 
 
-def test_own_pngs_are_told_from_others(tmp_path):
+def test_own_pngs_differ_from_others(tmp_path):
     image = np.arange(48, dtype=np.uint8).reshape(4, 4, 3)
     write_file(tmp_path / "ours.png", png_bytes(image))
     cv2.imwrite(str(tmp_path / "theirs.png"), image)

@@ -108,9 +108,9 @@ def test_a_euroc_folder_has_what_slam_reads(quick, source, tmp_path, lens_file):
     assert len(list((root / "cam0/data").iterdir())) == 8
 
 
-def test_what_slam_would_miss_is_told(quick, tmp_path):
-    told = quick(tmp_path, "--format", "euroc").ok().err
-    assert "no IMU samples" in told and "no intrinsics" in told
+def test_what_slam_would_miss_is_reported(quick, tmp_path):
+    said = quick(tmp_path, "--format", "euroc").ok().err
+    assert "no IMU samples" in said and "no intrinsics" in said
     assert not (tmp_path / "mav0/imu0").exists()
 
 

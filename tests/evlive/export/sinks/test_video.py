@@ -60,13 +60,15 @@ def with_times(path, times_us):
 
 @pytest.mark.parametrize("suffix", ["mp4", "mkv"])
 @pytest.mark.parametrize(
-    ("hole", "shown", "told"),
+    ("hole", "shown", "said"),
     [(7200, 7200, "120 minutes"), (50_000, 50_000, "833 minutes"), (1.7e9, 1, "more than a day")],
 )
-def test_a_hole_of_hours_keeps_every_frame_and_is_told(quick, tmp_path, suffix, hole, shown, told):
+def test_a_hole_of_hours_keeps_every_frame_and_is_reported(
+    quick, tmp_path, suffix, hole, shown, said
+):
     seconds = np.cumsum([1, 0.04, 0.04, hole, 0.04, 0.04])
     source = with_times(tmp_path / "a.aedat4", [round(each * 1e6) for each in seconds])
-    assert told in quick(tmp_path / f"a.{suffix}", source=source).ok().err
+    assert said in quick(tmp_path / f"a.{suffix}", source=source).ok().err
     steps = np.diff([each.time for each in video_frames(tmp_path / f"a.{suffix}")])
     assert steps == pytest.approx([0.04, 0.04, shown, 0.04, 0.04], abs=0.001)
 

@@ -12,7 +12,7 @@ def input_type(precision: Precision) -> np.dtype[np.floating]:
     return np.dtype(np.float16 if precision == "fp16" else np.float32)
 
 
-def stage(values: Array, pinned: Array) -> None:
+def copy_to_pinned(values: Array, pinned: Array) -> None:
     """`pinned` is contiguous, and has as many elements."""
     if pinned.dtype == np.float16 and pinned.size > 4:  # OpenCV takes fewer for a scalar
         rows = pinned.reshape(-1, pinned.shape[-1])

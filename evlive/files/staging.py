@@ -20,7 +20,7 @@ def place_of(path: Path) -> Path:
     return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
 
 
-def _stage_of(place: Path) -> Path:
+def _staging_folder(place: Path) -> Path:
     if place.is_dir() and (place.is_mount() or not os.access(place.parent, os.W_OK)):
         return place / SUFFIX
     name = os.fsencode(f".{place.name}{SUFFIX}")
@@ -37,14 +37,14 @@ def locked(path: Path) -> Iterator[Path]:
     """
     from filelock import FileLock, Timeout
 
-    stage = _stage_of(place_of(path))
+    staging = _staging_folder(place_of(path))
     with ExitStack() as stack:
-        missing = [folder for folder in stage.parents if not folder.exists()]
-        stack.callback(_remove_empty, [stage, *missing])
+        missing = [folder for folder in staging.parents if not folder.exists()]
+        stack.callback(_remove_empty, [staging, *missing])
         try:
-            stage.mkdir(parents=True, exist_ok=True)
-            stack.enter_context(FileLock(stage / LOCK, blocking=False, thread_local=False))
-            _clear(stage)
+            staging.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(FileLock(staging / LOCK, blocking=False, thread_local=False))
+            _clear(staging)
         except Timeout:
             raise EvliveError(
                 f"another run is writing {path}; wait for it, or choose another output"
@@ -52,16 +52,16 @@ def locked(path: Path) -> Iterator[Path]:
         except OSError as error:
             raise EvliveError(f"cannot write {path} ({error.strerror})") from error
         try:
-            yield stage
+            yield staging
         finally:
             with suppress(OSError):  # the next run tries again
-                _clear(stage)
-                (stage / LOCK).unlink()
+                _clear(staging)
+                (staging / LOCK).unlink()
 
 
-def _clear(stage: Path) -> None:
-    undo_unfinished(stage)
-    for path in stage.iterdir():
+def _clear(staging: Path) -> None:
+    undo_unfinished(staging)
+    for path in staging.iterdir():
         if path.is_dir():
             shutil.rmtree(path)
         elif path.name != LOCK:

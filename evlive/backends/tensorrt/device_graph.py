@@ -5,12 +5,12 @@ import onnx
 from onnx import TensorProto, helper
 
 from evlive.backends.base import Graph
-from evlive.backends.staging import input_type
+from evlive.backends.pinned import input_type
 from evlive.models.signature import RESULT
 
 
 def device_onnx(graph: Graph) -> onnx.ModelProto:
-    """Return the graph with inputs as they are staged, and with its image unfolded."""
+    """Return the graph with inputs in the pinned type, and with its image unfolded."""
     model = graph.to_onnx()
     if input_type(graph.precision) == np.float16:
         _take_halves(model.graph, set(graph.signature.inputs))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from evlive.files.moves import exchange
 
-MAX_STRANGERS = 10_000  # a folder with more is somebody's home, and is not moved even briefly
+MAX_OTHER_FILES = 10_000  # a folder with more is somebody's home, and is not moved even briefly
 
 
 def entries_under(folder: Path) -> Iterator[Path]:
@@ -25,34 +25,36 @@ def files_under(folder: Path) -> list[Path]:
 
 
 @contextmanager
-def behind_stand_in(folder: Path, old: Collection[Path], new: Path, stage: Path) -> Iterator[Path]:
+def behind_shadow_copy(
+    folder: Path, old: Collection[Path], new: Path, staging: Path
+) -> Iterator[Path]:
     """Yield where `folder` is while a copy of its future, made of hard links, bears its name.
 
     The real folder comes back afterwards, since shells and file managers hold on to it. Where the
     disk has no hard links or cannot swap names, the folder stays where it is.
     """
-    stand_in = stage / "stand-in"
-    linked = None if stage.parent == folder else _link_future(folder, old, new, stand_in)
-    if linked is None or not exchange(stand_in, folder):
+    shadow = staging / "shadow"
+    linked = None if staging.parent == folder else _link_future(folder, old, new, shadow)
+    if linked is None or not exchange(shadow, folder):
         yield folder
         return
     try:
-        yield stand_in
+        yield shadow
     finally:
-        if exchange(stand_in, folder):
-            _hand_over_latecomers(stand_in, folder, linked)
+        if exchange(shadow, folder):
+            _move_new_files(shadow, folder, linked)
 
 
 def _link_future(folder: Path, old: Collection[Path], new: Path, copy: Path) -> set[int] | None:
     """Return the inodes of the copy's files, or None if it cannot be made."""
     try:
         others = (path for path in entries_under(folder) if path not in old)
-        strangers = list(islice(others, MAX_STRANGERS))
-        if len(strangers) == MAX_STRANGERS:
+        kept = list(islice(others, MAX_OTHER_FILES))
+        if len(kept) == MAX_OTHER_FILES:
             return None
         copy.mkdir()
         shutil.copymode(folder, copy)
-        for root, paths in (folder, strangers), (new, entries_under(new)):
+        for root, paths in (folder, kept), (new, entries_under(new)):
             for path in paths:
                 twin = copy / path.relative_to(root)
                 if _is_folder(path):
@@ -64,11 +66,11 @@ def _link_future(folder: Path, old: Collection[Path], new: Path, copy: Path) -> 
         return None
 
 
-def _hand_over_latecomers(stand_in: Path, folder: Path, linked: set[int]) -> None:
-    """What was saved into the stand-in was meant for the folder."""
-    for path in files_under(stand_in):
+def _move_new_files(shadow: Path, folder: Path, linked: set[int]) -> None:
+    """What was saved into the shadow copy was meant for the folder."""
+    for path in files_under(shadow):
         if path.lstat().st_ino not in linked:
-            place = folder / path.relative_to(stand_in)
+            place = folder / path.relative_to(shadow)
             place.parent.mkdir(parents=True, exist_ok=True)
             path.replace(place)
 
