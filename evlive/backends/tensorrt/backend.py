@@ -9,7 +9,6 @@ import numpy as np
 from evlive.backends.base import Backend, Graph
 from evlive.backends.pinned import copy_to_pinned, input_type
 from evlive.backends.tensorrt import engines
-from evlive.backends.tensorrt.cache import cached_files
 from evlive.backends.tensorrt.device import CudaStream, card_in_use
 from evlive.errors import Report, quiet
 from evlive.models.card import Precision
@@ -37,7 +36,7 @@ class TensorRtBackend(Backend):
         weakref.finalize(self, stream.close)
         onnx_bytes = device_onnx(graph).SerializeToString()  # holds the shapes and the precision
         made_for = f"{trt.__name__} {trt.__version__} {card} {engines.THIS_CARD}"
-        with cached_files(onnx_bytes + made_for.encode(), report) as files:
+        with engines.cached_files(onnx_bytes + made_for.encode(), report) as files:
             engine = engines.LoadedEngine(trt, card, onnx_bytes, files, report)
             self._allocate(engine)
             launch = partial(engine.enqueue, int(stream.handle))

@@ -1,18 +1,24 @@
-"""Builds TensorRT engines, and gets them ready to run."""
+"""Builds TensorRT engines, keeps them in the user's cache, and gets them ready to run."""
 
+import hashlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 from evlive.backends import nvidia
-from evlive.backends.tensorrt.cache import Cached
-from evlive.errors import EvliveError, Report, import_extra, quiet
+from evlive.errors import EvliveError, Report, import_extra, once, quiet
+from evlive.files import write_file
 
 RTX, CLASSIC = "tensorrt_rtx", "tensorrt"
 # Before 1.6, TensorRT-RTX hangs when several contexts run CUDA graphs at once.
 OLDEST_VERSION = {RTX: "1.6", CLASSIC: "10"}
 THIS_CARD = "CURRENT"  # an engine for a named target, such as SM89, can be slower
 _UPDATE = f"install driver {nvidia.ADVISED_DRIVER[13]} or newer"
+DIGEST_BYTES = 32  # a file is its content's SHA-256, then the content
 
 
 def library_for(card: nvidia.Gpu) -> Any:
@@ -55,6 +61,46 @@ def build_plan(trt: Any, onnx_bytes: bytes, target: str, report: Report = quiet)
     if plan is None:
         raise EvliveError("TensorRT could not build an engine; try --backend cuda")
     return bytes(plan)
+
+
+@dataclass(frozen=True)
+class Cached:
+    path: Path
+    report: Report
+
+    def read(self) -> bytes | None:
+        """Return None if it is missing, unreadable or damaged."""
+        try:
+            stored = self.path.read_bytes()
+        except OSError:
+            return None
+        content = stored[DIGEST_BYTES:]
+        return content if hashlib.sha256(content).digest() == stored[:DIGEST_BYTES] else None
+
+    def write(self, content: bytes) -> None:
+        if content == self.read():
+            return
+        try:
+            write_file(self.path, hashlib.sha256(content).digest() + content, overwrite=True)
+        except (EvliveError, OSError):
+            self.report(
+                f"cannot write to the cache {self.path.parent}, so TensorRT starts slowly each time"
+            )
+
+
+@contextmanager
+def cached_files(identity: bytes, report: Report) -> Iterator[tuple[Cached, Cached]]:
+    """Yield an engine's plan and its kernels. A second process waits, and then finds them made."""
+    from filelock import FileLock
+    from platformdirs import user_cache_path
+
+    path = user_cache_path("evlive") / hashlib.sha256(identity).hexdigest()[:32]
+    report = once(report)
+    with ExitStack() as stack:
+        with suppress(OSError):  # a read-only cache has no writer to wait for
+            stack.enter_context(FileLock(path.with_suffix(".lock")))
+        engine, kernels = (Cached(path.with_suffix(end), report) for end in (".engine", ".kernels"))
+        yield engine, kernels
 
 
 class LoadedEngine:
