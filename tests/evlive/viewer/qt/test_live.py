@@ -69,6 +69,7 @@ def test_a_capture_that_dies_is_reported_fails_the_recording_and_reopens(live, m
         live.until(
             lambda: live.window.welcome.isVisible() and not live.session.record_control.recorder
         )
+    live.is_reported("holds")
     shown = [each for each in live.session.messages.shown if "holds" in each.text]
     assert [each.severity for each in shown] == ["error"]
     assert "out of luck" in shown[0].text
