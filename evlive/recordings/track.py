@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 
 import numpy as np
 
@@ -52,16 +53,7 @@ class Track:
         self.stream = stream
         self.entries = reader.entries_of(stream)
         self.damage: list[str] = []
-        sampled = {row: self._times(row) for row in self._sample_rows()}
-        if any(map(is_shuffled, sampled.values())) and self._frame_clocks() <= 1:
-            moved = self._sort(progress)
-        else:
-            self.segments, moved = segments_of(
-                self.entries, lambda row: sampled[row] if row in sampled else self._times(row)
-            )
-            # Frames that are on one clock show that these segments are not resets of it.
-            if len(self.segments) > 1 and self._frame_clocks() == 1:
-                moved = self._merge_segments(moved, progress)
+        self.segments = self._find_segments(progress)
         unused = np.ones(len(self.entries), bool)
         for segment in self.segments:
             unused[segment["row"]] = False
@@ -69,12 +61,31 @@ class Track:
             skipped(self.reader.place(entry), "its time fits no other, or repeats one")
             for entry in self.entries[unused]
         ]
+
+    def _find_segments(self, progress: Progress | None) -> list[Array]:
+        """The frames show whether a step back in time is a reset of the clock, or disorder."""
+        sampled = {row: self._times(row) for row in self._sample_rows()}
+        if any(map(is_shuffled, sampled.values())) and self._frame_clocks <= 1:
+            return self._sort(progress)
+        segments, moved = segments_of(
+            self.entries, lambda row: sampled[row] if row in sampled else self._times(row)
+        )
+        noun = KINDS[self.stream.kind]
+        if len(segments) > 1 and 0 < self._frame_clocks < len(segments):
+            # Drivers reset the clock as they start, which leaves a short segment without frames.
+            is_disorder = len(segments) > MAX_UNSEEN_RESETS + 1 or overlap(segments) > 0.5
+            if is_disorder and self._frame_clocks == 1:
+                return self._sort(progress)
+            if overlap(segments):
+                self.damage.append(
+                    f"the times of the {noun} step back more often than the frames' do, first at "
+                    f"{self.place(segments[1][0])}; where two parts overlap, only one is used"
+                )
         if len(moved):
-            swaps = DamageCounter(
-                f"sorted {{}} packets of {KINDS[stream.kind]} that were out of order"
-            )
+            swaps = DamageCounter(f"sorted {{}} packets of {noun} that were out of order")
             swaps.add(len(moved), self.reader.place(self.entries[moved[0]]))
             self.damage += swaps.lines()
+        return segments
 
     def _sample_rows(self) -> set[int]:
         """Packets at both ends, and a few that end before they start."""
@@ -82,39 +93,22 @@ class Track:
         inverted = np.flatnonzero(self.entries["last_us"] < self.entries["first_us"] - JITTER_US)
         return {*rows[:2], *rows[-1:], *inverted[:MAX_SAMPLED_PACKETS].tolist()}
 
+    @cached_property
     def _frame_clocks(self) -> int:
-        """Count the clocks of the camera's frames: one more than its resets, or 0 without any."""
-        counts = []
-        for each in self.reader.contents.streams.values():
-            if (each.kind, each.camera) == (FRAMES, self.stream.camera):
-                times = self.reader.entries_of(each)["first_us"]
-                if len(times):
-                    counts.append(
-                        1 + len(reset_indices(times[frame_order(times)[0]], ordered=True))
-                    )
-        return min(counts, default=0)
+        """The number of clocks that the camera's frames are on, which is 0 without frames."""
+        streams = self.reader.contents.streams.values()
+        own = (each for each in streams if (each.kind, each.camera) == (FRAMES, self.stream.camera))
+        stored = filter(len, (self.reader.entries_of(each)["first_us"] for each in own))
+        played = (times[frame_order(times)[0]] for times in stored)
+        return min((1 + len(reset_indices(times, ordered=True)) for times in played), default=0)
 
-    def _merge_segments(self, moved: Array, progress: Progress | None) -> Array:
-        """A short segment at either end is left alone: drivers reset the clock as they start."""
-        if len(self.segments) > MAX_UNSEEN_RESETS + 1 or overlap(self.segments) > 0.5:
-            return self._sort(progress)
-        if overlap(self.segments):
-            self.damage.append(
-                f"the times of the {KINDS[self.stream.kind]} step back at "
-                f"{self.place(self.segments[1][0])}, and the frames' do not; where two parts "
-                "overlap, only one is used"
-            )
-        return moved
-
-    def _sort(self, progress: Progress | None) -> Array:
-        """Go on with a sorted copy. Returns the packets that moved, as `segments_of` does."""
-        self.reader = self.reader.resources.enter_context(
-            SortedCopy(self.reader, self.stream, progress)
-        )
-        self.entries = self.reader.contents.entries
-        self.damage += self.reader.contents.damage
-        self.segments, moved = segments_of(self.entries, self._times)
-        return moved
+    def _sort(self, progress: Progress | None) -> list[Array]:
+        """Go on with a sorted copy, and return its segments."""
+        copy = SortedCopy(self.reader, self.stream, progress)
+        self.reader = self.reader.resources.enter_context(copy)
+        self.entries = copy.contents.entries
+        self.damage += copy.contents.damage
+        return segments_of(self.entries, self._times)[0]
 
     def place(self, piece: np.void) -> str:
         return self.reader.place(self.entries[piece["row"]])

@@ -130,6 +130,10 @@ class TextFile:
         return list(np.array(table).T)
 
 
+def whole_columns(table: Array) -> Array:
+    return (np.nan_to_num(table, posinf=0, neginf=0) % 1 == 0).all(0)
+
+
 def _number(word: str) -> float | None:
     try:
         return float(_WORDS.get(word, word))

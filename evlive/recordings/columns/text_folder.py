@@ -8,9 +8,10 @@ from evlive.calibration_files.lens import RADIAL_TANGENTIAL, Lens
 from evlive.packets import Size
 from evlive.recordings.cache import Progress
 from evlive.recordings.columns.header import headers
+from evlive.recordings.columns.image_list import ImageLines
+from evlive.recordings.columns.number_lines import EventLines, ImuLines
 from evlive.recordings.columns.reader import ONE_CAMERA, ColumnReader, Series
 from evlive.recordings.columns.text import TextFile
-from evlive.recordings.columns.text_series import EventLines, ImageLines, ImuLines
 from evlive.recordings.shared_file import SharedFile
 
 SERIES: dict[str, Callable[[TextFile], Series]] = {

@@ -1,55 +1,33 @@
-"""Text files with a line for each event, IMU sample or frame."""
+"""Text files with a line for each event or IMU sample."""
 
-import math
-import os
 import re
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from functools import cached_property
-from itertools import compress
-from pathlib import Path
+from collections.abc import Iterable, Mapping, Sequence
 from typing import ClassVar
 
 import numpy as np
 
-from evlive.errors import EvliveError, one_line
+from evlive.errors import EvliveError
 from evlive.packets import Array
 from evlive.recordings.cache import Progress
 from evlive.recordings.columns.conventions import POLARITY_VALUES
 from evlive.recordings.columns.header import TIME, Header, Role, headers
 from evlive.recordings.columns.reader import ONE_CAMERA, Series, SeriesIndex
-from evlive.recordings.columns.text import SAMPLE_BYTES, TextFile
-from evlive.recordings.damage import DamageError, skipped
-from evlive.recordings.reader import EVENTS, FRAMES, IMUS, MAX_SENSOR_SIDE
-from evlive.recordings.stored_images import decoded_image
+from evlive.recordings.columns.text import SAMPLE_BYTES, TextFile, whole_columns
+from evlive.recordings.reader import EVENTS, IMUS, MAX_SENSOR_SIDE
 from evlive.recordings.units import STANDARD_GRAVITY
-
-# Perhaps numbers, an image's path, and whatever follows it.
-IMAGE_LINE = re.compile(
-    r"""(?P<before>[-+\d.,eE\s;|"'\ufeff\uff0e]*\d\.?["']?[\s,;|]++)?[\s"'\ufeff]*+"""
-    r"""(?P<path>.+?\.(?:png|jpe?g|bmp|tiff?|p[gp]m|webp))(?P<after>[\s,;|"'].*)?""",
-    re.IGNORECASE,
-)
-LABELS = re.compile(r""".*[,;\t|]["' ]*""")
-MAX_LINE = 1000
-MAX_COUNTER_STEP = 5  # frames are further apart in any unit in which their times are whole
-EXPOSURE_START, EXPOSURE_END = (
-    (rf"(.*_)?({words})(_.*)?",) for words in ("start|begin", "end|stop")
-)
 
 
 def _axis(axis: str, *others: str) -> Role:
     return f"{axis}s?", rf"(.*_)?(pos|pixel|coord)?{axis}(s|pos|coord\w*)?(_.*)?", *others
 
 
-def _imu_axes(sensor: str) -> list[Role]:
-    return [(rf"(.*_)?({sensor})(_.*)?_?{axis}(_.*)?", rf"{axis}_?({sensor})") for axis in "xyz"]
-
-
-def _is_whole(values: Array) -> Array:
-    return (np.nan_to_num(values, posinf=0, neginf=0) % 1 == 0).all(0)
+def _imu_axes(letter: str, sensor: str) -> dict[str, Role]:
+    return {
+        letter + axis: (rf"(.*_)?({sensor})(_.*)?_?{axis}(_.*)?", rf"{axis}_?({sensor})")
+        for axis in "xyz"
+    }
 
 
 class _NumberLines(Series):
@@ -68,18 +46,15 @@ class _NumberLines(Series):
         self._width = sum(self._shape)
         data = [number for number, row in enumerate(rows) if shapes and row.shape == self._shape]
         self._sample = np.reshape([rows[each].numbers for each in data], (len(data), self._width))
-        self._whole = _is_whole(self._sample).tolist()
+        self._whole = whole_columns(self._sample).tolist()
         self._header_lines = data[0] if data else min(len(rows), 1)
         # A line that is nearly all numbers is no header, even if it is damaged.
-        while (
-            self._header_lines and len(rows[self._header_lines - 1].numbers) >= len(self.roles) - 1
-        ):
+        is_data = [len(row.numbers) >= len(self.roles) - 1 for row in rows]
+        while self._header_lines and is_data[self._header_lines - 1]:
             self._header_lines -= 1
         lines = [file.sample[each] for each in data]
         found = list(headers(file, self._header_lines, lines)) if data else []
-        self._header = max(found, key=self._known_roles, default=None)
-        if self._header and not self._known_roles(self._header):
-            self._header = None
+        self._header = max(filter(self._known_roles, found), key=self._known_roles, default=None)
         self._order = self._find_order() if data else None
         if self._header and self._order and self._header.find(TIME) is not None:
             self.time_unit = self._header.columns[self._order[0]].time_unit
@@ -207,26 +182,20 @@ class EventLines(_NumberLines):
 class ImuLines(_NumberLines):
     kind = IMUS
     wanted = "a time, three accelerations and three rates, so the IMU is left out"
-    roles: ClassVar = dict(
-        zip(
-            ("t", "ax", "ay", "az", "gx", "gy", "gz"),
-            (
-                TIME,
-                *_imu_axes(r"a|acc\w*|lin\w*"),
-                *_imu_axes(r"g|w|r|gyr\w*|ang\w*|omega|rates?|rot\w*"),
-            ),
-            strict=True,
-        )
-    )
+    roles: ClassVar = {
+        "t": TIME,
+        **_imu_axes("a", r"a|acc\w*|lin\w*"),
+        **_imu_axes("g", r"g|w|r|gyr\w*|ang\w*|omega|rates?|rot\w*"),
+    }
 
     def _order_by_values(self) -> Sequence[int] | None:
         """Some number their samples before the time."""
         time = self._width - len(self.roles)
         if time not in (0, 1):
             return None
-        is_a_time = self._rising(time) > 0.9 or (
-            len(np.unique(self._sample[:, time])) > 0.9 * len(self._sample) and not time
-        )
+        # Samples may be out of order, but no two have one time.
+        is_distinct = len(np.unique(self._sample[:, time])) > 0.9 * len(self._sample)
+        is_a_time = self._rising(time) > 0.9 or (is_distinct and time == 0)
         return range(time, self._width) if is_a_time else None
 
     def read(self, entry: np.void) -> Sequence[Array]:
@@ -239,135 +208,3 @@ class ImuLines(_NumberLines):
         scales = [STANDARD_GRAVITY if re.search(r"(^|_)g$", each) else 1 for each in units[:3]]
         scales += [np.pi / 180 if re.search("deg|dps|°", each) else 1 for each in units[3:]]
         return [times, *(column * scale for column, scale in zip(values, scales, strict=True))]
-
-
-class ImageLines(Series):
-    """An entry's `offset` is its line's, from 0."""
-
-    kind = FRAMES
-    camera = ONE_CAMERA
-
-    def __init__(self, file: TextFile) -> None:
-        self._file = file
-        self.name = file.path.name
-
-    @cached_property
-    def _lines(self) -> list[str]:
-        return [line.strip()[:MAX_LINE] for line in self._file.text().splitlines()]
-
-    def _parse(self, line: str) -> tuple[str, str] | None:
-        """Return a line's path, and the line with one plain word in its place."""
-        if line.startswith("# ") or not (match := IMAGE_LINE.fullmatch(line)):
-            return None
-        start, end = match.span("path")
-        # Columns of text before it look like a part of it, unless spaces separate the columns.
-        if not re.search(r"\d +$", line[:start]) and (labels := LABELS.match(match["path"])):
-            start += labels.end()
-        return line[start:end], f"{line[:start]}image{line[end:]}"
-
-    def scan(self, progress: Progress) -> SeriesIndex:
-        lines = {n: found[1] for n, line in enumerate(self._lines) if (found := self._parse(line))}
-        rows = {number: self._file.words_in(line) for number, line in lines.items()}
-        shapes = {n: tuple(word is not None for word in words) for n, words in rows.items()}
-        # Words after the last number, such as notes, may differ from line to line.
-        shapes = {
-            n: each[: len(each) - each[::-1].index(True)] for n, each in shapes.items() if any(each)
-        }
-        shape = max(counts := Counter(shapes.values()), key=counts.__getitem__, default=())
-        valid = [number for number, each in shapes.items() if each == shape]
-        table = np.array([list(compress(rows[each], shape)) for each in valid], float)
-        times = self._times(table, [lines[each] for each in valid[:2]], valid[0]) if valid else None
-        index = SeriesIndex()
-        if times is not None:
-            spans = zip(valid, times.tolist(), strict=True)
-            index.rows = [
-                (n, 1, 0, 1, start, end) for n, (start, end) in spans if math.isfinite(start + end)
-            ]
-        used = {row[0] for row in index.rows}
-        first = min(used, default=len(self._lines))
-        bad = [
-            (f"line {number + 1} of {self.name}", f"{line[:60]!r}")
-            for number, line in enumerate(self._lines)
-            if number not in used
-            and (
-                number in lines
-                or (
-                    not self._file.is_blank(line)
-                    and (number > first or self._file.numbers_in(line))
-                )
-            )
-        ]
-        if len(bad) > len(used):
-            place, line = bad[0]
-            advice = "; a header can name the column timestamp" if sum(shape) > 1 else ""
-            raise EvliveError(
-                f"{place} in {self._file.path.parent} is {line}, not a time and a file{advice}"
-            )
-        index.damage = [skipped(place, f"{line} is not a time and a file") for place, line in bad]
-        return index
-
-    def _times(self, table: Array, lines: list[str], header_lines: int) -> Array | None:
-        """Return where each exposure starts and ends, or twice the stamp if that is all."""
-        for header in headers(self._file, min(header_lines, len(self._file.sample)), lines):
-            time, start, end = map(header.find, (TIME, EXPOSURE_START, EXPOSURE_END))
-            if start is not None and end is not None and (table[:, end] >= table[:, start]).all():
-                self.time_unit = header.columns[start].time_unit
-                return table[:, [start, end]]
-            if time is not None:
-                self.time_unit = header.columns[time].time_unit
-                return table[:, [time, time]]
-        time = _time_column(table, "," in lines[0])
-        return None if time is None else table[:, [time, time]]
-
-    def read(self, entry: np.void) -> Sequence[Array]:
-        found = self._parse(self._lines[int(entry["offset"])])
-        assert found
-        if not (path := self._find(found[0])):
-            raise DamageError(f"{found[0]} does not exist")
-        return [_image_in(path)]
-
-    def existing_files(self) -> Iterator[Path]:
-        for name, _ in filter(None, map(self._parse, self._lines)):
-            if path := self._find(name):
-                yield path
-
-    def first_shape(self) -> tuple[int, ...] | None:
-        for path in self.existing_files():
-            with suppress(DamageError):
-                return _image_in(path).shape
-        return None
-
-    def _find(self, name: str) -> Path | None:
-        """The list may have only the names, or paths from the machine on which it was made."""
-        path = self._file.path.parent / name.replace("\\", "/")
-        return next(
-            filter(os.path.isfile, (path, self._file.path.parent / "images" / path.name)), None
-        )
-
-    def place(self, entry: np.void) -> str:
-        return f"line {entry['offset'] + 1} of {self.name}"
-
-
-def _time_column(table: Array, has_commas: bool) -> int | None:
-    """Tell the time from a frame's number or exposure, by their values alone."""
-    steps = np.diff(np.nan_to_num(table), axis=0) if len(table) > 1 else table
-    is_whole = _is_whole(table)
-    varies = (steps != 0).mean(0) > 0.9
-    is_monotonic = np.abs(np.sign(steps).mean(0)) > 0.6
-    is_counter = is_whole & (np.median(np.abs(steps), axis=0) < MAX_COUNTER_STEP)
-    columns = list(range(table.shape[1]))
-    for is_likely in varies, ~is_counter, is_monotonic:
-        columns = [each for each in columns if is_likely[each]] or columns
-    time = columns[0]
-    # Decimal commas, in a file that commas also separate, split the time in two.
-    is_split = (
-        has_commas and time > 0 and is_whole[time - 1 : time + 1].all() and not varies[time - 1]
-    )
-    return None if len(columns) > 1 or is_split else time
-
-
-def _image_in(path: Path) -> Array:
-    try:
-        return decoded_image(path.read_bytes())
-    except OSError as error:
-        raise DamageError(one_line(error)) from error
