@@ -109,7 +109,7 @@ def segments_of(entries: Array, times_of: Callable[[int], Array]) -> tuple[list[
         return [], np.zeros(0, int)
     pieces = _pieces(entries, times_of)
     pieces = pieces[~(_outliers(pieces["first_us"]) & _isolated(pieces))]
-    # What is left of a packet goes with the piece before it, whose bounds then judge it.
+    # What is left of a packet goes with the piece before it, whose bounds then apply to it.
     same_packet = np.diff(pieces["row"]) == 0
     pieces["start"] = np.append(0, np.where(same_packet, pieces["start"][1:], 0))
     pieces["stop"] = entries["count"][pieces["row"]]

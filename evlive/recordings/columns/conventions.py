@@ -19,7 +19,7 @@ INTERVALS = {"seconds": 5, "milliseconds": 500, "microseconds": 1e6, "nanosecond
 POLARITY_VALUES = -1, 0, 1, *(2.0**bits - 1 for bits in (8, 16, 32, 64))  # -1 without its sign
 MAX_EVENTS_A_SECOND = 20e6  # beyond any DAVIS
 MIN_COARSE_US = 2000  # a step of the events' times that blurs what they tell
-# Evidence against a unit, as the logarithm of the mismatch in duration that it outweighs.
+# Penalties for a unit, as the logarithm of the mismatch in duration that they outweigh.
 WEAK, STRONG = math.log(50), math.log(2000)
 
 
