@@ -1,13 +1,37 @@
-"""From a graph's result to the picture that users get."""
+"""Small operations on images: reading them, and making one of a network's output."""
+
+import re
+from pathlib import Path
 
 import cv2
 import numpy as np
 
+from evlive.errors import EvliveError
 from evlive.packets import Array
 
 # A tile this many blocks wide that is all black or all white, where the frame is not, is a fault.
 FAULT_TILE = np.ones((5, 5), np.uint8)
 NOT_BLACK, NOT_WHITE = 10, 200
+PICTURES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp"}
+READ_MODES = {None: cv2.IMREAD_ANYCOLOR, True: cv2.IMREAD_COLOR, False: cv2.IMREAD_GRAYSCALE}
+
+
+def pictures_in(folder: Path) -> list[Path]:
+    """Return them in the order of their numbers, so that 2.png comes before 10.png."""
+    files = [each for each in folder.iterdir() if not each.name.startswith(".")]
+    return sorted(
+        (each for each in files if each.suffix.lower() in PICTURES),
+        key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name),
+    )
+
+
+def read_picture(path: Path, colour: bool | None = None) -> Array:
+    """Return 8-bit BGR or grey; by default, whichever the file holds."""
+    data = np.fromfile(path, np.uint8)
+    picture = cv2.imdecode(data, READ_MODES[colour]) if len(data) else None
+    if picture is None:
+        raise EvliveError(f"{path} is not a picture that can be decoded; remove it")
+    return picture
 
 
 def unfolded(result: Array, block: int) -> Array:

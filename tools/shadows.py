@@ -17,13 +17,12 @@ from evlive.config import Config
 from evlive.engine.engine import Engine, EngineOptions
 from evlive.engine.methods.base import Method
 from evlive.engine.methods.loading import load_method
-from evlive.images import enlarged
+from evlive.images import enlarged, read_picture
 from evlive.packets import Array, Frame, Packet
 from evlive.recordings.recording import Recording
-from trainer.data.library import read_picture
-from trainer.evaluation.clips import find_subjects
+from trainer.evaluation.clips import find_clips
 from trainer.metrics import psnr
-from trainer.simulate import truth_folder
+from trainer.simulate import ground_truth_folder
 
 SCALE, DARKEST_PERCENT = 4, 25
 INSIDE = np.ones((7, 7), np.uint8)  # sensor pixels; at a shadow's edge the frame still tells
@@ -42,7 +41,7 @@ def without_shadows(packet: Packet) -> Packet:
 
 def score(path: Path, method: Method, with_events: bool) -> tuple[float, float]:
     """Return the gain over bicubic in dB, and how the detail correlates with the truth's."""
-    truths, found = sorted(truth_folder(path).glob("*.png")), []
+    truths, found = sorted(ground_truth_folder(path).glob("*.png")), []
     with Recording(path) as recording:
         options = EngineOptions(Config(use_events=with_events))
         engine = Engine(recording.info.size, method, options)
@@ -62,8 +61,8 @@ def score(path: Path, method: Method, with_events: bool) -> tuple[float, float]:
 
 if __name__ == "__main__":
     model = load_method(Config(sys.argv[1], SCALE))
-    subjects = find_subjects([Path(each) for each in sys.argv[2:]])
-    for clip in (each.path for each in subjects if each.truths):
+    clips = find_clips([Path(each) for each in sys.argv[2:]])
+    for clip in (each.path for each in clips if each.ground_truth):
         for label, given in ("with events", True), ("without", False):
             print(
                 "{} {}: {:+.2f} dB, correlation {:.2f}".format(

@@ -225,7 +225,7 @@ def _add_simulate(parser: argparse.ArgumentParser) -> None:
 def _simulate(options: argparse.Namespace) -> None:
     from evlive.simulator.filming import Shutter
     from evlive.simulator.sensor import SensorProfile
-    from trainer.simulate import Take, simulate, truth_folder
+    from trainer.simulate import Take, ground_truth_folder, simulate
 
     shutter = Shutter(round(1000 * options.frame_interval), round(1000 * options.exposure))
     if shutter.exposure_us >= shutter.period_us - 1:
@@ -239,4 +239,4 @@ def _simulate(options: argparse.Namespace) -> None:
         options.sensor, options.scale, shutter, profile, options.frames, options.speed, options.seed
     )
     path = simulate(options.source, options.output, take)
-    tell(f"wrote {path}, with its truth in {truth_folder(path)}")
+    tell(f"wrote {path}, with its truth in {ground_truth_folder(path)}")

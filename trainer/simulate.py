@@ -15,6 +15,7 @@ from tqdm import trange
 from evlive.errors import EvliveError
 from evlive.files.outputs import OutputFile
 from evlive.files.png import png_bytes
+from evlive.images import PICTURES, pictures_in, read_picture
 from evlive.packets import Array, Size
 from evlive.recordings.aedat4.writer import AedatWriter, camera_streams
 from evlive.recordings.formats import SUFFIXES
@@ -23,13 +24,10 @@ from evlive.simulator.footage import FootageScene
 from evlive.simulator.layers import Layer, LayeredScene
 from evlive.simulator.sensor import Sensor, SensorProfile
 from trainer.data.library import (
-    PICTURES,
     RUN_FRAMES,
     VIDEOS,
     Footage,
     open_video,
-    pictures_in,
-    read_picture,
 )
 
 OTHER_SUFFIXES = {*SUFFIXES, *VIDEOS, *PICTURES} - {".aedat4"}  # these never name a folder
@@ -48,7 +46,7 @@ class Take:
     seed: int
 
 
-def truth_folder(recording: Path) -> Path:
+def ground_truth_folder(recording: Path) -> Path:
     return recording.with_name(
         "truth" if recording.stem == "recording" else f"{recording.stem}-truth"
     )
@@ -62,7 +60,7 @@ def simulate(source: Path, output: Path, take: Take) -> Path:
     if output.suffix.lower() in OTHER_SUFFIXES and not output.is_dir():
         raise EvliveError(f"simulate writes .aedat4 or a folder, not {output.suffix}")
     path = output if output.suffix == ".aedat4" else output / "recording.aedat4"
-    truths = truth_folder(path)
+    truths = ground_truth_folder(path)
     for each in path, truths:
         if each.exists():
             raise EvliveError(f"{each} exists; choose another output")

@@ -2,7 +2,6 @@
 
 import argparse
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,7 +9,7 @@ from evlive.cli import options as shared
 from evlive.cli import presentation
 from evlive.cli.running import not_negative, tell
 from evlive.config import Section, option_names
-from evlive.errors import EvliveError
+from evlive.errors import EvliveError, once
 
 if TYPE_CHECKING:
     from evlive.export.provenance import Provenance
@@ -22,20 +21,33 @@ MAX_METHODS = 16
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("input", type=Path, metavar="IN", help="a recording")
-    parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.png")
+    parser.add_argument("input", type=Path, metavar="IN", help="the recording")
+    parser.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="OUT.png", help="the picture to write"
+    )
     parser.add_argument(
         "--model",
         dest="methods",
         action="append",
         metavar="METHOD",
-        help="raw, a model as export takes it, or another method's PNG of this frame; "
-        f"repeat it for each panel. Default: {', '.join(USUAL_METHODS)}",
+        help="one panel; repeat it for more. Give raw, a model such as evtexture++:base or edi, "
+        "your own FILE.py:function, or another method's PNG or folder of PNGs "
+        f"(default: {', '.join(USUAL_METHODS)})",
     )
     when = parser.add_mutually_exclusive_group()
-    when.add_argument("--frame", type=int, metavar="N", help="from 0; default: the middle one")
-    when.add_argument("--at", type=not_negative, metavar="SECONDS", help="from the first frame")
-    parser.add_argument("--overwrite", action="store_true")
+    when.add_argument(
+        "--frame",
+        type=int,
+        metavar="N",
+        help="the frame to show, counted from 0 (default: the middle one)",
+    )
+    when.add_argument(
+        "--at",
+        type=not_negative,
+        metavar="SECONDS",
+        help="show the frame nearest to this time after the first",
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace an earlier figure")
     group = presentation.add_presentation_options(parser)
     group.add_argument(
         "--no-overview", action="store_true", help="leave out the whole frame on the left"
@@ -64,7 +76,7 @@ def _figure(options: argparse.Namespace) -> None:
         open_recording(options.input, config) as recording,
     ):
         output.spare(recording.paths)
-        picture, choices, provenance = _drawn(
+        picture, choices, provenance = _strip(
             recording, _frame(recording, options), methods, options
         )
         output.partial.write_bytes(png_bytes(picture, provenance))
@@ -86,36 +98,53 @@ def _frame(recording: "Recording", options: argparse.Namespace) -> "Frame":
     return frame
 
 
-def _drawn(
+def _strip(
     recording: "Recording", frame: "Frame", methods: list[str], options: argparse.Namespace
 ) -> tuple["Array", str, "Provenance"]:
     """Return the strip, the options that would draw it again, and how it was made."""
     from evlive.engine.engine import EngineOptions
-    from evlive.export.comparison import Comparison, is_picture_file
-    from evlive.export.layout import Layout
+    from evlive.export import comparison
+    from evlive.export.layout import Layout, plainly_enlarged
+    from evlive.export.provenance import describe_measurements, describe_settings
     from evlive.figures.crop import most_detailed
-    from evlive.figures.labels import title_of
+    from evlive.figures.labels import RAW, title_of
     from evlive.figures.strip import Panel, overview, strip
+    from evlive.models.catalogue import DEFAULT_SCALE
 
-    config = shared.config_of(options)
-    captions = options.label or [
-        Path(each).stem if is_picture_file(each) else title_of(each, not config.use_events)
-        for each in methods
-    ]
-    levels = presentation.levels(options, recording, range(frame.number, frame.number + 1))
-    whole = Layout(levels=levels)
-    Layout(labels=tuple(captions), crop=options.crop).check(frame.size)
-    engine = EngineOptions.of(config, recording.info, tell)
-    comparison = Comparison(recording, frame, engine, cache(tell))
-    measured = whole.framed(comparison.picture("bicubic"), frame.size)
-    crop = options.crop or most_detailed(measured, frame.size)
-    part = replace(whole, crop=crop)
+    config, report = shared.config_of(options), once(tell)
+    numbers = range(frame.number, frame.number + 1)
+    engine = EngineOptions.of(config, recording.info, report)
+    Layout(labels=tuple(options.label), crop=options.crop).check(frame.size)
+    candidates = {
+        typed: comparison.load_candidate(typed, name, config, report)
+        for typed, name in comparison.row_names(methods).items()
+        if typed not in (RAW, "bicubic")
+    }
+    comparison.check_options(config, list(candidates.values()))
+    given = comparison.Input(
+        comparison.clip_name(options.input), recording, numbers, engine, report
+    )
+    scale = config.scale or DEFAULT_SCALE
+    images = {
+        RAW: plainly_enlarged(frame, scale, RAW, engine.calibration),
+        "bicubic": plainly_enlarged(frame, scale, "bicubic", engine.calibration),
+        **{typed: image for typed, each in candidates.items() for _, image in each.images(given)},
+    }
+    titles = [candidates[each].title if each in candidates else title_of(each) for each in methods]
+    layout = Layout(levels=presentation.levels(options, recording, numbers))
+    whole = layout.framed(images["bicubic"], frame.size)
+    crop = options.crop or most_detailed(whole, frame.size)
+    layout = replace(layout, crop=crop, labels=tuple(options.label or titles))
     panels = [
-        Panel(caption, part.framed(comparison.picture(method), frame.size))
-        for caption, method in zip(captions, methods, strict=True)
+        Panel(caption, layout.framed(images[method], frame.size))
+        for caption, method in zip(layout.labels, methods, strict=True)
     ]
     if not options.no_overview and (crop.width, crop.height) != frame.size:
-        panels.insert(0, overview("Frame", measured, crop, frame.size))
-    layout = replace(part, labels=tuple(captions)).to_json()
-    provenance = comparison.provenance | {"layout": layout}
+        panels.insert(0, overview("Frame", whole, crop, frame.size))
+    provenance = describe_settings(config, recording) | {
+        "range": {"first": frame.number, "count": 1},
+        "methods": {each.name: each.provenance for each in candidates.values()},
+        "measured": describe_measurements(recording, engine),
+        "layout": layout.to_json(),
+    }
     return strip(panels), f"--frame {frame.number} --crop {crop}", provenance

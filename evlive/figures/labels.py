@@ -6,6 +6,7 @@ from typing import Final
 
 import numpy as np
 
+from evlive.config import split_model
 from evlive.figures.text import lettering, size_that_fits
 from evlive.models.architectures import NETWORKS
 from evlive.packets import Array
@@ -23,9 +24,12 @@ PLATE_OPACITY = 0.65
 
 
 def title_of(method: str, without_events: bool = False) -> str:
-    """Of a method as --model names it."""
-    title = TITLES.get(method) or PurePath(method).name
-    return f"{title}, no events" if without_events and method not in (RAW, "bicubic") else title
+    """Of a method as --model names it, such as "EvTexture++, base" of evtexture++:base."""
+    model = split_model(method)[0]
+    suffixes = method.removeprefix(model).split(":")[1:]
+    suffixes += ["no-events"] * (without_events and model not in (RAW, "bicubic"))
+    notes = (each.replace("no-", "no ") for each in dict.fromkeys(suffixes))
+    return ", ".join([TITLES.get(model) or PurePath(model).name, *notes])
 
 
 def draw_label(image: Array, text: str) -> None:

@@ -1,3 +1,4 @@
+import csv
 import json
 import shutil
 
@@ -6,7 +7,8 @@ import numpy as np
 import pytest
 
 from evlive.models.catalogue import SHIPPED
-from tests.support.files import bicubic, filmed, pngs, read, sweep, truth_of, write
+from evlive.simulator.layers import Layer, LayeredScene
+from tests.support.files import SIZE, bicubic, filmed, pngs, read, sweep, texture, truth_of, write
 from trainer import metrics
 
 SCENE = sweep(3)
@@ -87,7 +89,8 @@ def test_only_an_earlier_evaluation_is_replaced(evaluate, clips, tmp_path):
     evaluate(*words).ok()
     evaluate(*words).refused("exists", "--overwrite")
     evaluate(*words, "--overwrite").ok()
-    (tmp_path / "scores/evlive-scores.json").unlink()  # as an earlier release left it
+    for name in "evlive-scores.json", "scores.csv", "scores.tex":  # an earlier release had none
+        (tmp_path / "scores" / name).unlink()
     evaluate(*words, "--overwrite").ok()
     edited = scores_in(tmp_path) | {"note": "mine"}
     (tmp_path / "scores/scores.json").write_text(json.dumps(edited))
@@ -124,3 +127,36 @@ def test_measures_without_a_truth_tell_better_from_worse():
     blank = np.zeros_like(sharp)
     assert metrics.grain(blank, blank, 4) == metrics.edges(blank, blank, 4) == 1
     assert metrics.matches((blank, blank), blank, 4) == 0
+
+
+def test_suffixes_and_a_function_are_rows_of_their_own_in_every_table(evaluate, clips, tmp_path):
+    (tmp_path / "=my_way.py").write_text(
+        "def nearest(frame, events): return frame.image.repeat(4, 0).repeat(4, 1)"
+    )
+    rows = ["evtexture++", "evtexture++:base", "evtexture++:no-events", "=my_way.py:nearest"]
+    models = [word for row in [*rows[:3], tmp_path / rows[3]] for word in ("--model", row)]
+    evaluate(clips / "set/one", *models, "--frames", 3).ok()
+    scores = scores_in(tmp_path)
+    gains = [scores["clips"]["set/one"][row]["gain"] for row in rows]
+    assert gains[0] > gains[2] > 0 > gains[3] and gains[1] != gains[0]
+    assert " base " in scores["methods"]["evtexture++:base"]
+    with (tmp_path / "scores/scores.csv").open() as file:
+        table = {row["method"]: row for row in csv.DictReader(file)}
+    assert list(table) == [*rows[:3], f"'{rows[3]}", "bicubic", "truth"]
+    assert float(table["evtexture++:base"]["gain"]) == gains[1]
+    latex = (tmp_path / "scores/scores.tex").read_text()
+    assert r" & =my\_way.py:nearest & $" in latex and f"${gains[0]:+.2f}$" in latex
+    assert len({line.count("&") for line in latex.splitlines() if line.endswith(r"\\")}) == 1
+
+
+def test_an_option_must_suit_some_row_and_a_suffix_its_own(evaluate, clips):
+    evaluate(clips, "--model", "edi", "--sharpen", 0.5).refused("edi x4 cannot sharpen")
+    evaluate(clips, "--model", "efsr-net:two-way").refused("no second direction")
+    evaluate(clips, "--model", "edi:base").refused("no sizes")
+
+
+def test_events_interpolate_a_vibration_better_than_flow(evaluate, tmp_path):
+    shaken = Layer(texture(), 4, lambda time: (2 * np.sin(np.pi * time / 2), 0, 0, 0))
+    path = write(tmp_path / "shaken.aedat4", filmed(LayeredScene([shaken], SIZE), 5, 2000))
+    evaluate(path, "--model", "bicubic", "--interpolation").ok()
+    assert scores_in(tmp_path)["clips"]["shaken"]["bicubic"]["vs_flow"] > 2

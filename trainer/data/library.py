@@ -8,12 +8,11 @@ from functools import lru_cache
 from pathlib import Path
 
 import cv2
-import numpy as np
 
 from evlive.errors import EvliveError
+from evlive.images import PICTURES, read_picture
 from evlive.packets import Array
 
-PICTURES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp"}
 VIDEOS = {".mp4", ".mkv", ".avi", ".mov", ".webm"}
 # REDS, GoPro and Vimeo-90K number their frames in these ways; cameras name photos otherwise.
 FRAME_NAME = re.compile(r"(?:im|frame_?)?(\d+)")
@@ -112,24 +111,6 @@ def as_sequence(pictures: Sequence[Path]) -> Footage | None:
         if cv2.matchTemplate(small[0], small[1], cv2.TM_CCOEFF_NORMED).item() < 0.7:
             return None
     return Footage(tuple(ordered), len(ordered))
-
-
-def pictures_in(folder: Path) -> list[Path]:
-    """Return them in the order of their numbers, so that 2.png comes before 10.png."""
-    files = [each for each in folder.iterdir() if not each.name.startswith(".")]
-    return sorted(
-        (each for each in files if each.suffix.lower() in PICTURES),
-        key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name),
-    )
-
-
-def read_picture(path: Path, colour: bool) -> Array:
-    data = np.fromfile(path, np.uint8)
-    mode = cv2.IMREAD_COLOR if colour else cv2.IMREAD_GRAYSCALE
-    picture = cv2.imdecode(data, mode) if len(data) else None
-    if picture is None:
-        raise EvliveError(f"{path} is not a picture that can be decoded; remove it")
-    return picture
 
 
 @lru_cache(maxsize=256)

@@ -1,29 +1,25 @@
 """The options of `evlive-train evaluate`."""
 
 import argparse
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import partial
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from evlive.cli import options as shared
-from evlive.cli.running import count, tell
+from evlive.cli.options import add_config_options, config_of
+from evlive.cli.running import count, printable, tell
 from evlive.config import DEFAULT_MODEL, Section, option_names
-
-if TYPE_CHECKING:
-    from evlive.recordings.recording import Recording
-    from trainer.evaluation.clips import Subject
-    from trainer.evaluation.methods import Candidate
 
 
 def add_evaluate(parser: argparse.ArgumentParser) -> None:
+    parser.description = (
+        "Put several methods through the same recordings, and measure each beside bicubic. "
+        "The table is printed, and saved as JSON, CSV and LaTeX with a picture of crops."
+    )
     parser.add_argument(
         "clips",
         type=Path,
         nargs="+",
         metavar="PATH",
-        help="recordings, with or without a truth, or folders of them",
+        help="recordings, with or without ground truth, or folders to search for them",
     )
     parser.add_argument(
         "-o",
@@ -31,30 +27,38 @@ def add_evaluate(parser: argparse.ArgumentParser) -> None:
         type=Path,
         default=Path("runs/evaluation"),
         metavar="FOLDER",
-        help="gets scores.json and crops.png",
+        help="where to write the results (default: runs/evaluation)",
     )
     parser.add_argument(
         "--model",
         dest="methods",
         action="append",
         metavar="METHOD",
-        help="evtexture++ (default), efsr-net, edi, a model's folder, or a folder of another "
-        "method's PNGs; may be repeated. Bicubic is always measured",
+        help="one row; repeat it for more. Give a model such as evtexture++ (the default), "
+        "evtexture++:base or edi, your own FILE.py:function, or a folder of another method's "
+        "PNGs. Bicubic is always measured",
     )
     parser.add_argument("--overwrite", action="store_true", help="replace an earlier evaluation")
     parser.add_argument(
-        "--no-lpips", action="store_true", help="needs neither torch nor a download"
+        "--no-lpips", action="store_true", help="leave out LPIPS, which needs torch and a download"
+    )
+    parser.add_argument(
+        "--interpolation",
+        action="store_true",
+        help="also measure slow motion, by withholding every second frame",
     )
     parser.add_argument(
         "--every",
         type=count,
         default=1,
         metavar="N",
-        help="give every Nth frame only, as a busy viewer does",
+        help="give the models only every Nth frame, as a busy viewer does",
     )
-    parser.add_argument("--frames", type=count, metavar="N", help="only the first N of each")
+    parser.add_argument(
+        "--frames", type=count, metavar="N", help="use only the first N frames of each recording"
+    )
     others = "model", "undistort", *option_names(Section.RANGE)
-    shared.add_config_options(parser, option_names(without=others))
+    add_config_options(parser, option_names(without=others))
     parser.set_defaults(command=_evaluate)
 
 
@@ -62,69 +66,27 @@ def _evaluate(options: argparse.Namespace) -> None:
     from evlive.export.provenance import SCORES_MANIFEST, describe_settings
     from evlive.files import OutputFolder
     from evlive.files.png import png_bytes
-    from evlive.playback import open_recording
-    from trainer.evaluation.clips import find_subjects
-    from trainer.evaluation.summary import CROPS, SCORES, Summary, earlier_files
-    from trainer.evaluation.trial import Trial
+    from trainer.evaluation import report
+    from trainer.evaluation.clips import find_clips
+    from trainer.evaluation.evaluation import Evaluation, Sampling
 
-    config = shared.config_of(options)
-    subjects = find_subjects(options.clips)
-    opener = partial(open_recording, config=config)
-    output = OutputFolder(
-        options.output, options.overwrite, earlier=earlier_files, manifest=SCORES_MANIFEST
-    )
-    with output:
-        scores, crops = output.part(SCORES), output.part(CROPS)
-        methods, scale = _methods(options, subjects, opener)
-        trial = Trial(
-            methods, scale, opener, config, not options.no_lpips, options.every, options.frames
-        )
-        summary = Summary(methods)
-        for outcome in trial.run(subjects, tell):
+    config = config_of(options)
+    clips = find_clips(options.clips)
+    sampling = Sampling(options.every, options.frames, not options.no_lpips, options.interpolation)
+    with OutputFolder(
+        options.output, options.overwrite, earlier=report.earlier_files, manifest=SCORES_MANIFEST
+    ) as output:
+        parts = {name: output.part(name) for name in report.FILES}
+        evaluation = Evaluation(clips, options.methods or [DEFAULT_MODEL], config, sampling, tell)
+        summary = report.Summary(evaluation.candidates)
+        for outcome in evaluation.run():
             summary.add(outcome)
-        print(summary.table())
-        sampling = {"scale": scale, "every": options.every, "frames": options.frames}
-        output.provenance = describe_settings(config) | {"sampling": sampling} | summary.provenance
-        scores.write_text(summary.to_json(output.provenance), "utf-8")
-        crops.write_bytes(png_bytes(summary.crops(), output.provenance))
-    tell(f"{SCORES} and {CROPS} are in {output.path}")
-
-
-def _methods(
-    options: argparse.Namespace,
-    subjects: Sequence["Subject"],
-    open_recording: Callable[[Path], "Recording"],
-) -> tuple[list["Candidate"], int]:
-    """Return them in the order typed, with bicubic, and the scale that they share."""
-    from evlive.engine.methods.bicubic import BicubicMethod
-    from evlive.engine.methods.loading import load_compared
-    from evlive.models.catalogue import BICUBIC, DEFAULT_SCALE
-    from trainer.evaluation.methods import (
-        BUILT_IN,
-        PictureFolder,
-        RunModel,
-        holds_pictures,
-        short_names,
-    )
-
-    names = short_names([*(options.methods or [DEFAULT_MODEL]), BICUBIC])
-    config = shared.config_of(options)
-    scale = config.scale
-    methods: dict[str, Candidate] = {}
-    # A folder brings its own scale, which the models that are named then follow.
-    for typed in sorted(names, key=lambda each: each in BUILT_IN):
-        if typed == BICUBIC:
-            scale = scale or DEFAULT_SCALE
-            methods[typed] = RunModel(BICUBIC, BicubicMethod(scale))
-        elif holds_pictures(typed):
-            folder = PictureFolder(names[typed], Path(typed), scale or 0, len(subjects) == 1)
-            if not scale:
-                with open_recording(subjects[0].path) as recording:
-                    folder = folder.with_own_scale(subjects[0], recording)
-            scale = folder.scale
-            methods[typed] = folder
-        else:
-            method = load_compared(replace(config.for_model(typed), scale=scale), tell)
-            scale = method.scale
-            methods[typed] = RunModel(names[typed], method)
-    return [methods[typed] for typed in names], scale or DEFAULT_SCALE
+        table = summary.table()
+        print(*map(printable, table.as_lines()), sep="\n")
+        how = {"sampling": {"scale": evaluation.scale} | asdict(sampling)}
+        output.provenance = describe_settings(config) | how | summary.provenance
+        parts[report.SCORES].write_text(summary.to_json(output.provenance), "utf-8")
+        parts[report.CSV].write_text(table.as_csv(), "utf-8", newline="")
+        parts[report.LATEX].write_text(table.as_latex(), "utf-8")
+        parts[report.CROPS].write_bytes(png_bytes(summary.crops(), output.provenance))
+    tell(f"wrote {', '.join(report.FILES)} to {output.path}")

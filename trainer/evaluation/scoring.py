@@ -1,31 +1,37 @@
-"""Measures one method's pictures of one recording."""
+"""Measures one method's images of one recording."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from statistics import fmean, median
 
 import cv2
 import numpy as np
 
 from evlive.errors import EvliveError, import_extra
+from evlive.export.comparison import Input, ModelCandidate
 from evlive.images import enlarged, grey
 from evlive.packets import Array, Frame
 from trainer import metrics
-from trainer.data.library import read_picture
-from trainer.evaluation.methods import Showing
+from trainer.evaluation.clips import Clip
 
 BORDER = 8
 LPIPS_FRAMES = 3
-PLAIN_FRAMES = 16  # of a recording without a truth, each with the one before it
+SAMPLED_FRAMES = 32  # of a recording without ground truth, each with the one before it
+WITHHELD_FRAMES = 12
+# A few sharp frames have ten times the matches of a blurred one, and would decide a mean.
+AVERAGES: dict[str, Callable[[list[float]], float]] = {"matches": median}
 
 Distance = Callable[[Array, Array], float]
 Figures = dict[str, float]
+Images = Iterable[tuple[Frame, Array]]
 
 
 @dataclass(frozen=True)
 class Score:
     figures: Figures
-    sample: Array  # the picture of the middle frame
+    sample: Array  # the image of the middle frame
 
 
 def pretrained_lpips() -> Distance:
@@ -39,86 +45,116 @@ def pretrained_lpips() -> Distance:
     )
 
 
-def truth_of(showing: Showing, frame: Frame, scale: int) -> Array:
-    """A finer truth is reduced by area."""
-    path = showing.subject.truths[frame.number]
-    truth = read_picture(path, colour=False)
-    width, height = (scale * side for side in frame.size)
-    if truth.shape[0] * width != truth.shape[1] * height:
-        raise EvliveError(f"{path} has another shape than its frame, so they cannot be compared")
-    return cv2.resize(truth, (width, height), interpolation=cv2.INTER_AREA)
-
-
-def score_truth(showing: Showing, scale: int) -> Score:
-    frames = showing.recording.frames_at(showing.numbers)
-    truths = ((frame, truth_of(showing, frame, scale)) for frame in frames)
-    tally = _Tally(showing)
-    for _, truth, _ in tally.over(truths):
-        tally.add(texture=metrics.texture_magnitude(_inner(truth)))
+def score_ground_truth(clip: Clip, given: Input, scale: int) -> Score:
+    frames = given.recording.frames_at(given.numbers)
+    tally = _Tally(given)
+    for _, image, _ in tally.over((each, clip.ground_truth_of(each, scale)) for each in frames):
+        tally.add(texture=metrics.texture_magnitude(_inner(image)))
     return tally.score()
 
 
-def score_against_truth(
-    pictures: Iterable[tuple[Frame, Array]], showing: Showing, scale: int, lpips: Distance | None
+def score_with_reference(
+    images: Images, clip: Clip, given: Input, scale: int, lpips: Distance | None
 ) -> Score:
-    tally = _Tally(showing)
-    costly = _spread(showing.numbers, LPIPS_FRAMES)
-    earlier_truth = None
-    for frame, whole, earlier in tally.over(pictures):
-        picture, truth = _inner(whole), _inner(truth_of(showing, frame, scale))
+    tally = _Tally(given)
+    costly = _spread(given.numbers, LPIPS_FRAMES)
+    earlier_reference = None
+    for frame, whole, earlier in tally.over(images):
+        image, reference = _inner(whole), _inner(clip.ground_truth_of(frame, scale))
         tally.add(
-            psnr=metrics.psnr(picture, truth),
-            ssim=metrics.ssim(picture, truth),
-            texture=metrics.texture_magnitude(picture),
+            psnr=metrics.psnr(image, reference),
+            ssim=metrics.ssim(image, reference),
+            texture=metrics.texture_magnitude(image),
         )
         if lpips and frame.number in costly:
-            tally.add(lpips=lpips(picture, truth))
-        if earlier is not None and earlier_truth is not None:
-            changes = (_inner(earlier), picture), (earlier_truth, truth)
+            tally.add(lpips=lpips(image, reference))
+        if earlier is not None and earlier_reference is not None:
+            changes = (_inner(earlier), image), (earlier_reference, reference)
             tally.add(tof=metrics.tof(*changes), tcc=metrics.tcc(*changes))
-        earlier_truth = truth
+        earlier_reference = reference
     return tally.score()
 
 
-def score_without_truth(
-    pictures: Iterable[tuple[Frame, Array]], showing: Showing, scale: int
-) -> Score:
-    tally = _Tally(showing)
-    measured = _spread(showing.numbers, PLAIN_FRAMES)
-    for frame, picture, earlier in tally.over(pictures):
+def score_without_reference(images: Images, given: Input, scale: int) -> Score:
+    tally = _Tally(given)
+    measured = _spread(given.numbers, SAMPLED_FRAMES)
+    for frame, image, earlier in tally.over(images):
         if frame.number not in measured:
             continue
-        plain = enlarged(grey(frame.image), scale)
+        plain = grey(enlarged(frame.image, scale))
         tally.add(
-            grain=metrics.grain(picture, plain, scale),
-            edges=metrics.edges(picture, plain, scale),
-            texture=metrics.texture_magnitude(picture),
+            grain=metrics.grain(image, plain, scale),
+            edges=metrics.edges(image, plain, scale),
+            texture=metrics.texture_magnitude(image),
         )
         if earlier is not None:
-            tally.add(matches=metrics.matches((earlier, picture), plain, scale))
+            tally.add(matches=metrics.matches((earlier, image), plain, scale))
     return tally.score()
+
+
+def score_interpolation(candidate: ModelCandidate, given: Input) -> Figures:
+    """Withhold every second frame, and compare what is interpolated with that frame's own result.
+
+    The baseline is what a tool without events can do: interpolate along the optical flow.
+    """
+    kept, withheld = given.numbers[::2], given.numbers[1:-1:2]
+    if not withheld:
+        return {}
+    chosen = _spread(withheld, WITHHELD_FRAMES)
+    references = {
+        f.number: (f, grey(image)) for f, image in candidate.images(given) if f.number in chosen
+    }
+    engine, packets = candidate.start(replace(given, numbers=kept))
+    ours, by_flow = [], []
+    for before, after in pairwise(engine.steps(packets)):
+        start, end = before.window.frame, after.window.frame
+        frame, reference = references.get(start.number + given.numbers.step, (None, None))
+        if frame is None or reference is None:
+            continue
+        interval = engine.between(before, after)
+        time_us = given.options.timing.corrected_frame(frame).middle_us
+        if not (interval.can_interpolate and start.middle_us < time_us < end.middle_us):
+            continue
+        fraction = (time_us - start.middle_us) / (end.middle_us - start.middle_us)
+        first, second = (grey(step.upscaled[0].image) for step in (before, after))
+        ours.append(metrics.psnr(_inner(grey(interval.images_at(time_us)[0])), _inner(reference)))
+        by_flow.append(
+            metrics.psnr(_inner(_along_flow(first, second, fraction)), _inner(reference))
+        )
+    if not ours:
+        return {}
+    return {"interp": round(fmean(ours), 5), "vs_flow": round(fmean(ours) - fmean(by_flow), 5)}
+
+
+def _along_flow(first: Array, second: Array, fraction: float) -> Array:
+    dis = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+    flags = cv2.INTER_CUBIC | cv2.WARP_RELATIVE_MAP
+    early, late = (
+        cv2.remap(own, -part * dis.calc(own, other, None), None, flags, None, cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+        for own, other, part in ((first, second, fraction), (second, first, 1 - fraction))
+    )
+    return cv2.addWeighted(early, 1 - fraction, late, fraction, 0)
 
 
 class _Tally:
-    """Holds two pictures at a time, so that a recording's length does not matter."""
+    """Holds two images at a time, so that a recording's length does not matter."""
 
-    def __init__(self, showing: Showing) -> None:
-        self._name = showing.subject.name
-        self._middle = showing.numbers[len(showing.numbers) // 2]
+    def __init__(self, given: Input) -> None:
+        self._name = given.name
+        self._middle = given.numbers[len(given.numbers) // 2]
         self._values: defaultdict[str, list[float]] = defaultdict(list)
         self._sample: Array | None = None
 
-    def over(
-        self, pictures: Iterable[tuple[Frame, Array]]
-    ) -> Iterator[tuple[Frame, Array, Array | None]]:
-        """Yield each frame, its picture, and the picture before if that has the same size."""
+    def over(self, images: Images) -> Iterator[tuple[Frame, Array, Array | None]]:
+        """Yield each frame, its image in grey, and the image before if that has the same size."""
         earlier = None
-        for frame, picture in pictures:
+        for frame, coloured in images:
+            image = grey(coloured)
             if frame.number <= self._middle or self._sample is None:
-                self._sample = picture
-            follows = earlier is not None and earlier.shape == picture.shape
-            yield frame, picture, earlier if follows else None
-            earlier = picture
+                self._sample = image
+            follows = earlier is not None and earlier.shape == image.shape
+            yield frame, image, earlier if follows else None
+            earlier = image
 
     def add(self, **figures: float) -> None:
         for key, value in figures.items():
@@ -127,14 +163,14 @@ class _Tally:
     def score(self) -> Score:
         if self._sample is None:
             raise EvliveError(f"every chosen frame of {self._name} is damaged")
-        means = {key: round(float(np.mean(each)), 5) for key, each in self._values.items()}
-        return Score(means, self._sample)
+        averages = {key: AVERAGES.get(key, fmean)(each) for key, each in self._values.items()}
+        return Score({key: round(float(each), 5) for key, each in averages.items()}, self._sample)
 
 
 def _spread(numbers: range, count: int) -> set[int]:
-    """The middles of that many equal stretches."""
+    """The middles of that many equal segments."""
     return {numbers[(2 * k + 1) * len(numbers) // (2 * count)] for k in range(count)}
 
 
-def _inner(picture: Array) -> Array:
-    return np.ascontiguousarray(picture[BORDER:-BORDER, BORDER:-BORDER])
+def _inner(image: Array) -> Array:
+    return np.ascontiguousarray(image[BORDER:-BORDER, BORDER:-BORDER])

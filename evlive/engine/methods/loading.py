@@ -52,7 +52,7 @@ def check_support(config: Config, methods: Sequence[Method]) -> None:
     for name, option in OPTIONS.items():
         is_asked_for = option.if_unsupported and getattr(config, name)
         if is_asked_for and not any(name in each.supports for each in methods):
-            subject = methods[0].name if methods else "a picture"
+            subject = methods[0].name if methods else "a stored or plain picture"
             raise EvliveError(f"{subject} {option.if_unsupported}; leave out {option.flags[0]}")
 
 

@@ -41,6 +41,7 @@ def test_it_tells_the_options_that_draw_it_again(figure, tmp_path):
         (["--crop", "0,0,0,4"], "64x48", 1),
         (["--label", "one"], "each of the 5", 2),
         (["--model", "missing.png"], "missing.png", 1),
+        (["--model", "edi", "--sharpen", 0.5], "edi x4 cannot sharpen", 1),
         (["--size", "live", "--size", "base"], "--size takes one value", 2),
     ],
 )
@@ -51,3 +52,12 @@ def test_a_wrong_call_is_one_line_and_leaves_nothing(figure, tmp_path, options, 
 
 def test_a_figure_is_a_png(app, take, tmp_path):
     app("figure", take, "-o", tmp_path / "figure.pdf").refused(".png")
+
+
+def test_a_folder_of_pngs_and_a_suffix_are_panels(app, figure, take, tmp_path):
+    app("export", take, "-o", tmp_path / "theirs", "--model", "edi", "--no-events").ok()
+    methods = "--model", tmp_path / "theirs", "--model", "edi:no-events", "--model", "edi"
+    figure("--frame", 3, "--crop", "8,4,40,30", "--no-overview", *methods).ok()
+    picture = cv2.imread(str(tmp_path / "figure.png"), cv2.IMREAD_UNCHANGED)[:360]
+    stored, withheld, used = (picture[:, left : left + 480] for left in (0, 490, 980))
+    assert np.array_equal(stored, withheld) and not np.array_equal(stored, used)

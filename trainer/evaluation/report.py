@@ -1,4 +1,4 @@
-"""The table, scores.json and crops.png."""
+"""Collects the scores of an evaluation, for its table, scores.json and crops.png."""
 
 import json
 from collections import defaultdict
@@ -9,33 +9,22 @@ from statistics import fmean
 
 import numpy as np
 
+from evlive.export.comparison import Candidate
 from evlive.export.provenance import SCORES_MANIFEST, Provenance
 from evlive.figures.crop import most_detailed
-from evlive.figures.labels import TITLES
 from evlive.figures.strip import PAPER, Panel, strip
 from evlive.files.manifest import unchanged_files
 from evlive.files.png import is_own_png
 from evlive.models.catalogue import BICUBIC
 from evlive.packets import Array
-from trainer.evaluation.methods import Candidate
+from trainer.evaluation.evaluation import GROUND_TRUTH, Outcome
 from trainer.evaluation.scoring import Figures
-from trainer.evaluation.trial import TRUTH, Outcome
+from trainer.evaluation.table import Table
 
 SCORES = "scores.json"
 CROPS = "crops.png"
-FORMATS = {
-    "psnr": ".2f",
-    "gain": "+.2f",
-    "ssim": ".4f",
-    "lpips": ".4f",
-    "tof": ".4f",
-    "tcc": ".4f",
-    "grain": ".2f",
-    "edges": ".2f",
-    "matches": ".0f",
-    "texture": ".3f",
-}
-COLUMN = 9
+CSV, LATEX = "scores.csv", "scores.tex"
+FILES = SCORES, CSV, LATEX, CROPS
 
 Rows = dict[str, Figures]  # by method
 
@@ -58,26 +47,17 @@ class Summary:
         for row in rows.values():
             if "psnr" in row:
                 row["gain"] = round(row["psnr"] - rows[BICUBIC]["psnr"], 5)
-        subject = outcome.subject
-        self._clips[subject.name] = rows
-        self._measured[subject.name] = outcome.measured
-        self._groups[(subject.group or "all") if subject.truths else "no truth"].append(rows)
-        self._strips.append(_strip_of(outcome))
+            if "matches" in row and rows[BICUBIC].get("matches"):
+                row["match_ratio"] = round(row["matches"] / rows[BICUBIC]["matches"], 5)
+        clip = outcome.clip
+        self._clips[clip.name] = rows
+        self._measured[clip.name] = outcome.measured
+        self._groups[(clip.group or "all") if clip.ground_truth else "no truth"].append(rows)
+        self._strips.append(_strip_of(outcome, self._methods))
 
-    def table(self) -> str:
+    def table(self) -> Table:
         means = {f"{group} (mean)": rows for group, rows in self._means(least=2).items()}
-        blocks = self._clips | means
-        every_row = [row for rows in blocks.values() for row in rows.items()]
-        keys = [key for key in FORMATS if any(key in figures for _, figures in every_row)]
-        clip_width = max(map(len, blocks)) + 2
-        method_width = max(len(method) for method, _ in every_row)
-        lines = [" " * (clip_width + method_width) + "".join(key.rjust(COLUMN) for key in keys)]
-        for clip, rows in blocks.items():
-            for index, (method, figures) in enumerate(rows.items()):
-                cells = (format(figures[k], FORMATS[k]) if k in figures else "" for k in keys)
-                head = ("" if index else clip).ljust(clip_width) + method.ljust(method_width)
-                lines.append(head + "".join(cell.rjust(COLUMN) for cell in cells))
-        return "\n".join(line.rstrip() for line in lines)
+        return Table(self._clips | means)
 
     def to_json(self, provenance: Provenance) -> str:
         """The first method also stands under "model", so that a script need not know its name."""
@@ -129,11 +109,11 @@ def _mean(clips: list[Rows]) -> Rows:
     }
 
 
-def _strip_of(outcome: Outcome) -> Array:
+def _strip_of(outcome: Outcome, candidates: Sequence[Candidate]) -> Array:
     samples = {name: score.sample for name, score in outcome.scores.items()}
     plain = samples.pop(BICUBIC)
-    crop = most_detailed(samples.get(TRUTH, plain), outcome.frame_size)
-    titles = TITLES | {TRUTH: "Truth"}
-    captioned = [(f"{outcome.subject.name}: {titles[BICUBIC]}", plain)]
-    captioned += [(titles.get(name, name), each) for name, each in samples.items()]
+    crop = most_detailed(samples.get(GROUND_TRUTH, plain), outcome.frame_size)
+    titles = {each.name: each.title for each in candidates} | {GROUND_TRUTH: "Ground truth"}
+    captioned = [(f"{outcome.clip.name}: {titles[BICUBIC]}", plain)]
+    captioned += [(titles[name], each) for name, each in samples.items()]
     return strip([Panel(caption, crop.of(each, outcome.frame_size)) for caption, each in captioned])
