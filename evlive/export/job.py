@@ -6,8 +6,11 @@ from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property, partial
+from itertools import pairwise
 from pathlib import Path
 from typing import BinaryIO
+
+import numpy as np
 
 from evlive.calibration_files.lens import Lens
 from evlive.config import MAX_FPS, MIN_FPS
@@ -15,7 +18,7 @@ from evlive.engine.engine import DEFAULT_OPTIONS, EngineOptions
 from evlive.engine.methods.base import Method
 from evlive.errors import EvliveError, Report, quiet
 from evlive.export.backlog import Backlog
-from evlive.export.imu import ImuFeed
+from evlive.export.imu import ImuFeed, accelerometer_gain, check_imu_clock, with_gain
 from evlive.export.intrinsics import Intrinsics
 from evlive.export.layout import Layout
 from evlive.export.originals import ConvertedPackets, Originals, StoredPackets, lasting_corrections
@@ -34,9 +37,8 @@ from evlive.export.sinks.pngs import PngFolder
 from evlive.export.sinks.video import Pace, Video
 from evlive.export.sinks.y4m import Y4mStream
 from evlive.export.targets import AEDAT4, EUROC, MCAP, MKV, PNG, VIDEOS, Target
-from evlive.export.timeline import Timeline
 from evlive.files.outputs import Output
-from evlive.packets import Frame, Result
+from evlive.packets import IMU, Array, Frame, Result
 from evlive.playback import labelled, play, settled_timing
 from evlive.recordings.aedat4.reader import AedatFile
 from evlive.recordings.aedat4.writer import AedatWriter
@@ -57,6 +59,41 @@ def fps_for(fps: float | None, slow: float) -> float | None:
             f"{MIN_FPS} to {MAX_FPS}; give --fps too"
         )
     return SMOOTH_FPS * slow
+
+
+class Timeline:
+    """Time that only goes forward: the camera's clock, continued across its resets."""
+
+    def __init__(self, recording: Recording, numbers: range) -> None:
+        self._recording = recording
+        self._numbers = numbers
+        stamps_us = recording.frames["first_us"][numbers.start : numbers.stop]
+        positions_us = recording.positions_us[numbers.start : numbers.stop]
+        self.longest_step_us = int(np.diff(positions_us).max(initial=0))
+        self.span_us = int(positions_us[-1] - positions_us[0])
+        self._shifts_us = max(stamps_us[0], 0) + positions_us - positions_us[0] - stamps_us
+        self._last_us = -1
+
+    @property
+    def is_shifted(self) -> bool:
+        return bool(self._shifts_us.any())
+
+    def placed(self, result: Result) -> Result:
+        """Takes the results in their order."""
+        shift_us = int(self._shifts_us[result.original.number - self._numbers.start])
+        self._last_us = max(result.time_us + shift_us, self._last_us + 1)
+        return replace(result, time_us=self._last_us)
+
+    def imu_batches(self, report: Report, known_shift_us: int = 0) -> Iterator[Array]:
+        check_imu_clock(self._recording, known_shift_us, report)
+        gain = accelerometer_gain(self._recording, report)
+        resets = np.flatnonzero(np.diff(self._shifts_us)) + 1
+        for first, stop in pairwise([0, *resets.tolist(), len(self._numbers)]):
+            for readings in self._recording.readings(self._numbers[first:stop], report):
+                if readings.records.dtype == IMU:
+                    batch = with_gain(readings.records, gain)
+                    batch["timestamp"] += self._shifts_us[first]
+                    yield batch
 
 
 @dataclass
@@ -85,8 +122,9 @@ class Job(ABC):
         described = describe_settings(self.options.config, self.recording)
         return described | {"range": {"first": self.numbers.start, "count": len(self.numbers)}}
 
-    @property
+    @cached_property
     def provenance(self) -> Provenance:
+        """It is taken before the writing, so that input files which change later do not count."""
         return self.settings | {"measured": self._measured()}
 
     def differences(self, recorded: Provenance) -> list[str]:
