@@ -50,6 +50,7 @@ class Exporter:
         self.report = report
         self._watch = watch
         self._progress = progress
+        self._inputs = {path.resolve() for path in request.inputs}
 
     @cached_property
     def _method(self) -> Method:
@@ -71,9 +72,8 @@ class Exporter:
 
     def export_unless_done(self, path: Path, target: Target) -> str:
         """An output that was made in another way is neither skipped nor replaced."""
-        request = self.request
-        is_input = any(target.path.resolve() == each.resolve() for each in (path, *request.inputs))
-        if request.overwrite or is_input or not target.is_done:
+        is_input = target.path.resolve() in self._inputs or target.path.resolve() == path.resolve()
+        if self.request.overwrite or is_input or not target.is_done:
             return self.export(path, target)
         recorded = target.provenance or {}
         if "config" not in recorded:

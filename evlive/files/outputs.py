@@ -81,6 +81,8 @@ class Output(ABC):
 
     def spare(self, inputs: Iterable[Path]) -> None:
         """Refuse to go on if one of these, or a file of theirs, would be replaced."""
+        if not (self._old or self._place.exists()):
+            return
         identities = {_identity(path) for path in inputs if path.exists()}
         for path in self._place, *self._old:
             if path.exists() and _identity(path) in identities:
