@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from itertools import accumulate, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from evlive import __version__
 from evlive.config import OPTIONS, Config, Section, option_names
 from evlive.engine.engine import EngineOptions
-from evlive.engine.methods.base import Method
+from evlive.engine.timing.timing import Timing
 from evlive.errors import EvliveError
 from evlive.export.sinks.aedat4 import PROVENANCE_KEY
 from evlive.export.sinks.euroc import EUROC_MANIFEST
@@ -48,14 +48,28 @@ def _describe_recording(recording: Recording) -> Provenance:
     }
 
 
-def describe_method(method: Method) -> Provenance:
+class Described(Protocol):
+    """A method, or what the viewer knows of one."""
+
+    @property
+    def identity(self) -> str: ...
+    @property
+    def checksum(self) -> str | None: ...
+    @property
+    def backend(self) -> str: ...
+
+
+def describe_method(method: Described) -> Provenance:
     return {"identity": method.identity, "sha256": method.checksum, "backend": method.backend}
 
 
 def describe_measurements(recording: Recording, options: EngineOptions) -> Provenance:
     """Return the values in use, whether they were measured or stated."""
-    timing = asdict(settled_timing(recording, options.timing))
-    return {"timing": json.loads(json.dumps(timing, default=float))}  # as it will be read back
+    return describe_timing(settled_timing(recording, options.timing))
+
+
+def describe_timing(timing: Timing) -> Provenance:
+    return {"timing": json.loads(json.dumps(asdict(timing), default=float))}  # as it is read back
 
 
 def differences(

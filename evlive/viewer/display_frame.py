@@ -18,6 +18,8 @@ class MethodStatus:
     why_this_backend: str = ""
     supports: frozenset[str] = frozenset()
     sharpen: float | None = None  # None if it cannot sharpen
+    identity: str = ""
+    checksum: str | None = None
 
 
 @dataclass(frozen=True, eq=False)

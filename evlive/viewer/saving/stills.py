@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import cv2
 import numpy as np
@@ -55,8 +56,19 @@ class Stills:
             ending, draw = self._waiting.popitem()
             with self._messages.guarded():
                 path = self._names.for_still(ending)
-                write_file(path, png_bytes(draw(self._display)))
+                write_file(path, png_bytes(draw(self._display), self._provenance()))
                 self._messages.report(f"Saved {path}")
+
+    def _provenance(self) -> dict[str, Any]:
+        from evlive.export import provenance  # its formats' libraries would slow the start
+
+        displayed = self._display.displayed
+        methods = (displayed.methods or {}).values()
+        return provenance.describe_settings(self._pipeline.request.config) | {
+            "recording": {"name": self._names.source, "time_us": displayed.time_us},
+            "methods": {each.name: provenance.describe_method(each) for each in methods},
+            "measured": provenance.describe_timing(displayed.timing),
+        }
 
     def _ask(self, ending: str, draw: Callable[[DisplayState], Array]) -> None:
         self._waiting[ending] = draw

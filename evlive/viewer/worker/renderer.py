@@ -157,4 +157,12 @@ class Renderer:
 def _status_of(method: Method) -> MethodStatus:
     sharpen = method.sharpen if "sharpen" in method.supports else None
     supports = frozenset(method.supports)
-    return MethodStatus(method.name, method.backend, method.why_this_backend, supports, sharpen)
+    return MethodStatus(
+        method.name,
+        method.backend,
+        method.why_this_backend,
+        supports,
+        sharpen,
+        method.identity,
+        method.checksum,
+    )

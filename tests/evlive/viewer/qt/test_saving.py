@@ -7,6 +7,7 @@ import pytest
 import evlive
 from evlive.config import Section, option_names
 from evlive.engine.methods.network import NetworkMethod
+from evlive.export.provenance import read_provenance
 from evlive.figures.crop import Crop
 from evlive.viewer.qt.dialogs.export import ExportDialog
 from tests.support.exports import video_frames
@@ -37,6 +38,8 @@ def test_a_snapshot_keeps_the_zoom_and_labels_and_is_named_after_source_and_fram
     paused.display.tone.automatic = False
     paused.press("Ctrl+S")
     whole = saved(paused, "take-frame000004.png")
+    made = read_provenance(paused.session.names.folder / "take-frame000004.png")
+    assert made["methods"]["evtexture++ live x4"]["sha256"] and made["config"]["use_events"]
     assert (whole[60:, 512:] == np.kron(result.image, np.ones((2, 2), np.uint8))[60:]).all()
     assert (whole[:40, :200] != np.kron(result.original.image, np.ones((8, 8)))[:40, :200]).any()
     paused.press("3")
