@@ -16,7 +16,7 @@ from evlive.calibration_files.lens import Lens
 from evlive.config import MAX_FPS, MIN_FPS
 from evlive.engine.engine import DEFAULT_OPTIONS, EngineOptions
 from evlive.engine.methods.base import Method
-from evlive.errors import EvliveError, Report, quiet
+from evlive.errors import EvliveError, Report, once, quiet
 from evlive.export.backlog import Backlog
 from evlive.export.imu import ImuFeed, accelerometer_gain, check_imu_clock, with_gain
 from evlive.export.intrinsics import Intrinsics
@@ -156,7 +156,7 @@ class Job(ABC):
     def _all_damaged(self) -> EvliveError:
         return EvliveError(f"every frame of {self.recording.info.label} in that range is damaged")
 
-    def _converted(self, report: Report = quiet) -> Originals:
+    def _converted(self, report: Report) -> Originals:
         settled = settled_timing(self.recording, self.options.timing)
         timing = lasting_corrections(self.options.timing, settled)
         if corrections := timing.describe():
@@ -227,6 +227,7 @@ class ExportJob(Job):
         return Timeline(self.recording, self.numbers)
 
     def _write(self, output: Output, report: Report) -> Steps:
+        report = once(report)  # a copy reads the recording again, and meets the same damage
         results = play(self.recording, self.method, self.options, self.numbers, report)
         report = labelled(report, self.recording)
         intrinsics = self._intrinsics(output, report)
@@ -280,7 +281,7 @@ class ExportJob(Job):
             return PngFolder(output)
         if kind == AEDAT4:
             source, scale = self.recording.info, self.method.scale
-            originals = self._originals()
+            originals = self._originals(report)
             return AedatCopy(
                 output.partial, originals, source, scale, self.layout.panes, identity, provenance
             )
@@ -296,10 +297,10 @@ class ExportJob(Job):
         imu = ImuFeed(partial(self._timeline.imu_batches, known_shift_us=shift_us), report)
         return EurocFolder(output, imu, self._lens_of, calibration, identity, report)
 
-    def _originals(self) -> Originals:
+    def _originals(self, report: Report) -> Originals:
         if isinstance(self.recording.reader, AedatFile):
             return StoredPackets(self.recording.reader, self.recording, self.numbers)
-        return self._converted()
+        return self._converted(report)
 
     def _pace(self) -> Pace:
         fps = self.options.config.fps

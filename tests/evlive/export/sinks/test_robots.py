@@ -21,11 +21,13 @@ from tests.support.exports import (
 )
 from tests.support.files import (
     EPOCH_US,
+    SIZE,
     filmed,
     frames_in,
     shared,
     write,
 )
+from tests.support.formats import write_text
 
 
 @pytest.fixture
@@ -237,3 +239,11 @@ def test_a_wrong_imu_calibration_is_refused(quick, tmp_path, document, cause):
         document = {"cam0": yaml.safe_load(as_kalibr(LENS))["cam0"] | document}
     (tmp_path / "a.yaml").write_text(yaml.safe_dump(document))
     quick(tmp_path / "out", "--calibration", tmp_path / "a.yaml").refused(cause)
+
+
+def test_a_converted_unit_is_reported_in_a_super_resolved_copy_too(quick, tmp_path):
+    imu = resting_imu(EPOCH_US, EPOCH_US + 320_000)
+    imu.records["accelerometerY"] /= 9.81
+    write_text(tmp_path / "take", [*filmed(), imu], SIZE)
+    said = quick(tmp_path / "a.aedat4", source=tmp_path / "take").ok().err
+    assert said.count("saved in g") == 1
