@@ -142,6 +142,12 @@ class Config:
         title="Use the events",
         flags=("--no-events", "--without-events"),
     )
+    interpolator: Path | None = option(
+        None,
+        Section.MODEL,
+        types.FOLDER,
+        "your own trained network for slow motion (default: the one that comes with evlive)",
+    )
 
     camera: str | None = option(
         None, Section.SOURCE, types.NAME, "which camera to read from a stereo recording"
@@ -320,7 +326,8 @@ def _plain(value: Any) -> Any:
     if isinstance(value, tuple):
         return [_plain(each) for each in value]
     if isinstance(value, Path):
-        return {"name": value.name, "sha256": hashlib.sha256(value.read_bytes()).hexdigest()}
+        file = value / "card.json" if value.is_dir() else value  # a card has its model's checksums
+        return {"name": value.name, "sha256": hashlib.sha256(file.read_bytes()).hexdigest()}
     return value
 
 

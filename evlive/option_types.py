@@ -62,5 +62,6 @@ def _model(value: Any) -> Any:
 
 SWITCH = one_of(True, False)
 NAME = OptionType("a name", _text, "NAME")
+FOLDER = OptionType("a path", Path, "FOLDER")
 FILES = OptionType("a path, or several", _paths, "FILE", repeats=True)
 MODEL = OptionType("a model's name, a folder or a function", _model, "MODEL")

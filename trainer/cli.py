@@ -13,7 +13,6 @@ from evlive.cli.running import Parser, count, not_negative, positive, resolution
 from evlive.config import Config, Section, option_names
 from evlive.errors import EvliveError, import_extra
 from trainer.evaluation.command import add_evaluate
-from trainer.interpolation.command import add_between
 from trainer.recipe import load_recipe, recipe_names
 
 if TYPE_CHECKING:
@@ -37,7 +36,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     _add_finetune(
         commands.add_parser("finetune", help="adapt a model to your camera, from plain recordings")
     )
-    add_between(commands.add_parser("between", help="train the network that draws slow motion"))
+    _add_interpolation(
+        commands.add_parser(
+            "interpolation", aliases=["between"], help="train the network that makes slow motion"
+        )
+    )
     add_evaluate(commands.add_parser("evaluate", help="measure models and other methods"))
     _add_simulate(
         commands.add_parser("simulate", help="film a photo or video to an .aedat4 with its truth")
@@ -45,7 +48,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return run(parser, arguments)
 
 
-def _add_run_options(parser: argparse.ArgumentParser) -> None:
+def _add_run_options(parser: argparse.ArgumentParser, with_sensor: bool = True) -> None:
     parser.add_argument(
         "--data",
         type=Path,
@@ -60,8 +63,13 @@ def _add_run_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--workers", type=int, help="processes that film clips (default: cores less 2)"
     )
+    if with_sensor:
+        _add_sensor_file(parser)
+
+
+def _add_sensor_file(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--calibration", type=Path, metavar="FILE", help="a sensor file that sets the simulator"
+        "--calibration", type=Path, metavar="FILE", help="simulate the camera of this sensor file"
     )
 
 
@@ -139,8 +147,37 @@ def _command(name: str, steps: int, data: Sequence[Path], minutes: float | None)
     return shlex.join(words)
 
 
-def _announce(folder: Path) -> None:
-    tell(f"done; use the model with: evlive --model {shlex.quote(str(folder))}")
+def _announce(folder: Path, flag: str = "--model") -> None:
+    tell(f"done; use the model with: evlive {flag} {shlex.quote(str(folder))}")
+
+
+def _add_interpolation(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        default=Path("runs/between"),
+        metavar="FOLDER",
+        help="where to write the checkpoint and the folder `model` (default: runs/between)",
+    )
+    parser.add_argument("--clips", type=count, metavar="N", help="how many clips to simulate")
+    _add_run_options(parser, with_sensor=False)
+    parser.set_defaults(command=_interpolation)
+
+
+def _interpolation(options: argparse.Namespace) -> None:
+    if not options.data:
+        raise EvliveError("training needs photos; name their folder with --data")
+    import_extra("torch", "train")
+    from trainer.interpolation.task import InterpolationRecipe, train_interpolator
+    from trainer.process_group import ProcessGroup
+
+    usual = InterpolationRecipe()
+    recipe = replace(usual, steps=options.steps or usual.steps, clips=options.clips or usual.clips)
+    run_options, group = _run_options(options, options.minutes), ProcessGroup()
+    if folder := train_interpolator(recipe, options.data, options.output, run_options, group):
+        _announce(folder, "--interpolator")
+    group.close()
 
 
 def _add_finetune(parser: argparse.ArgumentParser) -> None:
@@ -215,9 +252,7 @@ def _add_simulate(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--exposure", type=not_negative, default=6.0, metavar="MS")
     parser.add_argument("--frame-interval", type=positive, default=40.0, metavar="MS")
-    parser.add_argument(
-        "--calibration", type=Path, metavar="FILE", help="a sensor file that sets the simulator"
-    )
+    _add_sensor_file(parser)
     parser.add_argument("--seed", type=count, default=1)
     parser.set_defaults(command=_simulate)
 

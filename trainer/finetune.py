@@ -25,6 +25,7 @@ from trainer.loop import MODEL, Run, RunOptions, claimed
 from trainer.packaging import write_model
 from trainer.process_group import ProcessGroup
 from trainer.recipe import DataRecipe, ModelRecipe, OptimiserRecipe, Recipe
+from trainer.super_resolution import SuperResolutionTask
 from trainer.train import validation_clips
 from trainer.validation import validate
 
@@ -72,7 +73,7 @@ def finetune(
     group: ProcessGroup,
     report: Report,
 ) -> Model | None:
-    """Return the model, in the leading process."""
+    """Return the model, in the main process."""
     card = model.card
     if card.size == "paper":
         raise EvliveError(
@@ -101,8 +102,11 @@ def finetune(
         data = [_fingerprint(passages[0]), libraries[0].contents(), material.measured]
         torch.manual_seed(recipe.seed)
         clips = Mixture(real[0], simulated[0])
-        run = Run(load_network(model), recipe, clips, folder, options, group, data)
-        network = run.train(held_back)
+        task = SuperResolutionTask(
+            load_network(model), recipe, clips, held_back, group, options.workers
+        )
+        run = Run(task, folder, options, group, data)
+        network = run.train()
         if not group.is_main:
             return None
         original = load_network(model)

@@ -1,14 +1,15 @@
-"""The training loop: budget, validation, logs and checkpoints."""
+"""The one training loop, for every task: budget, validation, logs and checkpoints."""
 
 import hashlib
 import importlib.util
 import json
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic
 
 from tqdm import tqdm
 
@@ -16,15 +17,9 @@ from evlive.errors import EvliveError
 from evlive.files.signals import uninterrupted
 from evlive.files.staging import locked
 from evlive.models.card import CARD, WEIGHTS
-from evlive.models.networks.network import Network
 from trainer.checkpoint import load_checkpoint, save_checkpoint
-from trainer.data.batches import Batches
-from trainer.data.clips import Clip, ClipMaker
-from trainer.data.lanes import Lane
-from trainer.learner import Learner
+from trainer.learner import Learner, Net
 from trainer.process_group import ProcessGroup
-from trainer.recipe import Recipe
-from trainer.validation import validate
 
 CHECKPOINT, MODEL = "checkpoint.safetensors", "model"  # inside a run's folder
 VALIDATIONS = 5  # in a run
@@ -35,7 +30,7 @@ BAR = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
 
 @dataclass(frozen=True)
 class RunOptions:
-    """What may change between the sittings of one run."""
+    """What may change when a run is resumed."""
 
     minutes: float | None = None  # for the whole run; the learning rate decays to fit
     workers: int = 0
@@ -68,14 +63,41 @@ def claimed(folder: Path, group: ProcessGroup) -> Iterator[None]:
         yield
 
 
-class Run:
+class Task(ABC, Generic[Net]):
+    """What one kind of network brings to the loop: its batches, its loss and its validation."""
+
+    recipe: Any  # a dataclass with the number of `steps`
+    learner: Learner[Net]
+    unit: str  # of the validation's scores
+
+    def prepare(self) -> None:
+        """Do the slow work that must not count against the time budget."""
+
+    @abstractmethod
+    def step(self, number: int, progress: float) -> None:
+        """Give the learner the batch of this step, which depends only on the seed and the step."""
+
+    @abstractmethod
+    def validate(self) -> dict[str, float]:
+        """Score the averaged network. The weights with the highest "mean" are kept."""
+
+    def close(self) -> None:
+        """Free the training data now, before a next run needs the memory."""
+
+    def own_state(self) -> dict[str, Any]:
+        """Return what this process alone needs to resume."""
+        return {}
+
+    def load_own_state(self, saved: dict[str, Any]) -> None:
+        """Take what `own_state` returned."""
+
+
+class Run(Generic[Net]):
     """Trains in a claimed folder, and goes on from the checkpoint that it finds there."""
 
     def __init__(
         self,
-        network: Network,
-        recipe: Recipe,
-        make: ClipMaker,
+        task: Task[Net],
         folder: Path,
         options: RunOptions,
         group: ProcessGroup,
@@ -83,30 +105,33 @@ class Run:
     ) -> None:
         """`data` tells, as JSON, what the clips are made from."""
         self._data = hashlib.sha256(json.dumps(data).encode()).hexdigest()
-        self._recipe = recipe
+        self._task = task
         self._folder = folder
         self._options = options
         self._group = group
-        self._learner = Learner(network, recipe, group)
-        self._batches = Batches(make, recipe, group.device, group.rank, options.workers)
+        self._learner = task.learner
         self.progress = RunProgress()
-        # Only the leader writes, and other machines need not see its disk.
+        # Only the main process writes, and other machines need not see its disk.
         self._has_checkpoint = group.is_main and (folder / CHECKPOINT).exists()
         found = load_checkpoint(folder / CHECKPOINT) if self._has_checkpoint else None
         if saved := group.gather(found)[0]:
             self._resume(saved)
 
-    def train(self, held_back: Callable[[], Sequence[Clip]]) -> Network:
+    def train(self) -> Net:
         """Return the averaged network that validated best."""
+        self._task.prepare()
         hidden = None if self._group.is_main else True
         with (
-            tqdm(total=1, initial=self._share(), bar_format=BAR, disable=hidden) as self._bar,
+            tqdm(
+                total=1, initial=self._fraction_done(), bar_format=BAR, disable=hidden
+            ) as self._bar,
             self._tensorboard() as self._log,
+            closing(self._task),
         ):
             try:
-                while self._share() < 1 or self._is_validation_due():
+                while self._fraction_done() < 1 or self._is_validation_due():
                     self._learn_until_validation()
-                    self._validate(held_back)
+                    self._validate()
             except KeyboardInterrupt as stop:
                 stop.add_note(f"{self.progress.step} steps are saved, and the same command resumes")
                 raise
@@ -134,30 +159,30 @@ class Run:
 
     def _step(self) -> None:
         progress, began = self.progress, time.monotonic()
-        self._learner.learn(self._batches.at(progress.step), progress.step, self._share())
+        self._task.step(progress.step, self._fraction_done())
         progress.step += 1
         if progress.step % LOG_STEPS == 1:
             loss = self._learner.loss.item()
             self._log("loss", loss)
             self._bar.set_postfix_str(f"step {progress.step}, loss {loss:.3f}", refresh=False)
         progress.seconds += time.monotonic() - began
-        self._bar.update(self._share() - self._bar.n)
+        self._bar.update(self._fraction_done() - self._bar.n)
 
-    def _share(self) -> float:
+    def _fraction_done(self) -> float:
         minutes = self._options.minutes
         by_time = self.progress.seconds / (60 * minutes) if minutes else 0
-        return min(max(self.progress.step / self._recipe.steps, by_time), 1)
+        return min(max(self.progress.step / self._task.recipe.steps, by_time), 1)
 
     def _is_validation_due(self) -> bool:
-        progress, share = self.progress, self._share()
+        progress, done = self.progress, self._fraction_done()
         has_learned = progress.step > progress.validated_step
-        return has_learned and (share == 1 or int(share * VALIDATIONS) > progress.validations)
+        return has_learned and (done == 1 or int(done * VALIDATIONS) > progress.validations)
 
-    def _validate(self, held_back: Callable[[], Sequence[Clip]]) -> None:
+    def _validate(self) -> None:
         progress, average = self.progress, self._learner.average
         if self._group.is_main:
-            gains = validate(average, held_back())
-            tqdm.write(f"step {progress.step}: dB over bicubic {json.dumps(gains)}")
+            gains = self._task.validate()
+            tqdm.write(f"step {progress.step}: {self._task.unit} {json.dumps(gains)}")
             for kind, gain in gains.items():
                 self._log(f"gain/{kind}", gain)
             if not progress.best or gains["mean"] > progress.best["mean"]:
@@ -166,7 +191,7 @@ class Run:
                     name: each.cpu().clone() for name, each in average.state_dict().items()
                 }
         progress.validated_step = progress.step
-        progress.validations = int(self._share() * VALIDATIONS)
+        progress.validations = int(self._fraction_done() * VALIDATIONS)
         self._save()
 
     @contextmanager
@@ -183,12 +208,10 @@ class Run:
         """What a resumed run must share with its start. It may be given more steps."""
         others = {"steps": None, "processes": self._group.size, "data": self._data}
         weights = {"weights": list(self._learner.network.state_dict())}
-        return json.dumps(asdict(self._recipe) | others | weights)
+        return json.dumps(asdict(self._task.recipe) | others | weights)
 
     def _save(self) -> None:
-        lanes = [[asdict(lane) for lane in turn] for turn in self._batches.lanes]
-        carried = {name: each.cpu() for name, each in self._learner.carried.items()}
-        members = self._group.gather({"lanes": lanes, "carried": carried})
+        members = self._group.gather(self._task.own_state())
         if self._group.is_main:
             state = {"settings": self._settings(), "progress": vars(self.progress)}
             state |= {"members": members, **self._learner.state_dict()}
@@ -201,7 +224,6 @@ class Run:
                 f"{self._folder} holds a run with another recipe, data, number of processes or "
                 "version of evlive; use those again, or choose another folder"
             )
-        own = saved["members"][self._group.rank]
         self.progress = RunProgress(**saved["progress"])
-        self._batches.lanes = [[Lane(**lane) for lane in turn] for turn in own["lanes"]]
-        self._learner.load_state_dict(saved, own["carried"])
+        self._task.load_own_state(saved["members"][self._group.rank])
+        self._learner.load_state_dict(saved)

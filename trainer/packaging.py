@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -56,7 +57,7 @@ def write_model(
     inputs = _check_inputs(whole.recipe)
     exact = _levels(whole, inputs)
     results = {RESULT: _folded(exact, whole)}
-    with OutputFolder(folder, overwrite=True, earlier=_files_of_model) as output:
+    with OutputFolder(folder, overwrite=True, earlier=files_of_model) as output:
         output.part(names.WEIGHTS).write_bytes(torch_files.save(weights))
         export_graph(whole, output.part(names.STEP_GRAPH))
         if whole.backward_state is not None:
@@ -86,26 +87,38 @@ def write_model(
 
 def export_graph(network: Network, path: Path, backward: bool = False) -> None:
     signature = Signature.of(network, CHECK_SIZE, backward)
-    planes = [name for name in signature.arguments if name != "sharpen"]
+    arguments = {name: torch.zeros(shape) for name, shape in signature.arguments.items()}
+    trace(Step(network, signature, backward), arguments, signature.outputs, path)
+
+
+def trace(
+    module: torch.nn.Module,
+    arguments: Named,
+    outputs: Sequence[str],
+    path: Path,
+    with_weights: bool = False,
+) -> None:
+    """Write an ONNX graph that takes planes of any size."""
+    planes = [name for name in arguments if name != "sharpen"]
     with warnings.catch_warnings(), torch.no_grad():
         # The tracing exporter is deprecated, but the other needs packages that a bare server lacks.
         warnings.simplefilter("ignore")
         torch.onnx.export(
-            Step(network, signature, backward).eval(),  # the exporter restores this mode
-            tuple(torch.zeros(shape) for shape in signature.arguments.values()),
+            module.eval(),  # the exporter restores this mode
+            tuple(arguments.values()),
             path,
             dynamo=False,
             opset_version=OPSET,
-            export_params=False,
-            keep_initializers_as_inputs=True,
-            do_constant_folding=False,
-            input_names=list(signature.arguments),
-            output_names=signature.outputs,
+            export_params=with_weights,
+            keep_initializers_as_inputs=not with_weights,
+            do_constant_folding=with_weights,
+            input_names=list(arguments),
+            output_names=list(outputs),
             dynamic_axes={name: {2: f"{name}_height", 3: f"{name}_width"} for name in planes},
         )
 
 
-def _files_of_model(folder: Path) -> list[Path]:
+def files_of_model(folder: Path) -> list[Path]:
     """The card, and those of its files that are still as they were written."""
     with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
         digests = json.loads((folder / names.CARD).read_bytes())["sha256"]

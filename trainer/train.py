@@ -21,6 +21,7 @@ from trainer.loop import MODEL, Run, RunOptions, claimed
 from trainer.packaging import write_model
 from trainer.process_group import ProcessGroup
 from trainer.recipe import Recipe
+from trainer.super_resolution import SuperResolutionTask
 from trainer.transfer import inherit, load_part
 
 VALIDATION_SEED = (999,)
@@ -51,8 +52,10 @@ def train(
     )
     with claimed(folder, group):
         contents = [library.contents(), measured]
-        run = Run(network, recipe, for_training, folder, options, group, contents)
-        network = run.train(cache(partial(validation_clips, held_back, recipe)))
+        clips = cache(partial(validation_clips, held_back, recipe))
+        task = SuperResolutionTask(network, recipe, for_training, clips, group, options.workers)
+        run = Run(task, folder, options, group, contents)
+        network = run.train()
         if not group.is_main:
             return None
         training = {

@@ -52,7 +52,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--no-overview", action="store_true", help="leave out the whole frame on the left"
     )
-    shared.add_config_options(parser, option_names(without=("model", *option_names(Section.RANGE))))
+    shared.add_config_options(
+        parser, option_names(without=("model", "interpolator", *option_names(Section.RANGE)))
+    )
     parser.set_defaults(command=_figure)
 
 

@@ -3,11 +3,13 @@
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Self
 
 from evlive.calibration_files.use import NO_CALIBRATION, Calibration, load_calibration
 from evlive.config import DEFAULT_CONFIG, Config
 from evlive.engine.interpolation.interval import Interval
+from evlive.engine.interpolation.network import graph_of
 from evlive.engine.interpolation.rate import SteadyRate
 from evlive.engine.methods.base import Method, UpscaledFrame
 from evlive.engine.timing.timing import Timing
@@ -46,8 +48,10 @@ class Step:
 class StepInterval:
     """Gives each method's image at any instant between two steps that follow each other."""
 
-    def __init__(self, before: Step, after: Step, expects_events: bool) -> None:
-        self._intervals = list(map(Interval, before.upscaled, after.upscaled))
+    def __init__(self, before: Step, after: Step, graph: Path, expects_events: bool) -> None:
+        self._intervals = [
+            Interval(*pair, graph) for pair in zip(before.upscaled, after.upscaled, strict=True)
+        ]
         self.can_interpolate = all(each.drawable for each in self._intervals)
         self.message = max((each.message(expects_events) for each in self._intervals), default="")
 
@@ -82,7 +86,10 @@ class Engine:
         self._options = options
         self.may_look_ahead = True  # if not, no method holds a frame back for later ones
         config, report = options.config, self._report
-        self._rate = SteadyRate(config.fps, report, config.use_events) if config.fps else None
+        self._graph = graph_of(config.interpolator)
+        self._rate = (
+            SteadyRate(config.fps, self._graph, report, config.use_events) if config.fps else None
+        )
         event_count = max((each.event_count(self._sensor) for each in methods), default=0)
         if self._windowed_for != (event_count, options.timing, options.calibration):
             self._windowed_for = event_count, options.timing, options.calibration
@@ -141,7 +148,7 @@ class Engine:
             yield from self._complete_steps()
 
     def between(self, before: Step, after: Step) -> StepInterval:
-        return StepInterval(before, after, self._options.config.use_events)
+        return StepInterval(before, after, self._graph, self._options.config.use_events)
 
     def _complete_steps(self) -> Iterator[Step]:
         """Methods hold frames back for different lengths of time, so a step waits for the last."""

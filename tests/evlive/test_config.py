@@ -23,7 +23,10 @@ RANGE = "start", "duration", "fps"
 COMMANDS = {
     "viewer": ([], option_names(without=RANGE)),
     "export": (["export", "-o", "out"], option_names()),
-    "figure": (["figure", "in", "-o", "out"], option_names(without=("model", *RANGE))),
+    "figure": (
+        ["figure", "in", "-o", "out"],
+        option_names(without=("model", "interpolator", *RANGE)),
+    ),
     "evaluate": (["evaluate", "in"], option_names(without=("model", "undistort", *RANGE))),
     "finetune": (
         ["finetune", "in", "-o", "out"],

@@ -2,64 +2,84 @@ import json
 import signal
 
 import numpy as np
-import onnx
 import pytest
 import torch
+from safetensors.torch import load_file
 
+import evlive
 from evlive.engine.interpolation.inputs import INPUTS
-from evlive.engine.interpolation.network import FlowNetwork
-from trainer.checkpoint import load_checkpoint
+from evlive.engine.interpolation.network import SHIPPED, FlowNetwork, graph_of
+from evlive.models.catalogue import shipped_models
 from trainer.data.library import Library
 from trainer.interpolation.examples import OF_INSTANTS, SIDE, film_pairs
+from trainer.interpolation.loss import interpolation_loss
 from trainer.interpolation.network import InterpolationNetwork
-from trainer.interpolation.run import InterpolationRun
+from trainer.learner import Learner
 
 
-def arguments(data, folder, steps=4):
-    return "between", "--data", data, "-o", folder, "--clips", 1, "--steps", steps
+def arguments(data, folder, clips=1):
+    return "between", "--data", data, "-o", folder, "--clips", clips, "--steps", 4, "--workers", 0
 
 
-def weights(folder):
-    return load_checkpoint(folder / "checkpoint.safetensors")["weights"]
-
-
-def test_a_stopped_run_resumes_exactly_and_its_graph_is_the_network(
-    trainer, data, tmp_path, monkeypatch
-):
-    trainer(*arguments(data, tmp_path / "whole")).ok()
-
-    learn = InterpolationRun._learn
-
-    def stop_after_two(run, pool):
-        learn(run, pool)
-        if run.step == 2:
-            signal.raise_signal(signal.SIGINT)
-
-    monkeypatch.setattr(InterpolationRun, "_learn", stop_after_two)
-    assert "2 steps are saved" in trainer(*arguments(data, tmp_path / "parts")).err
-    trainer(*arguments(data, tmp_path / "parts")).ok()
-    torch.testing.assert_close(
-        weights(tmp_path / "parts"), weights(tmp_path / "whole"), rtol=0, atol=0
-    )
-
-    graph = tmp_path / "parts/between.onnx"
-    assert json.loads(onnx.load(graph).metadata_props[0].value)["steps"] == 4
-    network = InterpolationNetwork()
-    network.load_state_dict(weights(tmp_path / "parts"))
+@pytest.fixture(scope="module")
+def example(data):
     pair = film_pairs(np.random.default_rng(0), Library.scan([data]))[1]
-    inputs = {
-        name: (pair[name][1] if name in OF_INSTANTS else pair[name]).astype(np.float32)
-        for name in INPUTS
+    return {
+        name: (each[1] if name in OF_INSTANTS else each).astype(np.float32)
+        for name, each in pair.items()
     }
+
+
+def assert_its_graph_is_its_weights(model, example):
+    network = InterpolationNetwork()
+    network.load_state_dict(load_file(model / "weights.safetensors"))
+    inputs = {name: example[name] for name in INPUTS}
     with torch.no_grad():
-        drawing = network(*(torch.from_numpy(each)[None] for each in inputs.values()))
-    for ran, learned in zip(FlowNetwork((SIDE, SIDE), graph).predict(inputs), drawing, strict=True):
+        expected = network(*(torch.from_numpy(each)[None] for each in inputs.values()))
+    found = FlowNetwork((SIDE, SIDE), graph_of(model)).predict(inputs)
+    for ran, learned in zip(found, expected, strict=True):
         assert ran == pytest.approx(learned[0].numpy(), abs=0.01)
 
-    assert "another recipe" in trainer(*arguments(data, tmp_path / "parts"), "--clips", 2).err
+
+def test_a_stopped_run_resumes_exactly_and_gives_a_model_that_is_used(
+    trainer, data, example, take, tmp_path, monkeypatch
+):
+    trainer(*arguments(data, tmp_path / "whole")).ok()
+    learn = Learner.learn
+
+    def stop_after_two(learner, batch, step, progress):
+        learn(learner, batch, step, progress)
+        if step == 1:
+            signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(Learner, "learn", stop_after_two)
+    assert "2 steps are saved" in trainer(*arguments(data, tmp_path / "parts")).err
+    assert "--interpolator" in trainer(*arguments(data, tmp_path / "parts")).ok().err
+    model = tmp_path / "parts/model"
+    card, other = (
+        json.loads((each / "card.json").read_text()) for each in (model, tmp_path / "whole/model")
+    )
+    assert card == other and card["training"]["steps"] == 4
+    assert_its_graph_is_its_weights(model, example)
+    assert "another recipe" in trainer(*arguments(data, tmp_path / "parts", clips=2)).err
+
+    shipped, trained, bare = (
+        [each.image for each in evlive.upscale(take, "bicubic", fps=50, interpolator=chosen)]
+        for chosen in (None, model, model / "step.onnx")
+    )
+    assert np.array_equal(trained, bare) and not np.array_equal(trained, shipped)
 
 
-def test_a_strangers_graph_is_kept(trainer, data, tmp_path):
-    (tmp_path / "between.onnx").write_text("mine")
-    assert "not from this run" in trainer(*arguments(data, tmp_path)).err
-    assert (tmp_path / "between.onnx").read_text() == "mine"
+def test_the_shipped_folder_is_whole(example):
+    assert_its_graph_is_its_weights(SHIPPED, example)
+
+
+def test_a_step_keeps_to_the_networks_device(example):
+    batch = {name: torch.from_numpy(each)[None].to("meta") for name, each in example.items()}
+    assert interpolation_loss(InterpolationNetwork().to("meta"), batch)[0].is_meta
+
+
+def test_what_is_no_interpolator_is_refused(app, take, tmp_path):
+    for wrong in tmp_path / "missing", shipped_models()[0].folder, take:
+        words = "--model", "bicubic", "--fps", 50, "--interpolator", wrong
+        app("export", take, "-o", tmp_path / "out", *words).refused(wrong.name)

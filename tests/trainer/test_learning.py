@@ -7,11 +7,11 @@ import torch.nn.functional as F
 from evlive.models.networks.building import build_network, shape_of
 from evlive.models.networks.network import initial_state
 from trainer.data.batches import Batch
-from trainer.learner import Learner
 from trainer.losses import LogMse
 from trainer.process_group import ProcessGroup
 from trainer.recipe import ModelRecipe, OptimiserRecipe, Recipe
 from trainer.soap import Soap
+from trainer.super_resolution import SuperResolutionTask
 
 CPU = torch.device("cpu")
 
@@ -71,7 +71,10 @@ class Lesson:
         self.network = build_network("evtexture++", shape_of("evtexture++", "live"), 4)
         model = ModelRecipe("evtexture++", "live", 4)
         recipe = Recipe(model, batch=2, crop=16, frames=3, mixed_precision=False)
-        self.learner = Learner(copy.deepcopy(self.network), recipe, ProcessGroup())
+        self.task = SuperResolutionTask(
+            copy.deepcopy(self.network), recipe, None, list, ProcessGroup()
+        )
+        self.learner = self.task.learner
         shapes = self.network.recipe.shapes((16, 16)) | {"truth": (64, 8, 8)}
         self.planes = {name: torch.rand(3, 2, *shape) for name, shape in shapes.items()}
         self.planes["restart"] = torch.tensor([[1.0, 1], [0, 0], [0, 1]])[..., None, None, None]
@@ -79,7 +82,7 @@ class Lesson:
     def learn(self, steps=1):
         planes = {name: each.to(self.learner.loss.device) for name, each in self.planes.items()}
         for step in range(steps):
-            self.learner.learn(Batch(planes, 0), step, 0)
+            self.task.learn(Batch(planes, 0), step, 0)
 
 
 def test_a_restart_in_a_step_gives_the_state_that_the_engine_starts_with():
@@ -87,9 +90,7 @@ def test_a_restart_in_a_step_gives_the_state_that_the_engine_starts_with():
     lesson.learn()
     last = {name: each[-1] for name, each in lesson.planes.items()}
     _, afresh = lesson.network(last, initial_state(lesson.network.state, last["frame"]))
-    difference = (
-        (lesson.learner.carried["memory"][0].cpu() - afresh["memory"]).abs().amax((1, 2, 3))
-    )
+    difference = (lesson.task.carried["memory"][0].cpu() - afresh["memory"]).abs().amax((1, 2, 3))
     assert difference[0] > 0.1 and difference[1] < 5e-3
 
 

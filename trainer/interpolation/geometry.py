@@ -52,8 +52,8 @@ class Grid(NamedTuple):
 
     def look_up(self, planes: Tensor, x: Tensor, y: Tensor) -> Tensor:
         """Sample planes of any resolution at offsets from each block. Each gives four channels."""
-        across = torch.arange(2 * self.width) + 0.5
-        down = torch.arange(2 * self.height) + 0.5
+        across = torch.arange(2 * self.width, device=x.device) + 0.5
+        down = torch.arange(2 * self.height, device=x.device) + 0.5
         centres = torch.stack(
             torch.meshgrid(down / self.height, across / self.width, indexing="ij")[::-1]
         )

@@ -21,7 +21,7 @@ WIDTH, WIDE = 16, 32
 LEVEL_GAIN = 4.0  # brings differences of level to about 1
 
 
-class Drawing(NamedTuple):
+class Prediction(NamedTuple):
     """Each has a value for every block."""
 
     x: Tensor  # offsets in pixels into the early and the late frame
@@ -166,7 +166,7 @@ def _stepped(
 ) -> Vectors:
     """`rest` brings either vector to nothing. Events that `lag` look like a detour."""
     kept = (5 - 4 * rest).sigmoid()
-    along = lag * torch.tensor([[0.1], [0]])
+    along = lag * torch.tensor([[0.1], [0]], device=lag.device)
     axes = []
     for axis, moved in enumerate(motion):
         for gain, step in zip(gains, steps, strict=True):
@@ -185,7 +185,7 @@ class Finisher(nn.Module):
         self.outline = _conv(WIDE, WIDTH)
         self.finish = _quiet(_conv(WIDTH, 6))
 
-    def forward(self, given: Given, last: Refinement) -> Drawing:
+    def forward(self, given: Given, last: Refinement) -> Prediction:
         grid, share = given.grid, given.share
         errors = LEVEL_GAIN * torch.cat([last.surprise, last.mismatch], 1).clamp(-1.5, 1.5)
         busy = given.events[:, -2 * BLOCKS : -BLOCKS]
@@ -216,7 +216,9 @@ class Finisher(nn.Module):
         gate = (gate - 3).sigmoid() * (ease * given.has_events)
         correction = last.expected.exp() * ((gate * surprise).exp() - 1)
         rows = x, y, blend, correction
-        return Drawing(*(F.pixel_shuffle(each.view(each.shape[0], -1, *grid), 2) for each in rows))
+        return Prediction(
+            *(F.pixel_shuffle(each.view(each.shape[0], -1, *grid), 2) for each in rows)
+        )
 
 
 class InterpolationNetwork(nn.Module):
@@ -228,7 +230,7 @@ class InterpolationNetwork(nn.Module):
         self.refiner = Refiner()
         self.finisher = Finisher()
 
-    def forward(self, *inputs: Tensor) -> Drawing:
+    def forward(self, *inputs: Tensor) -> Prediction:
         return self.with_choice(*inputs)[0]
 
     def with_choice(
@@ -239,7 +241,7 @@ class InterpolationNetwork(nn.Module):
         guesses: Tensor,
         margins: Tensor,
         facts: Tensor,
-    ) -> tuple[Drawing, Vectors]:
+    ) -> tuple[Prediction, Vectors]:
         """Also return the chooser's flows, which training scores by themselves."""
         grid = Grid(*margins.shape[2:])
         margins, facts = rows_of(margins), rows_of(facts)

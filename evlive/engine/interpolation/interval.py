@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 import cv2
@@ -12,7 +13,7 @@ from evlive import images
 from evlive.engine.interpolation import patches
 from evlive.engine.interpolation.flow_field import EASE, FlowField
 from evlive.engine.interpolation.inputs import NetworkInputs
-from evlive.engine.interpolation.network import network_for
+from evlive.engine.interpolation.network import graph_of, network_for
 from evlive.engine.interpolation.warping import Warper
 from evlive.engine.methods.base import UpscaledFrame
 from evlive.packets import Array, Result
@@ -32,7 +33,10 @@ class Prediction(NamedTuple):
 class Interval:
     """The time between two frames that follow each other. Their images must stay unchanged."""
 
-    def __init__(self, before: UpscaledFrame, after: UpscaledFrame) -> None:
+    def __init__(
+        self, before: UpscaledFrame, after: UpscaledFrame, graph: Path | None = None
+    ) -> None:
+        self._graph = graph or graph_of(None)
         self._before = before
         self._after = after
         self._size = after.window.frame.size
@@ -77,7 +81,9 @@ class Interval:
     def _predict(self, time_us: int) -> Prediction:
         share = (time_us - self.start_us) / (self.end_us - self.start_us)
         inputs = self._inputs.at(share)
-        return Prediction(share, network_for(self._size).predict(inputs), inputs["events"][0])
+        return Prediction(
+            share, network_for(self._size, self._graph).predict(inputs), inputs["events"][0]
+        )
 
     def _drawn(self, prediction: Prediction) -> Array:
         share, inputs = prediction.share, self._inputs

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 from evlive.engine.interpolation.interval import Interval
 from evlive.engine.methods.base import UpscaledFrame
-from evlive.errors import Report, once, quiet
+from evlive.errors import Report, once
 from evlive.packets import Result
 
 SAME_INSTANT_US = 1  # both a frame's middle and the steady instants are rounded
@@ -14,7 +15,8 @@ SAME_INSTANT_US = 1  # both a frame's middle and the steady instants are rounded
 class SteadyRate:
     """Gives a result every 1/fps s. After a break, the count starts again at the next frame."""
 
-    def __init__(self, fps: float, report: Report = quiet, expects_events: bool = True) -> None:
+    def __init__(self, fps: float, graph: Path, report: Report, expects_events: bool) -> None:
+        self._graph = graph
         self._expects_events = expects_events
         self._step_us = 1e6 / fps
         self._tell_once = once(report)
@@ -30,7 +32,7 @@ class SteadyRate:
         middle_us = upscaled.window.frame.middle_us
         previous = self._previous
         self._previous = replace(upscaled, image=upscaled.image.copy())  # the caller may draw on it
-        interval = Interval(previous, upscaled) if previous else None
+        interval = Interval(previous, upscaled, self._graph) if previous else None
         if message := interval and interval.message(self._expects_events):
             self._tell_once(message)
         if interval and interval.drawable:

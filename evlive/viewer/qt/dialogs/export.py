@@ -25,8 +25,8 @@ FORMATS = {
     "EuRoC folder, for SLAM": EUROC,
 }
 SLOWS = {"As recorded": 1, **{f"{each} times as slow": each for each in (2, 4, 8, 10, 20)}}
-# The window itself sets the others: the model, the timing, the calibration and the range.
-OFFERED = *option_names(Section.MODEL, without=("model",)), "undistort", "fps"
+# The window itself sets the others: the models, the timing, the calibration and the range.
+OFFERED = *option_names(Section.MODEL, without=("model", "interpolator")), "undistort", "fps"
 
 
 class ExportDialog(QDialog):

@@ -8,7 +8,7 @@ import pytest
 
 from evlive.config import Config
 from evlive.engine.interpolation.interval import Interval
-from evlive.engine.interpolation.network import SHIPPED_GRAPH
+from evlive.engine.interpolation.network import SHIPPED, graph_of
 from evlive.engine.methods.base import UpscaledFrame
 from evlive.engine.methods.bicubic import BicubicMethod
 from evlive.engine.methods.loading import load_method
@@ -198,7 +198,7 @@ def test_cropped_frames_of_any_size_are_drawn(width, height):
 
 
 def test_the_weights_are_small():
-    assert SHIPPED_GRAPH.stat().st_size < 2_000_000
+    assert graph_of(SHIPPED).stat().st_size < 2_000_000
 
 
 def test_a_thing_too_small_and_fast_for_flow_is_drawn_from_its_events(monkeypatch):
