@@ -100,7 +100,9 @@ def overlap(segments: Sequence[Array]) -> float:
     return common / max(end - start, 1)
 
 
-def segments_of(entries: Array, times_of: Callable[[int], Array]) -> tuple[list[Array], Array]:
+def segments_of(
+    entries: Array, times_of: Callable[[int], Array], frame_clocks: int = 0
+) -> tuple[list[Array], Array]:
     """Return the pieces of each clock in order, and the rows of the packets that had to move.
 
     Only packets whose times disagree with their neighbours' are read, through `times_of`.
@@ -114,7 +116,7 @@ def segments_of(entries: Array, times_of: Callable[[int], Array]) -> tuple[list[
     pieces["start"] = np.append(0, np.where(same_packet, pieces["start"][1:], 0))
     pieces["stop"] = entries["count"][pieces["row"]]
     pieces["stop"][:-1][same_packet] = pieces["start"][1:][same_packet]
-    clocks = _clocks(pieces)
+    clocks = _clocks(pieces, frame_clocks)
     moved = np.concatenate([each["row"][1:][np.diff(each["first_us"]) < 0] for each in clocks])
     return [_bounded(each) for each in clocks], moved
 
@@ -177,11 +179,14 @@ def _split(row: int, times: Array) -> Array:
     return pieces[trusted]
 
 
-def _clocks(pieces: Array) -> list[Array]:
+def _clocks(pieces: Array, frame_clocks: int) -> list[Array]:
     """A step back starts a new clock, unless what follows it fits between what came before."""
     steps_back = is_reset(pieces["last_us"][:-1], pieces["first_us"][1:])
+    runs = np.split(pieces, np.flatnonzero(steps_back) + 1)
+    if len(runs) == frame_clocks:  # the frames step back just as often
+        return runs
     clocks: list[list[Array]] = []
-    for run in np.split(pieces, np.flatnonzero(steps_back) + 1):
+    for run in runs:
         if clocks and _fits_in(run, clocks[-1]):
             clocks[-1].append(run)
         else:

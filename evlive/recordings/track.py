@@ -68,7 +68,9 @@ class Track:
         if any(map(is_shuffled, sampled.values())) and self._frame_clocks <= 1:
             return self._sort(progress)
         segments, moved = segments_of(
-            self.entries, lambda row: sampled[row] if row in sampled else self._times(row)
+            self.entries,
+            lambda row: sampled[row] if row in sampled else self._times(row),
+            self._frame_clocks,
         )
         noun = KINDS[self.stream.kind]
         if len(segments) > 1 and 0 < self._frame_clocks < len(segments):
