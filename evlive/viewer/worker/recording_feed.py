@@ -12,6 +12,7 @@ import numpy as np
 from evlive.cameras.capture import Capture
 from evlive.cameras.newest import NewestFrameQueue
 from evlive.errors import EvliveError, once
+from evlive.pacing import MAX_PAUSE_SECONDS, EvenPace, paced
 from evlive.packets import Notice, Packet
 from evlive.playback import WARM_UP_FRAMES, labelled, settled_timing, timed_packets
 from evlive.recordings.recording import Recording
@@ -21,7 +22,6 @@ from evlive.viewer.request import Origin, RenderRequest
 from evlive.viewer.tone import levels_for
 from evlive.viewer.worker.feed import Feed
 from evlive.viewer.worker.frame_cache import FrameCache
-from evlive.viewer.worker.pacing import MAX_PAUSE_SECONDS, EvenPace, paced
 from evlive.viewer.worker.renderer import MethodCache, Pair, Rendered, Renderer
 
 LEVEL_SAMPLES = 12  # frames that the display levels are fitted to

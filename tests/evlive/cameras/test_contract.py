@@ -5,9 +5,9 @@ import pytest
 
 from evlive.cameras.choice import open_camera
 from evlive.engine.windows import Windower
+from evlive.pacing import paced
 from evlive.packets import EVENT, Frame
 from evlive.recordings.recording import Recording
-from evlive.viewer.feeds.pacing import paced
 from tests.support.davis import Hardware
 from tests.support.files import events_in, frames_in
 
@@ -40,9 +40,7 @@ def test_a_source_gives_ordered_frames_and_events_on_its_sensor(source):
 @pytest.mark.parametrize(("speed", "seconds"), [(1, 0.28), (0.5, 0.56)])
 def test_replay_is_paced_by_the_timestamps(take, monkeypatch, speed, seconds):
     clock = [0.0]
-    monkeypatch.setattr(
-        "evlive.viewer.feeds.pacing.time", type("Clock", (), {"monotonic": lambda: clock[0]})
-    )
+    monkeypatch.setattr("evlive.pacing.time", type("Clock", (), {"monotonic": lambda: clock[0]}))
     with Recording(take) as recording:
         for packet in paced(recording.packets(), speed, 40_000):
             clock[0] += 0.001 * (packet is None)
