@@ -68,7 +68,12 @@ class Readings:
 
 @dataclass(frozen=True)
 class Deadline:
-    """The frames given so far wait no longer for events."""
+    """The frames given so far wait no longer for events; or only those up to a mid-exposure."""
+
+    until_us: int | None = None
+
+    def covers(self, frame: Frame) -> bool:
+        return self.until_us is None or frame.middle_us <= self.until_us
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import math
 import operator
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,11 +10,11 @@ import numpy as np
 from evlive.api.events_in import ordered_batches
 from evlive.api.frames_in import FrameIntake
 from evlive.api.keywords import Name, config_of, file_failures, log
-from evlive.config import DEFAULT_MODEL, UserFunction, option_names
+from evlive.config import DEFAULT_MODEL, MAX_SECONDS, UserFunction, option_names
 from evlive.engine.engine import Engine, EngineOptions
 from evlive.engine.methods.loading import load_method
 from evlive.errors import EvliveError
-from evlive.packets import Array, Frame, Result, Size
+from evlive.packets import Array, Deadline, Frame, Result, Size
 from evlive.recordings.reader import MAX_SENSOR_SIDE
 from evlive.source import SourceInfo
 
@@ -30,8 +31,9 @@ class Upscaler:
     """Push frames and events in roughly the order of time, and take results as they are ready.
 
     `resolution` is the sensor's (width, height); the keywords are those of `upscale`. With
-    `overlap`, results come up to two frames later, but as fast as a file's. It serves one caller at
-    a time, and the stream may go on after a packet is refused.
+    `overlap`, results come up to two frames later, but as fast as a file's. With `max_wait`, a frame
+    waits for its events only until a frame comes that is this many seconds newer. It serves one
+    caller at a time, and the stream may go on after a packet is refused.
     """
 
     def __init__(
@@ -41,9 +43,11 @@ class Upscaler:
         scale: int | None = None,
         *,
         overlap: bool = False,
+        max_wait: float | None = None,
         **options: Any,
     ) -> None:
         self._sensor = _checked_resolution(resolution)
+        self._max_wait_us = None if max_wait is None else _checked_wait_us(max_wait)
         names = option_names(without=("camera", "start", "duration"))
         config = config_of("Upscaler", names, model=model, scale=scale, **options)
         self._frames = FrameIntake(self._sensor, config.bits, config.bayer)
@@ -87,7 +91,10 @@ class Upscaler:
 
     def _push_frame(self, frame: Frame) -> list[Result]:
         self._note_clocks(frame.timestamp_us, self._event_us)
-        return self._engine.push(frame)
+        results = self._engine.push(frame)
+        if self._max_wait_us is not None:
+            results += self._engine.push(Deadline(frame.middle_us - self._max_wait_us))
+        return results
 
     def _push_events(self, packet: Array) -> list[Result]:
         results = []
@@ -105,6 +112,12 @@ class Upscaler:
                 raise EvliveError(f"the {wrong}' times look like {unit}; give microseconds")
         self._frame_us = frame_us
         self._event_us = event_us
+
+
+def _checked_wait_us(seconds: Any) -> int:
+    if not (isinstance(seconds, Real) and 0 <= float(seconds) < MAX_SECONDS):
+        raise EvliveError(f"max_wait must be 0 or more seconds, not {seconds!r:.40}")
+    return round(1e6 * float(seconds))
 
 
 def _checked_resolution(resolution: Any) -> Size:

@@ -1,6 +1,5 @@
 """The queue between the capture thread and the engine."""
 
-import math
 import time
 from collections import deque
 from threading import Condition
@@ -17,15 +16,17 @@ class NewestFrameQueue:
     """Policy: a frame replaces one that was not taken, and keeps that one's events.
 
     Beyond what the engine's ring holds, the oldest events go; the ring then overflows and says so.
+    Each frame gets its `Deadline` once it has waited `max_wait` seconds.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, max_wait: float = LATE_EVENT_SECONDS) -> None:
+        self._max_wait = max_wait
         self._changed = Condition()
         self._break: Notice | None = None
         self._events: deque[Array] = deque()
         self._event_count = 0
         self._frame: Frame | None = None
-        self._due_at = math.inf  # when the newest frame has waited enough
+        self._deadlines: deque[tuple[float, Deadline]] = deque()  # each with when it is due
 
     @property
     def holds_frame(self) -> bool:
@@ -34,7 +35,7 @@ class NewestFrameQueue:
     @property
     def is_idle(self) -> bool:
         """No frame is here, or waits in the engine for its deadline."""
-        return self._due_at == math.inf
+        return not self._deadlines
 
     def put(self, packet: Packet) -> int:
         """Never waits. Returns how many frames it dropped."""
@@ -45,9 +46,12 @@ class NewestFrameQueue:
             elif isinstance(packet, Frame):
                 dropped = self.holds_frame
                 self._frame = packet
-                self._due_at = time.monotonic() + LATE_EVENT_SECONDS
+                if dropped:
+                    self._deadlines.pop()
+                due_at = time.monotonic() + self._max_wait
+                self._deadlines.append((due_at, Deadline(packet.middle_us)))
             elif isinstance(packet, Deadline) and not self.is_idle:
-                self._due_at = 0
+                self._deadlines = deque([(0, packet)])
             elif isinstance(packet, Notice) and packet.breaks_time:
                 dropped = self.holds_frame
                 self._break = packet
@@ -64,20 +68,22 @@ class NewestFrameQueue:
             self._changed.wait_for(lambda: not self.is_idle, timeout)
             if self.is_idle:
                 return []
-            self._changed.wait_for(self._has_news, max(self._due_at - time.monotonic(), 0))
+            self._changed.wait_for(self._has_news, max(self._seconds_left(), 0))
             packets: list[Packet] = [self._break] if self._break else []
             packets += self._events
             packets += [self._frame] if self._frame else []
-            if time.monotonic() >= self._due_at:
-                packets.append(Deadline())
-                self._due_at = math.inf
+            while self._deadlines and self._seconds_left() <= 0:
+                packets.append(self._deadlines.popleft()[1])
             self._break = self._frame = None
             self._events.clear()
             self._event_count = 0
             return packets
 
     def _has_news(self) -> bool:
-        return bool(self._frame or self._events) or self._due_at == 0
+        return bool(self._frame or self._events) or self._seconds_left() <= 0
+
+    def _seconds_left(self) -> float:
+        return self._deadlines[0][0] - time.monotonic()
 
     def _put_events(self, events: Array) -> None:
         self._events.append(events)

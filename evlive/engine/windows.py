@@ -90,7 +90,7 @@ class Windower:
                 self._report(packet.text)
             return self._change_clock() if packet.breaks_time else []
         if isinstance(packet, Deadline):
-            return [self._cut() for _ in range(len(self._waiting))]
+            return [self._cut() for _ in range(sum(map(packet.covers, self._waiting)))]
         return []
 
     def flush(self) -> list[Window]:
