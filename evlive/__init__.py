@@ -12,13 +12,14 @@ if TYPE_CHECKING:
     from evlive.api.upscaler import Upscaler
     from evlive.api.upscaling import upscale
     from evlive.cameras.settings import CameraSettings
-    from evlive.packets import Frame, Result
+    from evlive.packets import Frame, Imu, Result
 
 __version__ = "0.2.0"
 __all__ = [
     "CameraSettings",
     "EvliveError",
     "Frame",
+    "Imu",
     "Result",
     "Upscaler",
     "events",
@@ -30,6 +31,7 @@ __all__ = [
 _HOMES = {
     "CameraSettings": "cameras.settings",
     "Frame": "packets",
+    "Imu": "packets",
     "Result": "packets",
     "Upscaler": "api.upscaler",
     "events": "api.events_in",

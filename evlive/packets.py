@@ -3,10 +3,13 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+if TYPE_CHECKING:
+    from evlive.calibration_files.lens import Lens
 
 Array = NDArray[Any]
 Size = tuple[int, int]  # width, height
@@ -67,6 +70,15 @@ class Readings:
 
 
 @dataclass(frozen=True)
+class Imu:
+    """IMU samples in the units that robots use, with a row for each."""
+
+    times_us: Array
+    angular_velocity: Array  # rad/s
+    acceleration: Array  # m/s², with gravity
+
+
+@dataclass(frozen=True)
 class Deadline:
     """The frames given so far wait no longer for events; or only those up to a mid-exposure."""
 
@@ -103,6 +115,7 @@ class Result:
     exposure_us: int
     original: Frame  # as measured; of a picture between two frames, the nearer one
     between: bool = False  # drawn between two frames, not measured
+    intrinsics: "Lens | None" = None  # of `image`, where the lens is known
 
     @property
     def timestamp_us(self) -> int:

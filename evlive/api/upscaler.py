@@ -14,7 +14,7 @@ from evlive.config import DEFAULT_MODEL, MAX_SECONDS, UserFunction, option_names
 from evlive.engine.engine import Engine, EngineOptions
 from evlive.engine.methods.loading import load_method
 from evlive.errors import EvliveError
-from evlive.packets import Array, Deadline, Frame, Result, Size
+from evlive.packets import Array, Deadline, Frame, Imu, Result, Size
 from evlive.recordings.reader import MAX_SENSOR_SIDE
 from evlive.source import SourceInfo
 
@@ -61,12 +61,14 @@ class Upscaler:
         self._overlaps = overlap
         self.reset()
 
-    def push(self, packet: "Frame | Array | DvFrame | EventStore") -> list[Result]:
+    def push(self, packet: "Frame | Array | Imu | DvFrame | EventStore") -> list[Result]:
         """Return the results that this packet completes: often none, sometimes several."""
         if isinstance(packet, np.ndarray):
             return self._push_events(packet)
         if isinstance(packet, Frame):
             return self._push_frame(self._frames.of(packet))
+        if isinstance(packet, Imu):  # so that all of `read` can be pushed
+            return []
         # By name, so that dv-processing is not imported for those who do not use it.
         kind = f"{type(packet).__module__}.{type(packet).__name__}"
         if kind == "dv_processing.EventStore":

@@ -162,5 +162,9 @@ class Engine:
         for step in steps:
             upscaled = step.upscaled[0]
             for result in self._rate.push(upscaled) if self._rate else [upscaled.result]:
-                image = self._options.calibration.rectified(result.image, result.original)
-                yield replace(result, image=image)
+                calibration, frame = self._options.calibration, result.original
+                yield replace(
+                    result,
+                    image=calibration.rectified(result.image, frame),
+                    intrinsics=calibration.lens_of_output(frame, self._methods[0].scale),
+                )

@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 
 from evlive.errors import Report
-from evlive.packets import IMU, Array
+from evlive.packets import IMU, Array, Imu
 from evlive.recordings.recording import Recording
 from evlive.recordings.units import STANDARD_GRAVITY
 
@@ -67,9 +67,8 @@ class ImuFeed:
         return Counter({step: count for step, count in self._steps_us.items() if step <= longest})
 
     def _converted(self, batch: Array) -> Iterator[Sample]:
-        rates, accelerations = _columns(batch, GYROSCOPE), _columns(batch, ACCELEROMETER)
-        values = np.hstack([np.radians(rates), STANDARD_GRAVITY * accelerations])
-        times = batch["timestamp"]
+        imu = in_si_units(batch)
+        times, values = imu.times_us, np.hstack([imu.angular_velocity, imu.acceleration])
         latest_before = np.maximum.accumulate(np.append(self._last_us, times))[:-1]
         keep = (times > latest_before) & np.isfinite(values).all(axis=1)
         kept_us = times[keep].tolist()
@@ -79,6 +78,11 @@ class ImuFeed:
             self._steps_us.update(np.diff(before + kept_us).tolist())
             self._last_us = kept_us[-1]
         return zip(kept_us, values[keep].tolist(), strict=True)
+
+
+def in_si_units(records: Array) -> Imu:
+    rates, accelerations = _columns(records, GYROSCOPE), _columns(records, ACCELEROMETER)
+    return Imu(records["timestamp"].copy(), np.radians(rates), STANDARD_GRAVITY * accelerations)
 
 
 def check_imu_clock(recording: Recording, shift_us: int, report: Report) -> None:
