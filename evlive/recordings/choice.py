@@ -56,7 +56,7 @@ def choose_streams(reader: Reader, wanted: str | None) -> ChosenStreams:
 
     def best(kind: str) -> Stream | None:
         own = (each for each in streams if (each.kind, each.camera) == (kind, camera))
-        return min(own, key=_rank, default=None)
+        return min(own, key=lambda each: preference(each.name), default=None)
 
     own_events = best(EVENTS)
     if events and not with_events and len(cameras) == 1:
@@ -66,7 +66,7 @@ def choose_streams(reader: Reader, wanted: str | None) -> ChosenStreams:
         )
     sensor = own_events and own_events.size
     candidates = [each for each in frames if each.camera == camera]
-    own_frames = min(candidates, key=lambda each: (each.size != sensor, _rank(each)))
+    own_frames = min(candidates, key=lambda each: (each.size != sensor, preference(each.name)))
     for each in filter(None, (own_frames, own_events)):
         if not each.size or not all(0 < side <= MAX_SENSOR_SIDE for side in each.size):
             claim = "{}x{}".format(*each.size) if each.size else "no size"
@@ -85,11 +85,11 @@ def listed(names: list[str]) -> str:
     return ", ".join(names[:SHOWN_STREAMS]) + (f" and {more} more" if more > 0 else "")
 
 
-def _rank(stream: Stream) -> tuple[int, bool, bool]:
+def preference(stream_name: str) -> tuple[int, bool, bool]:
     """Streams with usual names come first, and of those the ones that are surely lossless."""
-    name = TRANSPORT.sub("", stream.name).rpartition("/")[2]
+    name = TRANSPORT.sub("", stream_name).rpartition("/")[2]
     place = USUAL_NAMES.index(name) if name in USUAL_NAMES else len(USUAL_NAMES)
-    return place, stream.name.endswith("/compressed"), bool(TRANSPORT.search(stream.name))
+    return place, stream_name.endswith("/compressed"), bool(TRANSPORT.search(stream_name))
 
 
 def _notes_on_choice(chosen: Stream, candidates: list[Stream]) -> list[str]:
@@ -100,7 +100,7 @@ def _notes_on_choice(chosen: Stream, candidates: list[Stream]) -> list[str]:
         return [
             f"the frames of {chosen.name} seem to be undistorted, so they may not fit the events"
         ]
-    if others and _rank(chosen)[0] > USUAL_NAMES.index("frame"):
+    if others and preference(chosen.name)[0] > USUAL_NAMES.index("frame"):
         return [f"took the frames from {chosen.name}, and not from {listed(others)}"]
     return []
 

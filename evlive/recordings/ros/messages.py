@@ -64,7 +64,7 @@ class UnsupportedEncodingError(DamageError):
 
 
 @cache
-def _types(cdr: bool) -> Typestore:
+def typestore(cdr: bool) -> Typestore:
     store = get_typestore(Stores.ROS2_HUMBLE if cdr else Stores.ROS1_NOETIC)
     store.register(get_types_from_msg(EVENT_PACKET_FIELDS, EVENT_PACKET))
     return store
@@ -99,7 +99,7 @@ class Codec:
         return memoryview(decompress(message.data, "ZSTD") if packed else message.data)
 
     def _parsed(self, message: Message) -> Any:
-        types = _types(self.cdr)
+        types = typestore(self.cdr)
         with checked(SerdeError, AssertionError):
             parse = types.deserialize_cdr if self.cdr else types.deserialize_ros1
             return parse(self._data(message), self.type)
