@@ -31,9 +31,9 @@ class Upscaler:
     """Push frames and events in roughly the order of time, and take results as they are ready.
 
     `resolution` is the sensor's (width, height); the keywords are those of `upscale`. With
-    `overlap`, results come up to two frames later, but as fast as a file's. With `max_wait`, a frame
-    waits for its events only until a frame comes that is this many seconds newer. It serves one
-    caller at a time, and the stream may go on after a packet is refused.
+    `overlap`, results come up to two frames later, but as fast as a file's. With `max_wait`, a
+    frame waits for its events only until a frame comes that is this many seconds newer. It serves
+    one caller at a time, and the stream may go on after a packet is refused.
     """
 
     def __init__(

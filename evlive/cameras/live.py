@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from itertools import count
 
@@ -58,10 +58,18 @@ def watch(
     method.prepare(camera.info.size)
     engine = Engine(camera.info.size, method, options, report)
     queue = NewestFrameQueue()
-    capture = Capture(camera.packets(), queue, CaptureCounts(), report).start()
+    capture = Capture(camera.packets(), queue, CaptureCounts(), report)
+    yield from newest_results(engine, capture, queue, seconds)
+
+
+def newest_results(
+    engine: Engine, capture: Capture, queue: NewestFrameQueue, seconds: float | None
+) -> Generator[Result, None, None]:
+    """Run a capture that fills this queue, for that long or until its source ends."""
     deadline = time.monotonic() + (seconds or math.inf)
+    capture.start()
     try:
-        while time.monotonic() < deadline and not capture.ended:
+        while time.monotonic() < deadline and not (capture.ended and queue.is_idle):
             for packet in queue.take(POLL_SECONDS):
                 yield from engine.results_of(packet)
     finally:
