@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from evlive.engine.timing.timing import Timing
     from trainer.loop import RunOptions
 
-# What `all` trains, in an order that lets each start from an earlier one, and its share of the
+# What `all` trains, in an order that lets each start from an earlier one, and its part of the
 # time.
 EVERYTHING = {
     "evtexture-live-x4": 2,
@@ -32,7 +32,7 @@ EVERYTHING = {
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = Parser(prog="evlive-train", description="Train, adapt and score evlive's networks.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    _add_train(commands.add_parser("train", help="train from a recipe; the same command resumes"))
+    _add_train(commands.add_parser("train", help="train a network from a recipe, or resume that"))
     _add_finetune(
         commands.add_parser("finetune", help="adapt a model to your camera, from plain recordings")
     )
@@ -41,9 +41,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
             "interpolation", aliases=["between"], help="train the network that makes slow motion"
         )
     )
-    add_evaluate(commands.add_parser("evaluate", help="measure models and other methods"))
+    add_evaluate(commands.add_parser("evaluate", help="measure and compare methods"))
     _add_simulate(
-        commands.add_parser("simulate", help="film a photo or video to an .aedat4 with its truth")
+        commands.add_parser("simulate", help="film a photo or a video, and keep its ground truth")
     )
     return run(parser, arguments)
 
@@ -54,14 +54,22 @@ def _add_run_options(parser: argparse.ArgumentParser, with_sensor: bool = True) 
         type=Path,
         action="append",
         metavar="FOLDER",
-        help="photos, videos or frame sequences; may be repeated",
+        help="a folder of photos, videos or frame sequences to train on; repeat it for more",
     )
     parser.add_argument(
-        "--minutes", type=positive, help="time budget; the schedule is fitted to it"
+        "--minutes",
+        type=positive,
+        metavar="N",
+        help="stop after this long, with the learning rate scheduled to fit",
     )
-    parser.add_argument("--steps", type=count, help="instead of the recipe's")
     parser.add_argument(
-        "--workers", type=int, help="processes that film clips (default: cores less 2)"
+        "--steps", type=count, metavar="N", help="train for this many steps (default: the recipe's)"
+    )
+    parser.add_argument(
+        "--workers",
+        type=int,
+        metavar="N",
+        help="how many processes simulate training clips (default: all cores but two)",
     )
     if with_sensor:
         _add_sensor_file(parser)
@@ -96,7 +104,7 @@ def _add_train(parser: argparse.ArgumentParser) -> None:
         nargs="*",
         default=["evtexture-live-x4"],
         metavar="RECIPE",
-        help=f"a TOML file, `all` (every live and base model), or one of {known}",
+        help=f"what to train: a TOML file, `all` for every live and base model, or one of {known}",
     )
     parser.add_argument(
         "-o",
@@ -104,15 +112,15 @@ def _add_train(parser: argparse.ArgumentParser) -> None:
         type=Path,
         default=Path("runs"),
         metavar="FOLDER",
-        help="gets RECIPE/model (default: runs)",
+        help="where to write each run, as RECIPE/model (default: runs)",
     )
     _add_run_options(parser)
     parser.set_defaults(command=_train)
 
 
 def _train(options: argparse.Namespace) -> None:
-    shares = EVERYTHING if options.recipes == ["all"] else dict.fromkeys(options.recipes, 1.0)
-    recipes = {name: load_recipe(name) for name in shares}
+    parts = EVERYTHING if options.recipes == ["all"] else dict.fromkeys(options.recipes, 1.0)
+    recipes = {name: load_recipe(name) for name in parts}
     if not options.data:
         raise EvliveError("training needs photos or videos; name their folder with --data")
     import_extra("torch", "train")
@@ -122,7 +130,7 @@ def _train(options: argparse.Namespace) -> None:
     group = ProcessGroup()
     measured = _measured(options)
     for name, recipe in recipes.items():
-        minutes = options.minutes and options.minutes * shares[name] / sum(shares.values())
+        minutes = options.minutes and options.minutes * parts[name] / sum(parts.values())
         steps = options.steps or recipe.steps
         model = train(
             replace(recipe, steps=steps),
@@ -181,9 +189,16 @@ def _interpolation(options: argparse.Namespace) -> None:
 
 
 def _add_finetune(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("recordings", type=Path, nargs="+", metavar="REC")
     parser.add_argument(
-        "-o", "--output", type=Path, required=True, metavar="FOLDER", help="gets the folder `model`"
+        "recordings", type=Path, nargs="+", metavar="REC", help="recordings from your camera"
+    )
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        required=True,
+        metavar="FOLDER",
+        help="where to write the checkpoint and the folder `model`",
     )
     add_config_options(
         parser,
@@ -229,7 +244,7 @@ def _known_timing(config: Config, sensor_file: Path | None) -> "Timing":
 
 def _add_simulate(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "source", type=Path, metavar="IN", help="a photo, a video or a folder of frames"
+        "source", type=Path, metavar="IN", help="the photo, video or folder of frames to film"
     )
     parser.add_argument(
         "-o",
@@ -237,23 +252,57 @@ def _add_simulate(parser: argparse.ArgumentParser) -> None:
         type=Path,
         required=True,
         metavar="OUT",
-        help="a folder, or an .aedat4 file",
+        help="the folder or the .aedat4 file to write",
     )
     parser.add_argument(
-        "--sensor", type=resolution, default=(346, 260), metavar="WxH", help="default: 346x260"
+        "--sensor",
+        type=resolution,
+        default=(346, 260),
+        metavar="WxH",
+        help="the sensor's resolution (default: 346x260)",
     )
-    parser.add_argument("--scale", type=int, choices=(2, 4, 8), default=4, help="of the truth")
-    parser.add_argument("--frames", type=count, help="default: 50 of a photo, all of a video")
+    parser.add_argument(
+        "--scale",
+        type=int,
+        choices=(2, 4, 8),
+        default=4,
+        help="how much finer the ground truth is than the sensor (default: 4)",
+    )
+    parser.add_argument(
+        "--frames",
+        type=count,
+        metavar="N",
+        help="how many frames to film (default: 50 of a photo, and all of a video)",
+    )
     parser.add_argument(
         "--speed",
         type=not_negative,
         default=1.0,
-        help="of the sweep over a photo, in pixels a frame",
+        metavar="PIXELS",
+        help="how far the camera moves over a photo in each frame (default: 1)",
     )
-    parser.add_argument("--exposure", type=not_negative, default=6.0, metavar="MS")
-    parser.add_argument("--frame-interval", type=positive, default=40.0, metavar="MS")
+    parser.add_argument(
+        "--exposure",
+        type=not_negative,
+        default=6.0,
+        metavar="MS",
+        help="the exposure of each frame (default: 6)",
+    )
+    parser.add_argument(
+        "--frame-interval",
+        type=positive,
+        default=40.0,
+        metavar="MS",
+        help="the time between frames (default: 40)",
+    )
     _add_sensor_file(parser)
-    parser.add_argument("--seed", type=count, default=1)
+    parser.add_argument(
+        "--seed",
+        type=count,
+        default=1,
+        metavar="N",
+        help="the seed of the sensor's noise (default: 1)",
+    )
     parser.set_defaults(command=_simulate)
 
 
@@ -274,4 +323,4 @@ def _simulate(options: argparse.Namespace) -> None:
         options.sensor, options.scale, shutter, profile, options.frames, options.speed, options.seed
     )
     path = simulate(options.source, options.output, take)
-    tell(f"wrote {path}, with its truth in {ground_truth_folder(path)}")
+    tell(f"wrote {path}, with its ground truth in {ground_truth_folder(path)}")

@@ -1,4 +1,4 @@
-"""Time each stage and the whole way, for each model and usable back end."""
+"""Measure how fast each model runs here, on each back end that works."""
 
 import argparse
 import json
@@ -20,15 +20,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=Path,
         nargs="?",
         metavar="SOURCE",
-        help="a recording; default: the simulated camera's scene",
+        help="the recording to time (default: the simulated camera's scene)",
     )
     parser.add_argument(
         "--table",
         nargs="*",
         metavar="WORD",
-        help="time every feature through the API and the commands; or the rows with these words",
+        help="time every feature end to end, through Python and the commands; with words, only "
+        "the rows whose names contain one",
     )
-    parser.add_argument("--json", action="store_true")
+    parser.add_argument("--json", action="store_true", help="print the timings as JSON")
     add_config_options(parser, [*MODEL_OPTIONS, "camera"])
     parser.set_defaults(command=_bench)
 

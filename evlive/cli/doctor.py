@@ -1,4 +1,4 @@
-"""Check cameras, USB permission, display, GPU and back ends, and name the cure for each fault."""
+"""Check the camera, the display and the GPU, and say how to fix what does not work."""
 
 import argparse
 from collections.abc import Callable

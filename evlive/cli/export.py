@@ -15,7 +15,6 @@ from evlive.config import OPTIONS, Config, Section, option_names
 from evlive.errors import EvliveError
 from evlive.export.targets import (
     AEDAT4,
-    FILE_SUFFIXES,
     FOLDERS,
     FORMATS,
     PNG,
@@ -42,35 +41,48 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=Path,
         nargs="*",
         metavar="IN",
-        help="recordings, or folders of them; with none, --camera is the source",
+        help="the recordings, or folders of them; without any, --camera is filmed",
     )
     parser.add_argument(
         "-o",
         "--output",
         required=True,
         metavar="OUT",
-        help=f"{', '.join(FILE_SUFFIXES)}, a folder, or - for Y4M on standard output",
+        help="where to write: a .mp4, .mkv, .aedat4 or .mcap file, a folder for PNGs, or - for a "
+        "Y4M stream on standard output",
     )
     parser.add_argument(
         "--format",
         choices=FORMATS,
-        help="one output of this kind for each input, in the folder OUT",
+        help="write one output of this kind for each input, into the folder OUT",
     )
     parser.add_argument(
-        "--slow", type=positive, default=1, metavar="N", help="make a video N times as long"
+        "--slow",
+        type=positive,
+        default=1,
+        metavar="N",
+        help="make the video N times as long, with interpolated frames",
     )
     parser.add_argument(
-        "--plain", action="store_true", help="only convert to .aedat4, and super-resolve nothing"
+        "--plain",
+        action="store_true",
+        help="only convert the recording to .aedat4, without super-resolution",
     )
     parser.add_argument("--overwrite", action="store_true", help="replace an earlier export")
     parser.add_argument(
         "--jobs", type=count, default=1, metavar="N", help="export N recordings at once"
     )
     group = presentation.add_presentation_options(parser)
-    group.add_argument("--labels", action="store_true", help="name each side on the picture")
-    group.add_argument("--layout", choices=("result", SIDE_BY_SIDE))
     group.add_argument(
-        "--left", choices=("raw", "bicubic"), help="put this beside the result; default: raw"
+        "--labels", action="store_true", help="write the name of each side on the picture"
+    )
+    group.add_argument(
+        "--layout",
+        choices=("result", SIDE_BY_SIDE),
+        help="show the result alone (the default), or beside the input",
+    )
+    group.add_argument(
+        "--left", choices=("raw", "bicubic"), help="what to show beside the result (default: raw)"
     )
     shared.add_source_options(parser, option_names())
     parser.set_defaults(command=_export)

@@ -19,9 +19,11 @@ READ_TYPES = "events", "frames", "imu", "triggers", *UNCOUNTED_TYPES
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("paths", type=Path, nargs="+", metavar="PATH")
     parser.add_argument(
-        "--json", action="store_true", help="print a list with one object for each file"
+        "paths", type=Path, nargs="+", metavar="PATH", help="recordings, or outputs of evlive"
+    )
+    parser.add_argument(
+        "--json", action="store_true", help="print JSON: a list with one object for each path"
     )
     add_config_options(parser, option_names(Section.SOURCE, without=("camera",)))
     parser.set_defaults(command=_info)

@@ -17,7 +17,10 @@ AUTO = "auto"
 def add_presentation_options(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     group = parser.add_argument_group("presentation")
     group.add_argument(
-        "--crop", type=_crop, metavar="X,Y,W,H", help="a part of the frame, in the sensor's pixels"
+        "--crop",
+        type=_crop,
+        metavar="X,Y,W,H",
+        help="keep only this part of the frame, given in the sensor's pixels",
     )
     group.add_argument(
         "--levels",
@@ -25,14 +28,15 @@ def add_presentation_options(parser: argparse.ArgumentParser) -> argparse._Argum
         nargs="?",
         const=AUTO,
         metavar="BLACK,WHITE[,GAMMA]",
-        help="brighten for display; alone or with auto, they are fitted to the frames",
+        help="brighten the pictures for display; without numbers, or with auto, the tone curve "
+        "is fitted to the frames",
     )
     group.add_argument(
         "--label",
         action="append",
         default=[],
         metavar="TEXT",
-        help="your own label; give one for each picture, from the left",
+        help="write your own label; give one for each picture, from left to right",
     )
     return group
 

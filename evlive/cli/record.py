@@ -12,11 +12,16 @@ if TYPE_CHECKING:
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE")
     parser.add_argument(
-        "--duration", type=positive, metavar="SECONDS", help="default: until Ctrl-C"
+        "-o", "--output", type=Path, required=True, metavar="FILE", help="the .aedat4 file to write"
     )
-    parser.add_argument("--overwrite", action="store_true")
+    parser.add_argument(
+        "--duration",
+        type=positive,
+        metavar="SECONDS",
+        help="stop after this long (default: at Ctrl-C)",
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace the file if it exists")
     add_source_options(parser)
     parser.set_defaults(command=_record)
 

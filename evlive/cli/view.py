@@ -1,4 +1,4 @@
-"""Show a DAVIS or a recording super-resolved, live, beside its input."""
+"""Open the viewer, which shows a DAVIS or a recording super-resolved, beside its input."""
 
 import argparse
 import json
@@ -22,11 +22,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "recording",
         type=Path,
         nargs="?",
-        help="a file or folder; default: a DAVIS if one is plugged in, else the simulated camera",
+        help="the file or folder to play (default: a DAVIS if one is plugged in, or else the "
+        "simulated camera)",
     )
-    parser.add_argument("--duration", type=positive, metavar="SECONDS", help="stop after that long")
     parser.add_argument(
-        "--stats", type=Path, metavar="FILE", help="write frame counts and latency as JSON on exit"
+        "--duration", type=positive, metavar="SECONDS", help="close the window after this long"
+    )
+    parser.add_argument(
+        "--stats",
+        type=Path,
+        metavar="FILE",
+        help="on exit, write the frame counts and the latency to this JSON file",
     )
     shared.add_source_options(parser, option_names(without=tuple(option_names(Section.RANGE))))
     parser.set_defaults(command=_view)

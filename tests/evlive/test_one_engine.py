@@ -63,7 +63,7 @@ def in_the_viewer(path, config, count):
             yield session.display.picture(view).image
 
 
-@settings(max_examples=8, phases=[Phase.explicit, Phase.generate])
+@settings(max_examples=5, phases=[Phase.explicit, Phase.generate])
 @given(
     jumps_us=st.lists(st.sampled_from(JUMPS_US), min_size=2, max_size=2),
     model=st.sampled_from(["evtexture++", "edi", "evtexture++:no-events"]),

@@ -92,13 +92,8 @@ def squashed(size: Tensor, middle: float) -> Tensor:
     return 2 - 4 * middle / (size + middle)
 
 
-def flows_of(motion: Vectors, share: Tensor) -> Vectors:
-    """Turn the detour and the travel into offsets to the early and the late frame."""
-    shares = torch.cat([-share, 1 - share], 1)
-    return Vectors(*(each[:, :1] + shares * each[:, 1:] for each in motion))
-
-
 def motion_of(flows: Vectors, share: Tensor) -> Vectors:
+    """Turn offsets to the early and the late frame into the detour and the travel."""
     to_early = torch.cat([1 - share, -torch.ones_like(share)], 1)
     to_late = torch.cat([share, torch.ones_like(share)], 1)
     return Vectors(*(to_early * each[:, :1] + to_late * each[:, 1:] for each in flows))

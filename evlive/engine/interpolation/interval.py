@@ -61,9 +61,6 @@ class Interval:
             return BREAK_MESSAGE
         return "" if self._inputs.has_events or not expects_events else NO_EVENTS_MESSAGE
 
-    def result_at(self, time_us: int) -> Result:
-        return self._result(self.image_at(time_us), time_us)
-
     def results_at(self, times_us: Sequence[int]) -> Iterator[Result]:
         """Draw instants inside the interval in turn, each while a second core predicts the next."""
         with ThreadPoolExecutor(1, "evlive-interpolation") as helper:

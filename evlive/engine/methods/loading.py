@@ -11,9 +11,8 @@ from evlive.engine.methods.bicubic import BicubicMethod
 from evlive.engine.methods.edi import EdiMethod
 from evlive.engine.methods.function import FunctionMethod, names_function
 from evlive.engine.methods.look_ahead import BidirectionalMethod, TwoWayMethod
-from evlive.engine.methods.network import NetworkMethod
+from evlive.engine.methods.network import NetworkMethod, ThreadedMethod
 from evlive.engine.methods.pace import CameraPace, seconds_a_frame
-from evlive.engine.methods.threaded import ThreadedMethod
 from evlive.errors import EvliveError, Report, quiet
 from evlive.models.architectures import NETWORKS
 from evlive.models.catalogue import BICUBIC, DEFAULT_SCALE, EDI, checked_scale, find_model

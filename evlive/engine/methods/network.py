@@ -1,7 +1,7 @@
 """A network that needs only the past, on the chosen back end."""
 
 from collections import deque
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from functools import partial
 
@@ -107,3 +107,34 @@ class NetworkMethod(Method):
         return UpscaledFrame(
             step.window, images.like_frame(unfolded, frame.image, self.scale), step.restart
         )
+
+
+class ThreadedMethod(NetworkMethod):
+    """For a GPU, which would mostly wait if one thread made all its inputs.
+
+    Once it may overlap, it encodes each window on a thread of its own. The device
+    meanwhile runs the window before, and the caller gets the one before that.
+    """
+
+    def __init__(self, choice: Choice, report: Report = quiet) -> None:
+        super().__init__(choice, report)
+        # The thread starts with its first work, and ends with the method.
+        self._events_thread = ThreadPoolExecutor(1, "evlive-events")
+        self._encoding: Future[Encoded] | None = None
+
+    def reset(self, hot_pixels: Pixels = ()) -> None:
+        if self._encoding:
+            wait([self._encoding])
+        self._encoding = None
+        super().reset(hot_pixels)
+
+    def push(self, window: Window) -> list[UpscaledFrame]:
+        if not self._overlapping:
+            return super().push(window)
+        earlier = self._encoding
+        self._encoding = self._events_thread.submit(self._encode, window)
+        return self._advance(earlier.result()) if earlier else []
+
+    def flush(self) -> list[UpscaledFrame]:
+        last, self._encoding = self._encoding, None
+        return (self._advance(last.result()) if last else []) + super().flush()

@@ -7,11 +7,11 @@ from PyQt6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent
 from PyQt6.QtWidgets import QApplication, QMainWindow, QStackedWidget, QVBoxLayout, QWidget
 
 from evlive.source import Source
+from evlive.viewer.qt import menus
+from evlive.viewer.qt.commands import Commands, Menu
 from evlive.viewer.qt.icons import icon
 from evlive.viewer.qt.image_view import ImageView
 from evlive.viewer.qt.loupe import LoupeTray
-from evlive.viewer.qt.menus import camera, file, help, model, play, view
-from evlive.viewer.qt.menus.commands import Commands, Menu
 from evlive.viewer.qt.panels.base import SidePanel
 from evlive.viewer.qt.panels.camera import CameraPanel
 from evlive.viewer.qt.panels.plots import PlotPanel
@@ -59,12 +59,12 @@ class MainWindow(QMainWindow):
 
     def _fill_menus(self) -> None:
         session, menu = self.session, self.commands.menu
-        file.fill(menu("File"), session, self._preferences)
-        view.fill(view_menu := menu("View"), session, self._preferences)
-        model.fill(menu("Model"), session)
-        play.fill(menu("Play"), session)
-        camera.fill(camera_menu := menu("Camera"), session)
-        help.fill(menu("Help"), session)
+        menus.fill_file(menu("File"), session, self._preferences)
+        menus.fill_view(view_menu := menu("View"), session, self._preferences)
+        menus.fill_model(menu("Model"), session)
+        menus.fill_play(menu("Play"), session)
+        menus.fill_camera(camera_menu := menu("Camera"), session)
+        menus.fill_help(menu("Help"), session)
         self._add_panel(self.settings_panel, view_menu, "settings", "V")
         self._add_panel(self.camera_panel, camera_menu, "camera", "C")
         self._add_panel(self.plot_panel, view_menu, "plots", "P")

@@ -6,7 +6,7 @@ from functools import partial
 from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QFrame, QWidget
 
-from evlive.viewer.qt.menus.commands import Commands
+from evlive.viewer.qt.commands import Commands
 from evlive.viewer.qt.widgets import DropDown, IconButton, divider, plain_label, row_of
 from evlive.viewer.session import Session
 

@@ -4,7 +4,7 @@ from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QFrame, QWidget
 
 from evlive.viewer.player import SPEEDS
-from evlive.viewer.qt.menus.commands import Commands
+from evlive.viewer.qt.commands import Commands
 from evlive.viewer.qt.seek_bar import SeekBar
 from evlive.viewer.qt.widgets import IconButton, choice_of, divider, plain_label, row_of
 from evlive.viewer.session import Session

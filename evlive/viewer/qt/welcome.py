@@ -3,8 +3,8 @@
 from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QFrame, QLabel, QProgressBar, QVBoxLayout, QWidget
 
+from evlive.viewer.qt.commands import Commands
 from evlive.viewer.qt.icons import icon
-from evlive.viewer.qt.menus.commands import Commands
 from evlive.viewer.qt.theme import colours
 from evlive.viewer.qt.widgets import Button, plain_label, row_of
 from evlive.viewer.session import Session

@@ -1,24 +1,91 @@
-"""From what the window shows to an export, and the word on how it went."""
+"""Exports what the window shows, on a thread of its own so that viewing goes on."""
 
 import os
+from collections import deque
 from collections.abc import Collection
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
+from threading import Thread
 
 from evlive.config import OPTIONS, Config
-from evlive.errors import EvliveError
+from evlive.engine.engine import EngineOptions
+from evlive.engine.methods.loading import load_method
+from evlive.errors import EvliveError, one_line
 from evlive.export.layout import Layout, Plain
 from evlive.export.targets import AEDAT4, FILE_SUFFIXES, FOLDERS, PNG, VIDEOS, Target
 from evlive.figures.labels import title_of
 from evlive.models.catalogue import BASELINES, BICUBIC
+from evlive.playback import open_recording
 from evlive.recordings.recording import Recording
 from evlive.viewer.display_state import SINGLE, DisplayState
 from evlive.viewer.messages import MessageLog
 from evlive.viewer.player import Player
-from evlive.viewer.saving.exporter import Exporter, ExportOrder
 from evlive.viewer.saving.names import Names
 from evlive.viewer.status import Status
 from evlive.viewer.views import View
+
+
+@dataclass(frozen=True)
+class ExportOrder:
+    recording: Path
+    config: Config
+    numbers: range
+    target: Target
+    layout: Layout
+    slow: float = 1
+    overwrite: bool = False
+    plain: bool = False  # only convert
+
+
+class ExportThread:
+    """The export thread, which has its own file handle and its own copy of the model."""
+
+    def __init__(self, order: ExportOrder) -> None:
+        self._order = order
+        self.done = 0
+        self.total = len(order.numbers)
+        self.cancelled = False
+        self.messages: deque[str] = deque()  # as the command line reports them
+        self.summary: str | None = None
+        self.failure: str | None = None
+        self._thread = Thread(target=self._run, name="evlive-export")
+        self._thread.start()
+
+    @property
+    def running(self) -> bool:
+        return self._thread.is_alive()
+
+    def wait(self) -> None:
+        self._thread.join()
+
+    def _run(self) -> None:
+        try:
+            with open_recording(self._order.recording, self._order.config) as recording:
+                self._export(recording)
+        except Exception as error:  # a thread has nobody to raise to
+            self.failure = one_line(error)
+
+    def _export(self, recording: Recording) -> None:
+        from evlive.export import job as jobs  # its formats' libraries would slow the start
+
+        order, config = self._order, self._order.config
+        options = EngineOptions.of(config, recording.info)
+        what = recording, order.numbers, order.target, options
+        job: jobs.Job
+        if order.plain:
+            job = jobs.ConversionJob(*what)
+        else:
+            method = load_method(config)
+            job = jobs.ExportJob(*what, method=method, layout=order.layout, slow=order.slow)
+        job.overwrite, job.inputs = order.overwrite, config.calibration
+        self.total = job.total
+        with closing(job.run(self.messages.append)) as steps:
+            for _ in steps:
+                self.done += 1
+                if self.cancelled:
+                    return
+        self.summary = job.summary
 
 
 @dataclass(frozen=True)
@@ -72,7 +139,7 @@ class Exports:
         self._status = status
         self._messages = messages
         self._names = names
-        self.exporter: Exporter | None = None
+        self.exporter: ExportThread | None = None
 
     @property
     def model(self) -> str:
@@ -120,7 +187,7 @@ class Exports:
                 choices.overwrite,
                 choices.plain and choices.target.format == AEDAT4,
             )
-            self.exporter = Exporter(order)
+            self.exporter = ExportThread(order)
 
     def cancel(self) -> None:
         if self.exporter:

@@ -1,1 +1,0 @@
-"""Every command, with its menu, key and tool tip: one module for each menu."""
