@@ -15,6 +15,7 @@ from evlive.calibration_files.writing import as_dv
 from evlive.cli.main import COMMANDS
 from evlive.cli.main import main as evlive
 from evlive.cli.running import Parser
+from evlive.export.provenance import read_provenance
 from tests.support.commands import finish, python
 from tests.support.files import CAMERA, ROOT, SIZE, pngs, sweep, truth_of
 from trainer.cli import main as train
@@ -49,6 +50,9 @@ def test_the_examples_run(page, take, tmp_path, monkeypatch):
     (tmp_path / "lens.json").write_text(
         as_dv(Lens(CAMERA, SIZE, (50, 50), (32, 24), "radial-tangential", (-0.2, 0, 0, 0)))
     )
+    for code in blocks(page, "python"):
+        if named := re.match(r"# (\w+\.py)\n", code):  # a file that the reader is to save
+            (tmp_path / named[1]).write_text(code)
     for program, *words in commands(page, "sh"):
         words = [each for word in words for each in sorted(glob(word)) or [word]]  # noqa: PTH207
         # The viewer, which needs an end.
@@ -58,6 +62,10 @@ def test_the_examples_run(page, take, tmp_path, monkeypatch):
             assert PROGRAMS[program](words) == 0, words
     for code in blocks(page, "python"):
         exec(code, {"__name__": "__main__"})
+    if page.name == "tutorial.md":
+        rows = ["evtexture++", "evtexture++:base", "edi", "mine.py:unsharp"]
+        assert list(read_provenance(tmp_path / "figure.png")["methods"]) == rows
+        assert all(f"take,{row}," in (tmp_path / "scores/scores.csv").read_text() for row in rows)
     if page.name == "batches.md":  # its Dask example prints failures, and goes on
         assert [len(pngs(tmp_path / "enlarged" / name)) for name in ("take", "other")] == [8, 8]
 
@@ -74,6 +82,24 @@ def test_the_examples_that_need_hardware_or_hours_parse(monkeypatch):
         for program, *words in commands(page, "text"):
             PROGRAMS[program](words)
     assert len(parsed) > 5
+
+
+def test_every_option_has_a_description(monkeypatch):
+    parsers = []
+
+    def collect(self, arguments):
+        parsers.append(self)
+        return Namespace(command=lambda _: 0)
+
+    monkeypatch.setattr(Parser, "parse_args", collect)
+    for program, words in (train, []), (evlive, []), *((evlive, [name]) for name in COMMANDS):
+        program(words)
+    for parser in parsers:
+        for action in parser._actions:
+            if isinstance(action.choices, dict):
+                parsers += action.choices.values()
+            else:
+                assert action.help, (parser.prog, action.dest)
 
 
 def test_links_lead_somewhere():

@@ -2,21 +2,19 @@
 
 import os
 from collections import deque
-from collections.abc import Collection
-from contextlib import closing
+from collections.abc import Collection, Iterable, Iterator
+from concurrent.futures import CancelledError
 from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Thread
+from typing import TYPE_CHECKING
 
 from evlive.config import OPTIONS, Config
-from evlive.engine.engine import EngineOptions
-from evlive.engine.methods.loading import load_method
 from evlive.errors import EvliveError, one_line
 from evlive.export.layout import Layout, Plain
 from evlive.export.targets import AEDAT4, FILE_SUFFIXES, FOLDERS, PNG, VIDEOS, Target
 from evlive.figures.labels import title_of
 from evlive.models.catalogue import BASELINES, BICUBIC
-from evlive.playback import open_recording
 from evlive.recordings.recording import Recording
 from evlive.viewer.display_state import SINGLE, DisplayState
 from evlive.viewer.messages import MessageLog
@@ -25,31 +23,26 @@ from evlive.viewer.saving.names import Names
 from evlive.viewer.status import Status
 from evlive.viewer.views import View
 
-
-@dataclass(frozen=True)
-class ExportOrder:
-    recording: Path
-    config: Config
-    numbers: range
-    target: Target
-    layout: Layout
-    slow: float = 1
-    overwrite: bool = False
-    plain: bool = False  # only convert
+if TYPE_CHECKING:
+    from evlive.export.exporter import ExportRequest
+    from evlive.export.job import Job
 
 
 class ExportThread:
-    """The export thread, which has its own file handle and its own copy of the model."""
+    """It has its own file handle and its own copy of the model."""
 
-    def __init__(self, order: ExportOrder) -> None:
-        self._order = order
+    def __init__(
+        self, recording: Path, target: Target, request: "ExportRequest", total: int
+    ) -> None:
         self.done = 0
-        self.total = len(order.numbers)
+        self.total = total
         self.cancelled = False
-        self.messages: deque[str] = deque()  # as the command line reports them
+        self.messages: deque[str] = deque()
         self.summary: str | None = None
         self.failure: str | None = None
-        self._thread = Thread(target=self._run, name="evlive-export")
+        self._thread = Thread(
+            target=self._run, args=(recording, target, request), name="evlive-export"
+        )
         self._thread.start()
 
     @property
@@ -59,33 +52,24 @@ class ExportThread:
     def wait(self) -> None:
         self._thread.join()
 
-    def _run(self) -> None:
+    def _run(self, recording: Path, target: Target, request: "ExportRequest") -> None:
+        from evlive.export.exporter import Exporter
+
         try:
-            with open_recording(self._order.recording, self._order.config) as recording:
-                self._export(recording)
+            exporter = Exporter(request, self.messages.append, self._counted)
+            self.summary = exporter.export(recording, target)
+        except CancelledError:
+            pass
         except Exception as error:  # a thread has nobody to raise to
             self.failure = one_line(error)
 
-    def _export(self, recording: Recording) -> None:
-        from evlive.export import job as jobs  # its formats' libraries would slow the start
-
-        order, config = self._order, self._order.config
-        options = EngineOptions.of(config, recording.info)
-        what = recording, order.numbers, order.target, options
-        job: jobs.Job
-        if order.plain:
-            job = jobs.ConversionJob(*what)
-        else:
-            method = load_method(config)
-            job = jobs.ExportJob(*what, method=method, layout=order.layout, slow=order.slow)
-        job.overwrite, job.inputs = order.overwrite, config.calibration
+    def _counted(self, job: "Job", steps: Iterable[None]) -> Iterator[None]:
         self.total = job.total
-        with closing(job.run(self.messages.append)) as steps:
-            for _ in steps:
-                self.done += 1
-                if self.cancelled:
-                    return
-        self.summary = job.summary
+        for _ in steps:
+            self.done += 1
+            if self.cancelled:
+                raise CancelledError
+            yield
 
 
 @dataclass(frozen=True)
@@ -172,22 +156,22 @@ class Exports:
         )
 
     def start(self, choices: ExportChoices) -> None:
+        from evlive.export.exporter import ExportRequest  # its libraries would slow the start
+
         with self._messages.guarded():
             if self.exporter:
                 raise EvliveError("an export is running; wait for it or cancel it")
             if not (recording := self._pipeline.recording):
                 raise EvliveError("only a recording can be exported")
-            order = ExportOrder(
-                recording.path,
+            request = ExportRequest(
                 self._with_range(choices.config, recording),
-                self._player.marked_frames,
-                choices.target,
                 self._layout(choices),
-                choices.slow,
-                choices.overwrite,
-                choices.plain and choices.target.format == AEDAT4,
+                slow=choices.slow,
+                plain=choices.plain and choices.target.format == AEDAT4,
+                overwrite=choices.overwrite,
             )
-            self.exporter = ExportThread(order)
+            total = len(self._player.marked_frames)
+            self.exporter = ExportThread(recording.path, choices.target, request, total)
 
     def cancel(self) -> None:
         if self.exporter:
@@ -210,8 +194,8 @@ class Exports:
             self.exporter.wait()
 
     def _with_range(self, config: Config, recording: Recording) -> Config:
-        """Put the marks into the configuration, which the export records."""
-        if not self._player.has_marks:
+        """Turn the marks into a start and a duration."""
+        if len(self._player.marked_frames) == recording.frame_count:
             return config
         numbers = self._player.marked_frames
         first_us, last_us = recording.positions_us[[numbers[0], numbers[-1]]].tolist()
