@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from evlive.models.networks.compact import measured_frame
 from evlive.models.networks.network import Network
 from trainer.data.clips import TRUTH, USABLE, Clip
 
@@ -38,7 +39,7 @@ def _gain(network: Network, clip: Clip) -> float:
     frames = [{name: each[t : t + 1] for name, each in planes.items()} for t in range(length)]
     starts = [t for t, index in enumerate(order) if outline.restarts[index]]
     images = [network.run_clip(frames[a:b])[0][0] for a, b in pairwise([*starts, length])]
-    plain = F.interpolate(planes["frame"], scale_factor=network.scale, mode="bicubic")
+    plain = F.interpolate(measured_frame(planes), scale_factor=network.scale, mode="bicubic")
     truth = planes[TRUTH]
     usable = F.interpolate(planes.get(USABLE, torch.ones_like(truth)), truth.shape[2:])
     return _psnr(torch.cat(images), truth, usable) - _psnr(plain, truth, usable)

@@ -8,6 +8,7 @@ import numpy as np
 
 from evlive.clock import ResetDetector, is_pause, is_reset
 from evlive.engine.ring import DEFAULT_CAPACITY, EventRing
+from evlive.engine.sensor.contrast import USUAL_CONTRAST, Contrast
 from evlive.engine.timing.learner import TimingLearner
 from evlive.engine.timing.timing import AS_GIVEN, TimedFrame, Timing
 from evlive.errors import Report, once, quiet
@@ -38,6 +39,7 @@ class Window:
     events: Array
     first: bool = False  # nothing earlier belongs to this stretch of time
     published: Frame | None = None  # the frame with the times that its result carries
+    contrast: Contrast = USUAL_CONTRAST
 
 
 class Windower:
@@ -170,9 +172,9 @@ class Windower:
         self._previous = frame
         start_us = previous.middle_us if previous else frame.timestamp_us
         events = NO_EVENTS if self.timing.withheld else self._events_of(frame, start_us)
-        window = Window(
-            frame, start_us, events, previous is None, self.timing.published_frame(given)
-        )
+        published = self.timing.published_frame(given)
+        contrast = self.timing.contrast or USUAL_CONTRAST
+        window = Window(frame, start_us, events, previous is None, published, contrast)
         # Later events may be here or not, by the size of the packets, and must not matter.
         self._used_until_us = until_us = frame.end_us + self._offset_us
         self._learner.follow(

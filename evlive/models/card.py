@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any, Literal
 
 from evlive.errors import EvliveError
-from evlive.models import version1
 from evlive.models.architectures import ARCHITECTURES
+from evlive.models.migrations import migrated
 from evlive.models.recipe import EventRecipe
 from evlive.models.state import StateSpec
 from evlive.typed import parse
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 CARD = "card.json"
 STEP_GRAPH = "step.onnx"
 HALVED_GRAPH = "step-halved.onnx"  # the same weights at half the scale
@@ -67,7 +67,7 @@ class Model:
                     f"the model {folder} has format version {version}, newer than this evlive's "
                     f"{FORMAT_VERSION}; upgrade evlive"
                 )
-            card = parse(Card, version1.migrated(table) if version == 1 else table)
+            card = parse(Card, migrated(table, version))
             if not 2 <= card.scale <= MAX_SCALE:
                 raise ValueError(f"its scale must be between 2 and {MAX_SCALE}")
             if card.architecture not in ARCHITECTURES:

@@ -7,6 +7,10 @@ from evlive.packets import Array, Size
 
 FLOW_STRIDE = 2  # flow has one vector for each block of this many pixels a side
 EXPOSURE_BINS = 6
+# Beside a deblurred frame: how the measured frame, the double integral and the mean along the paths
+# differ from it, how well the paths fit, and how long they are.
+DEBLURRING_PLANES = 5
+DEBLURRING_GAIN = 8.0  # brings those differences near unit size
 # EFSR-Net's 5,000 events a channel were chosen for 320x240.
 STACK_EVENTS_PER_PIXEL = 5000 / (320 * 240)
 
@@ -28,6 +32,7 @@ class EventRecipe:
     flow: Literal["none", "fast", "fine"] = "none"
     sharpen: bool = False  # one number from 0 to 1: how much of the lens's blur to remove
     cleaning: tuple[CleaningStep, ...] = ()  # what was removed from its inputs in training
+    deblurring: bool = False  # `frame` is deblurred, and this input tells how
 
     def padded(self, size: Size) -> Size:
         width, height = (side + -side % self.multiple for side in size)
@@ -48,6 +53,7 @@ class EventRecipe:
             "voxels": self.voxel_bins,
             "stack": self.stack_channels,
             "exposure": EXPOSURE_BINS * self.exposure_bins,
+            "deblurring": DEBLURRING_PLANES * self.deblurring,
         }
         shapes = {name: (count, height, width) for name, count in channels.items() if count}
         if self.flow != "none":

@@ -114,9 +114,8 @@ def test_clipped_clips_keep_the_shadows_in_their_truth(data):
 
 
 def test_a_swaying_clip_joins_up_with_itself(data):
-    make = SimulatedClips(
-        Library.scan([data]), DataRecipe(clip_side=32, clip_frames=7), RECIPE, 4, only="sway"
-    )
+    no_dropped_frames = DataRecipe(clip_side=32, clip_frames=7, tidy_share=1)
+    make = SimulatedClips(Library.scan([data]), no_dropped_frames, RECIPE, 4, only="sway")
     clip = make(np.random.default_rng(0))
     assert [clip.outline.index_at(k) for k in range(5, 14)] == [5, 6, 1, 2, 3, 4, 5, 6, 1]
     assert np.allclose(clip.planes["truth"][0], clip.planes["truth"][-1], atol=2e-3)

@@ -29,10 +29,11 @@ class Camera:
     rough: bool
 
 
-def random_camera(rng: Generator, fast: bool, side: int, tidy: bool = False) -> Camera:
+def random_camera(rng: Generator, long_share: float, side: int, tidy: bool = False) -> Camera:
+    """`long_share` is the chance of a long exposure."""
     rough = not tidy and rng.random() < ROUGH_SHARE
     profile = random_profile(rng, rough)
-    shutter = random_shutter(rng, fast)
+    shutter = random_shutter(rng, long_share)
     if rough and rng.random() < DIM_SHARE:
         return _in_a_dim_room(rng, profile, shutter)
     lamp = _random_lamp(rng, side) if rough and rng.random() < FLICKER_SHARE else None
@@ -48,10 +49,10 @@ def random_profile(rng: Generator, rough: bool | None = None) -> SensorProfile:
     profile = SensorProfile(
         on_threshold=threshold * imbalance,
         off_threshold=threshold / imbalance,
-        threshold_spread=rng.uniform(0.03, 0.3 if rough else 0.16),
+        threshold_spread=rng.uniform(0.03, 0.3 if rough else 0.2),
         threshold_jitter=rng.uniform(0, 0.3 if rough else 0.06),
         dark_level=log_uniform(rng, 0.008, 0.1),
-        lag_us=log_uniform(rng, 200, 3000 if rough else 1500),
+        lag_us=log_uniform(rng, 300, 3000 if rough else 2000),
         refractory_us=log_uniform(rng, 20, 3000 if rough else 300),
         background_hz=log_uniform(rng, 0.03, 6 if rough else 1),
         hot_fraction=log_uniform(rng, 1e-4, 3e-3),
@@ -61,10 +62,10 @@ def random_profile(rng: Generator, rough: bool | None = None) -> SensorProfile:
     return _roughened(rng, profile) if rough else profile
 
 
-def random_shutter(rng: Generator, fast: bool) -> Shutter:
+def random_shutter(rng: Generator, long_share: float) -> Shutter:
     period_us = round(log_uniform(rng, 25_000, 60_000))
-    long = rng.random() < (0.7 if fast else 0.3)
-    share = rng.uniform(0.25, 0.9) if long else rng.uniform(0.01, 0.25)
+    long = rng.random() < long_share
+    share = rng.uniform(0.3, 0.92) if long else rng.uniform(0.01, 0.25)
     return Shutter(period_us, round(share * period_us))
 
 

@@ -10,6 +10,7 @@ from numpy.random import Generator
 from torch.utils.data import Dataset
 
 from evlive.engine.inputs import network_inputs
+from evlive.engine.timing.timing import AS_GIVEN, Timing
 from evlive.models.recipe import EventRecipe
 from evlive.packets import Array, Frame
 
@@ -78,9 +79,10 @@ def encode_clip(
     side: int,
     kind: str,
     sharpen: float = 0.0,
+    timing: Timing = AS_GIVEN,
 ) -> Clip:
     """`truths` has a grey image between 0 and 1 for each frame."""
-    steps = list(network_inputs(packets, recipe, (side, side), capacity=RING_CAPACITY))
+    steps = list(network_inputs(packets, recipe, (side, side), timing, RING_CAPACITY))
     names = [name for name in steps[0].tensors if name != "sharpen"]
     planes = {name: stack_small([step.tensors[name] for step in steps]) for name in names}
     planes[TRUTH] = stack_small([image.clip(0, 1)[None] for image in truths])

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from evlive.simulator.layers import Bend, Motion
-from trainer.data.chance import log_uniform
+from trainer.data.chance import log_uniform, sometimes
 
 LEVEL_SHARE = 0.75  # of swaying scenes that move along a row or column of pixels
 
@@ -17,14 +17,20 @@ MotionMaker = Callable[[Generator, float], Motion]  # takes a speed
 def random_motion(rng: Generator, speed: float) -> Motion:
     """Drift with a shake, at about `speed` pixels a frame."""
     heading = rng.uniform(0, 2 * math.pi)
-    spin, zoom = rng.normal(0, 0.0015 * min(speed, 3), 2) * (rng.random() < 0.6)
+    spin, zoom = rng.normal(0, 0.0015 * min(speed, 3 + speed / 4), 2) * (rng.random() < 0.6)
     velocity = np.array([speed * math.cos(heading), speed * math.sin(heading), spin, zoom])
     start = np.array([*rng.uniform(-12, 12, 2), rng.normal(0, 0.2) * (rng.random() < 0.5), 0])
     frequency = rng.uniform(0.1, 0.9, 4)
     phase = rng.uniform(0, 2 * math.pi, 4)
     shake = np.array([speed, speed, spin, zoom]) * rng.uniform(0, 0.6) / frequency
+    # A hand's tremor bends a path within one exposure.
+    tremor_frequency = rng.uniform(2, 9, 4)
+    tremor = np.array([speed, speed, spin, 0]) * sometimes(rng, 0.45, 0.5) / tremor_frequency
     return lambda time: (
-        start + velocity * time + shake * np.sin(frequency * time + phase)
+        start
+        + velocity * time
+        + shake * np.sin(frequency * time + phase)
+        + tremor * np.sin(tremor_frequency * time + phase)
     ).tolist()
 
 

@@ -17,13 +17,14 @@ from trainer.data import cameras, motions, scenes
 from trainer.data.chance import log_uniform
 from trainer.data.clips import FOOTAGE, LOOPING, Clip, encode_clip
 from trainer.data.library import Library
-from trainer.data.mishaps import NO_MISHAPS, Mishaps
+from trainer.data.stream_faults import NO_FAULTS, StreamFaults
 from trainer.recipe import DataRecipe
 
-# Wild blur is beyond repair, but a network that has never met any draws speckle and grids on it.
-KINDS = {"still": 0.07, "sway": 0.11, "slow": 0.36, "fast": 0.4, "wild": 0.06}
+KINDS = {"still": 0.06, "sway": 0.1, "slow": 0.32, "fast": 0.33, "wild": 0.19}
+LONG_EXPOSURES = {"fast": 0.75, "wild": 0.85}  # their share; it is 0.3 for the other kinds
+WILD_FRAMES = 12  # these take long to film, and the scene leaves the picture sooner than that
 # In sensor pixels a frame.
-SPEEDS = {"sway": (0.2, 2.5), "slow": (0.15, 2.5), "fast": (2.5, 11.0), "wild": (11.0, 36.0)}
+SPEEDS = {"sway": (0.2, 2.5), "slow": (0.15, 2.5), "fast": (3.0, 12.0), "wild": (12.0, 36.0)}
 SWAY_GRAIN_SHARE = 0.35  # of the pictures in swaying scenes
 SHARPEN_SHARES = 0.45, 0.25, 0.3  # of clips with none, with all, and with a part of it
 # Scenes are at least this much finer than the sensor. Drawn at x2, they would be softer, and alias
@@ -47,14 +48,17 @@ class SimulatedClips:
         optics = cameras.tidy_optics(rng) if tidy else cameras.random_optics(rng, _sharpen(rng))
         optics = replace(optics, sharpen=optics.sharpen * self.recipe.sharpen)
         scene = self._scene(rng, kind, optics)
-        camera = cameras.random_camera(rng, kind in ("fast", "wild"), side, tidy)
+        camera = cameras.random_camera(rng, LONG_EXPOSURES.get(kind, 0.3), side, tidy)
         if camera.lamp and kind not in (FOOTAGE, *LOOPING):
             scene = FlickeringScene(scene, camera.lamp, camera.shutter)
         sensor = Sensor(self._near_measured(rng, camera.profile), (side, side), rng)
-        filmed = list(islice(film(scene, sensor, camera.shutter), 2 * self.data.clip_frames))
-        mishaps = NO_MISHAPS if tidy else Mishaps.random(rng, camera.rough)
-        packets, truths = self._delivered(rng, filmed, scene, sensor.profile.black_level, mishaps)
-        return encode_clip(packets, truths, self.recipe, side, kind, optics.sharpen)
+        length = self.data.clip_frames
+        length = min(length, WILD_FRAMES) if kind == "wild" else length
+        filmed = list(islice(film(scene, sensor, camera.shutter), 2 * length))
+        faults = NO_FAULTS if tidy else StreamFaults.random(rng, camera.rough)
+        packets, truths = self._delivered(rng, filmed, scene, sensor.profile.black_level, faults)
+        timing = faults.as_fitted(rng, sensor.profile, float(np.mean(truths[0])))
+        return encode_clip(packets, truths, self.recipe, side, kind, optics.sharpen, timing)
 
     def _kind(self, rng: Generator) -> str:
         if self.only:
@@ -86,7 +90,7 @@ class SimulatedClips:
         filmed: list[Frame | Array],
         scene: Scene,
         black_level: float,
-        mishaps: Mishaps,
+        faults: StreamFaults,
     ) -> tuple[list[Frame | Array], list[Array]]:
         """Return the packets that reach the engine, and the truth of each frame among them."""
         packets: list[Frame | Array] = []
@@ -95,14 +99,14 @@ class SimulatedClips:
         truth_size = (self.data.clip_side * self.scale,) * 2
         for index, (frame, events) in enumerate(zip(filmed[::2], filmed[1::2], strict=True)):
             assert isinstance(frame, Frame) and isinstance(events, np.ndarray)
-            if index in (0, self.data.clip_frames - 1) or rng.random() < mishaps.frames_kept:
-                gain = np.float32(1 + mishaps.hunting * rng.standard_normal())
-                image = np.rint(frame.image * gain).clip(darkest, min(brightest, mishaps.ceiling))
-                packets.append(mishaps.stamped(frame, image.astype(np.uint8)))
+            if index in (0, len(filmed) // 2 - 1) or rng.random() < faults.frames_kept:
+                gain = np.float32(1 + faults.hunting * rng.standard_normal())
+                image = np.rint(frame.image * gain).clip(darkest, min(brightest, faults.ceiling))
+                packets.append(faults.stamped(rng, frame, image.astype(np.uint8)))
                 light = (scene.truth(index) + np.float32(black_level)).clip(0, 1)
-                truth = np.minimum(gain * light, np.float32(mishaps.ceiling / 255))
+                truth = np.minimum(gain * light, np.float32(faults.ceiling / 255))
                 truths.append(cv2.resize(truth, truth_size, interpolation=cv2.INTER_AREA))
-            packets.append(mishaps.thinned(rng, events))
+            packets.append(faults.thinned(rng, events))
         return packets, truths
 
     def _limits(self, rng: Generator, scene: Scene) -> tuple[float, float]:

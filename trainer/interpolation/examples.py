@@ -125,7 +125,7 @@ def film_pairs(rng: Generator, library: Library) -> list[Tensors]:
     optics = cameras.random_optics(rng, sharpen=0)
     layers = scenes.layered_scene(rng, library, SIDE, SCALE, speed, move, optics=optics)
     scene = Remembered(layers, max(1.2 * speed, LEAST_SPEED))
-    camera = cameras.random_camera(rng, fast=False, side=SIDE)
+    camera = cameras.random_camera(rng, long_share=0.3, side=SIDE)
     windows = _windows(rng, scene, camera)
     stand_in = StandIn(rng, scene, camera.shutter)
     upscaled = [stand_in.upscaled(index) for index in range(FRAMES)]

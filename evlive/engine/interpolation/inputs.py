@@ -7,8 +7,8 @@ import numpy as np
 
 from evlive.engine.interpolation import cuts
 from evlive.engine.interpolation.log_intensity import BLOCK, PLANES, EventLogIntensity
-from evlive.engine.tensors.contrast import DARK_LEVEL, LOG_LEVELS
-from evlive.engine.tensors.flow import MIN_DIS_SIDE
+from evlive.engine.motion.flow import MIN_DIS_SIDE
+from evlive.engine.sensor.contrast import DARK_LEVEL, LOG_INTENSITY
 from evlive.engine.windows import Window
 from evlive.models.recipe import Tensors
 from evlive.packets import Array, Size, events_between
@@ -142,7 +142,7 @@ class NetworkInputs:
 
 def _level_and_slopes(luma: Array, size: Size) -> Array:
     extra = 0, size[1] - luma.shape[0], 0, size[0] - luma.shape[1]
-    level = cv2.LUT(cv2.copyMakeBorder(luma, *extra, cv2.BORDER_REPLICATE), LOG_LEVELS)
+    level = cv2.LUT(cv2.copyMakeBorder(luma, *extra, cv2.BORDER_REPLICATE), LOG_INTENSITY)
     slopes = [cv2.Sobel(level, -1, *axis, ksize=1, scale=0.5) for axis in ((1, 0), (0, 1))]
     return np.stack([level, *slopes])
 

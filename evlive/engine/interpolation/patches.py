@@ -7,7 +7,7 @@ from evlive import images
 from evlive.engine.interpolation.cuts import NOISE
 from evlive.engine.interpolation.flow_field import FlowField
 from evlive.engine.interpolation.log_intensity import BLOCK
-from evlive.engine.tensors.contrast import DARK_LEVEL
+from evlive.engine.sensor.contrast import DARK_LEVEL
 from evlive.packets import Array
 
 # Between these misfits, as shares of an area's contrast, motion is taken to have failed.

@@ -5,18 +5,18 @@ import numpy as np
 from evlive import images
 from evlive.engine.cleaning.events import EventCleaner, Pixels
 from evlive.engine.methods.base import Method, UpscaledFrame
+from evlive.engine.sensor.integral import latent_images, relative_intensity
 from evlive.engine.tensors import voxels
-from evlive.engine.tensors.contrast import DARK_LEVEL, ContrastEstimator
 from evlive.engine.windows import Window
 from evlive.models.catalogue import EDI
-from evlive.packets import Array
+from evlive.models.recipe import ALL_CLEANING
 
-SLICES = 8  # of each half of the exposure
-MAX_LOG_CHANGE = 4.0  # from black to full scale is less
+INSTANTS = 17
+MIDDLE = slice(7, 10)  # the mean of a few instants hides the steps of single events
 
 
 class EdiMethod(Method):
-    """Like the networks, it is spared lone hot pixels and told the measured contrast."""
+    """Like the networks, it gets cleaned events and the fitted contrast thresholds."""
 
     def __init__(self, scale: int) -> None:
         super().__init__(EDI, scale)
@@ -24,37 +24,22 @@ class EdiMethod(Method):
 
     def reset(self, hot_pixels: Pixels = ()) -> None:
         self._hot_pixels = hot_pixels
-        self._learned: tuple[EventCleaner, ContrastEstimator] | None = None
+        self._cleaner: EventCleaner | None = None
 
     def push(self, window: Window) -> list[UpscaledFrame]:
         frame = window.frame
-        if window.first or self._learned is None:
-            self._learned = (
-                EventCleaner((), frame, frame.size, self._hot_pixels),
-                ContrastEstimator(),
-            )
-        cleaner, estimator = self._learned
+        if window.first or self._cleaner is None:
+            self._cleaner = EventCleaner(ALL_CLEANING, frame, frame.size, self._hot_pixels)
         events = voxels.Columns.of(window.events, window.start_us, frame.size)
         since_middle = voxels.voxel_grid(events, window.start_us, frame.end_us, 2)
-        net = cleaner.learn(events, window.start_us, since_middle)
-        coarse = cleaner.cleaned(voxels.exposure_grid(events, frame))
-        contrast = estimator.update(images.grey(frame.image), net, coarse)
-        fine = cleaner.cleaned(voxels.exposure_grid(events, frame, 2 * (SLICES + 1)))
-        sharp = deblurred(frame.image, fine, contrast)
-        return [UpscaledFrame(window, images.enlarged(sharp, self.scale), window.first)]
-
-
-def deblurred(image: Array, exposure: Array, contrast: float) -> Array:
-    """A frame is the sharp image times the mean, over the exposure, of exp(contrast x count)."""
-    early, late = np.split(exposure, 2)
-    total = np.zeros(image.shape[:2], np.float32)
-    for bins, step in (early[::-1], -contrast), (late, contrast):
-        change = np.zeros_like(total)
-        # The bins up to one add up to the mean count over the slice of time that follows it.
-        for plane in bins[:-1]:
-            change += step * plane
-            total += np.exp(change.clip(-MAX_LOG_CHANGE, MAX_LOG_CHANGE))
-    gain = (len(exposure) - 2) / total
-    dark = np.float32(255 * DARK_LEVEL)
-    sharp = (image + dark) * (gain if image.ndim == 2 else gain[..., None]) - dark
-    return np.rint(sharp).clip(0, 255).astype(np.uint8)
+        self._cleaner.learn(events, window.start_us, since_middle)
+        intensity = relative_intensity(
+            events, frame, window.contrast, self._cleaner.cleaned, INSTANTS
+        )
+        middle = intensity[MIDDLE].mean(axis=0)
+        is_grey = frame.image.ndim == 2
+        sharp = latent_images(
+            frame.image / np.float32(255), middle if is_grey else middle[..., None]
+        )
+        image = np.rint(255 * sharp).clip(0, 255).astype(np.uint8)
+        return [UpscaledFrame(window, images.enlarged(image, self.scale), window.first)]

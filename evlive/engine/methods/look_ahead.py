@@ -13,8 +13,8 @@ from evlive.engine.cleaning.events import Pixels
 from evlive.engine.methods.base import UpscaledFrame
 from evlive.engine.methods.network import NetworkMethod
 from evlive.engine.methods.runner import Runner
+from evlive.engine.motion.flow import FlowEstimator
 from evlive.engine.tensors.encoder import Encoded
-from evlive.engine.tensors.flow import FlowEstimator
 from evlive.engine.windows import Window
 from evlive.errors import Report, quiet
 from evlive.models.recipe import Tensors

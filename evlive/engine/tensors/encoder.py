@@ -1,8 +1,10 @@
 """Makes all of a model's inputs from a series of windows."""
 
+from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -16,6 +18,8 @@ from evlive.engine.tensors.softness import SoftnessMeter
 from evlive.engine.windows import Window
 from evlive.models.recipe import EventRecipe, Tensors
 from evlive.packets import Frame
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -54,13 +58,21 @@ class Encoder:
         right, below = padded[0] - frame.size[0], padded[1] - frame.size[1]
         image = cv2.copyMakeBorder(frame.image, 0, below, 0, right, cv2.BORDER_REPLICATE)
         luma = images.grey(image)
-        from_frame = partial(self._frames.encode, window, image, luma, self._events.saw_flicker)
-        started = helper.submit(from_frame) if helper else None
-        events = self.columns.of(window.events, window.start_us, padded)
-        from_events = self._events.encode(window, events, luma)
-        tensors, cut = started.result() if started else from_frame()
-        tensors |= from_events
+        cleaning = _started(helper, partial(self._frames.cleaned, image, luma))
+        self._events.count(window, self.columns.of(window.events, window.start_us, padded))
+        planes, clean_luma = cleaning()
+        blur = self._events.blur(clean_luma) if self.recipe.deblurring else None
+        sharp = self._events.deblurred(planes[0], blur) if blur else None
+        seen = window, planes, clean_luma, sharp, self._events.saw_flicker
+        from_frame = _started(helper, partial(self._frames.tensors, *seen))
+        tensors = self._events.tensors(luma)
         if self.recipe.sharpen:
-            sharpen = self._softness.update(tensors["frame"][0], tensors.get("exposure"))
+            sharpen = self._softness.update(planes[0], tensors.get("exposure"))
             tensors["sharpen"] = np.full((1, 1, 1), sharpen, np.float32)
-        return Encoded(window, tensors, fresh or cut)
+        frame_tensors, cut = from_frame()
+        return Encoded(window, frame_tensors | tensors, fresh or cut)
+
+
+def _started(helper: Executor | None, work: Callable[[], T]) -> Callable[[], T]:
+    """Return a function that gives the work's result."""
+    return helper.submit(work).result if helper else work

@@ -1,11 +1,16 @@
 """The inputs that come from the events."""
 
+from functools import partial
+
 import cv2
 import numpy as np
 
 from evlive.engine.cleaning.events import EventCleaner, Pixels
+from evlive.engine.deblur import Blur, Deblurred, deblur, find_blur
+from evlive.engine.sensor.contrast import DARK_LEVEL
+from evlive.engine.sensor.integral import relative_intensity
 from evlive.engine.tensors import voxels
-from evlive.engine.tensors.contrast import DARK_LEVEL, ContrastEstimator
+from evlive.engine.tensors.event_gain import EventGain
 from evlive.engine.windows import Window
 from evlive.models.recipe import EventRecipe, Tensors
 from evlive.packets import Array, Frame
@@ -16,39 +21,55 @@ BRIGHTNESS = np.arange(256, dtype=np.float32) * np.float32(1 / 255) + np.float32
 
 
 class EventEncoder:
-    """Remembers the hot pixels and the contrast, for frames placed and sized like `frame`."""
+    """Remembers the hot pixels and the events' gain, for frames placed and sized like `frame`.
+
+    Each window is first counted. The other methods then work on that window.
+    """
 
     def __init__(self, recipe: EventRecipe, frame: Frame, hot_pixels: Pixels) -> None:
         self._recipe = recipe
         self._cleaner = EventCleaner(recipe.cleaning, frame, recipe.padded(frame.size), hot_pixels)
-        self._contrast = ContrastEstimator()
+        self._gain = EventGain()
 
     @property
     def saw_flicker(self) -> bool:
         return self._cleaner.flicker is not None
 
-    def encode(self, window: Window, events: voxels.Columns, luma: Array) -> Tensors:
+    def count(self, window: Window, events: voxels.Columns) -> None:
+        self._window, self._events = window, events
+        frame, bins = window.frame, self._recipe.voxel_bins or 2
+        self._voxels = voxels.voxel_grid(events, window.start_us, frame.end_us, bins)
+        self._net = self._cleaner.learn(events, window.start_us, self._voxels)
+        if self._recipe.normalisation == "contrast":
+            self._exposure = self._cleaner.cleaned(voxels.exposure_grid(events, frame))
+
+    def blur(self, luma: Array) -> Blur | None:
+        return find_blur(luma, self._exposure, self._window.contrast)
+
+    def deblurred(self, plane: Array, blur: Blur) -> Deblurred:
+        window = self._window
+        known = self._events, window.frame, window.contrast
+        intensity_at = partial(relative_intensity, *known, self._cleaner.cleaned)
+        return deblur(plane, blur, window.contrast, intensity_at)
+
+    def tensors(self, luma: Array) -> Tensors:
         recipe = self._recipe
-        frame = window.frame
-        grid = voxels.voxel_grid(events, window.start_us, frame.end_us, recipe.voxel_bins or 2)
-        net = self._cleaner.learn(events, window.start_us, grid)
         tensors = {}
         if recipe.stack_channels:
-            each = recipe.events_per_stack_channel(frame.size)
-            stack = self._cleaner.cleaned(voxels.count_stack(events, recipe.stack_channels, each))
-            tensors["stack"] = _scaled(stack, 1 / MAX_STACK_COUNT, 1)
+            each = recipe.events_per_stack_channel(self._window.frame.size)
+            stack = voxels.count_stack(self._events, recipe.stack_channels, each)
+            tensors["stack"] = _scaled(self._cleaner.cleaned(stack), 1 / MAX_STACK_COUNT, 1)
         if recipe.normalisation == "percentile":
             if recipe.voxel_bins:
-                tensors["voxels"] = voxels.normalise_by_percentile(grid)
+                tensors["voxels"] = voxels.normalise_by_percentile(self._voxels)
             return tensors
-        exposure = self._cleaner.cleaned(voxels.exposure_grid(events, frame))
-        contrast = self._contrast.update(luma, net, exposure)
+        gain = self._gain.update(luma, self._net, self._exposure)
         if recipe.voxel_bins:
-            tensors["voxels"] = _scaled(grid, contrast, MAX_LOG_CHANGE)
+            tensors["voxels"] = _scaled(self._voxels, gain, MAX_LOG_CHANGE)
         if recipe.exposure_bins:
             # A change in log intensity, times the brightness, is a change in grey level.
             brightness = cv2.LUT(luma, BRIGHTNESS)
-            tensors["exposure"] = _scaled(exposure, contrast, MAX_LOG_CHANGE, brightness)
+            tensors["exposure"] = _scaled(self._exposure, gain, MAX_LOG_CHANGE, brightness)
         return tensors
 
 

@@ -4,12 +4,20 @@ import cv2
 import numpy as np
 
 from evlive.engine.cleaning.pattern import PatternRemover
-from evlive.engine.tensors.flow import FlowEstimator
+from evlive.engine.deblur import Deblurred
+from evlive.engine.motion.flow import FlowEstimator
 from evlive.engine.windows import Window
-from evlive.models.recipe import EventRecipe, Tensors
+from evlive.models.recipe import (
+    DEBLURRING_GAIN,
+    DEBLURRING_PLANES,
+    FLOW_STRIDE,
+    EventRecipe,
+    Tensors,
+)
 from evlive.packets import Array, Size
 
 MAX_SMEAR_PIXELS = 16.0
+LONG_PATH_PIXELS = 24.0
 
 
 class FrameEncoder:
@@ -21,25 +29,60 @@ class FrameEncoder:
         self._flow_shape = recipe.shapes(size).get("flow")
         self._flow = FlowEstimator(padded, fine=recipe.flow == "fine")
         self._pattern = PatternRemover(padded) if "pattern" in recipe.cleaning else None
+        self._no_deblurring = np.zeros((DEBLURRING_PLANES, *padded[::-1]), np.float32)
 
-    def encode(
-        self, window: Window, image: Array, luma: Array, flickers: bool
-    ) -> tuple[Tensors, bool]:
-        """Take the padded frame; return its tensors, and whether it follows no earlier one."""
+    def cleaned(self, image: Array, luma: Array) -> tuple[Array, Array]:
+        """Take the padded frame; return its planes and its luma, free of the chip's pattern."""
         planes = frame_tensor(image if self._recipe.colours == 3 else luma, self._recipe)
-        if self._pattern:
-            pattern = self._pattern.update(luma)
-            for plane in planes:
-                cv2.scaleAdd(pattern, -1 / 255, plane, plane)
-            luma = cv2.subtract(luma, pattern, dtype=cv2.CV_8U)
+        if not self._pattern:
+            return planes, luma
+        pattern = self._pattern.update(luma)
+        for plane in planes:
+            cv2.scaleAdd(pattern, -1 / 255, plane, plane)
+        return planes, cv2.subtract(luma, pattern, dtype=cv2.CV_8U)
+
+    def tensors(
+        self, window: Window, planes: Array, luma: Array, sharp: Deblurred | None, flickers: bool
+    ) -> tuple[Tensors, bool]:
+        """Return the tensors, and whether the frame follows no earlier one."""
+        tensors = {"frame": planes}
+        if sharp:
+            tensors = _with_deblurring(planes, sharp)
+            luma = cv2.convertScaleAbs(np.maximum(tensors["frame"][0], 0), alpha=255)
+        elif self._recipe.deblurring:
+            tensors["deblurring"] = self._no_deblurring
         if not self._flow_shape:
-            return {"frame": planes}, False
-        found = self._flow.update(luma, flickers)
-        flow = np.zeros(self._flow_shape, np.float32) if found is None else found
+            return tensors, False
         frame = window.frame
-        exposed_share = min(frame.exposure_us / max(frame.middle_us - window.start_us, 1), 1.0)
-        smear = (flow * np.float32(exposed_share)).clip(-MAX_SMEAR_PIXELS, MAX_SMEAR_PIXELS)
-        return {"frame": planes, "flow": flow, "smear": smear}, found is None
+        exposed = min(frame.exposure_us / max(frame.middle_us - window.start_us, 1), 1.0)
+        guess = _flow_guess(sharp, exposed, self._flow_shape) if sharp else None
+        found = self._flow.update(luma, flickers, guess)
+        flow = np.zeros(self._flow_shape, np.float32) if found is None else found
+        smear = (flow * np.float32(exposed)).clip(-MAX_SMEAR_PIXELS, MAX_SMEAR_PIXELS)
+        return tensors | {"flow": flow, "smear": smear}, found is None
+
+
+def _with_deblurring(planes: Array, sharp: Deblurred) -> Tensors:
+    """The deblurred frame takes the frame's place, and the network gets the way back from it."""
+    frame = planes.copy()
+    frame[0][sharp.box] = sharp.image
+    lengths = cv2.resize(sharp.paths.lengths(), sharp.image.shape[::-1])
+    others = np.zeros((DEBLURRING_PLANES, *frame.shape[1:]), np.float32)
+    images = planes[0][sharp.box], sharp.middle, sharp.merged
+    others[:, *sharp.box] = (
+        *(DEBLURRING_GAIN * (each - sharp.image) for each in images),
+        sharp.strength * sharp.confidence,
+        sharp.strength * np.minimum(lengths * np.float32(1 / LONG_PATH_PIXELS), 1.5),
+    )
+    return {"frame": frame, "deblurring": others}
+
+
+def _flow_guess(sharp: Deblurred, exposed: float, shape: tuple[int, ...]) -> Array:
+    """Continue the first half of each path back to the previous frame."""
+    guess = np.zeros((*shape[1:], 2), np.float32)
+    part = guess[tuple(slice(s.start // FLOW_STRIDE, s.stop // FLOW_STRIDE) for s in sharp.box)]
+    part[:] = cv2.resize(sharp.paths.at_start(), part.shape[1::-1]) * (2 / max(exposed, 0.2))
+    return guess
 
 
 def frame_tensor(image: Array, recipe: EventRecipe) -> Array:

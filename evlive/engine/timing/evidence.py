@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from evlive.engine.tensors.contrast import LOG_LEVELS
+from evlive.engine.sensor.contrast import LOG_INTENSITY
 from evlive.engine.timing.timing import FLIPS, Flip
 from evlive.images import grey
 from evlive.packets import Array, Frame, Size, events_between, index_at
@@ -81,7 +81,7 @@ class FramePair:
 
     def _compare(self, before: Array, after: Array) -> None:
         self._images = before, after
-        self._change = cv2.LUT(after, LOG_LEVELS) - cv2.LUT(before, LOG_LEVELS)
+        self._change = cv2.LUT(after, LOG_INTENSITY) - cv2.LUT(before, LOG_INTENSITY)
         self._change -= np.median(self._change[::8, ::8])  # auto-exposure fires no event
         self._strength = np.abs(cv2.blur(self._change, (3, 3)))
         self._levels = cv2.absdiff(cv2.blur(after, (3, 3)), cv2.blur(before, (3, 3)))

@@ -5,6 +5,7 @@ from typing import Self, get_args
 
 from evlive.config import Config
 from evlive.config import Flip as Flip
+from evlive.engine.sensor.contrast import Contrast
 from evlive.packets import Array, Frame, Size
 
 FLIPS: tuple[Flip, ...] = get_args(Flip)
@@ -22,6 +23,7 @@ class Timing:
     withheld: bool = False  # the networks get no events
     stamped_at_start: bool = False  # said of frames that state no exposure; else at the middle
     exposure_is_measured: bool = False
+    contrast: Contrast | None = None
 
     @classmethod
     def stated(cls, config: Config, calibrated_offset_us: int | None = None) -> Self:
@@ -49,7 +51,7 @@ class Timing:
 
     def filled_from(self, other: "Timing") -> Self:
         """Take from another what this one leaves open."""
-        taken = {name for name in MEASURED if getattr(self, name) is None}
+        taken = {name for name in (*MEASURED, "contrast") if getattr(self, name) is None}
         if "exposure_us" in taken:
             taken.add("exposure_is_measured")
         if "offset_us" in taken and not self.stamped_at_start:

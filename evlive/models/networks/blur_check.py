@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from evlive.models.networks import blocks
-from evlive.models.networks.compact import DETAIL_GAIN, FOLD
+from evlive.models.networks.compact import DETAIL_GAIN, FOLD, measured_frame
 from evlive.models.networks.geometry import warp
 from evlive.models.networks.network import Named
 
@@ -17,7 +17,8 @@ INSTANTS = -0.375, -0.125, 0.125, 0.375  # in exposures, from the middle
 
 
 class BlurCheck(nn.Module):
-    """Blurs the memory and the frame as the exposure would, and compares each with the frame.
+    """Blurs the memory and the frame as the exposure would, and compares each with the
+    measured frame.
 
     The differences, blurred once more, are the steps of a least-squares deconvolution.
     """
@@ -34,7 +35,7 @@ class BlurCheck(nn.Module):
             unfolded = F.pixel_shuffle(memory, FOLD * self._memory_scale)
             expected = F.avg_pool2d(unfolded, self._memory_scale)
             smear = F.interpolate(inputs["smear"], scale_factor=float(FOLD))
-            errors = frame - _smeared(torch.cat([expected, frame], dim=1), smear)
+            errors = measured_frame(inputs) - _smeared(torch.cat([expected, frame], dim=1), smear)
             found = torch.cat([errors, _smeared(errors, smear)], dim=1)
         return self.entry(F.pixel_unshuffle(DETAIL_GAIN * found, FOLD))
 

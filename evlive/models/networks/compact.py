@@ -8,7 +8,14 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from evlive.models.networks.geometry import merged_subpixels
-from evlive.models.recipe import ALL_CLEANING, FLOW_STRIDE, CleaningStep
+from evlive.models.networks.network import Named
+from evlive.models.recipe import (
+    ALL_CLEANING,
+    DEBLURRING_GAIN,
+    DEBLURRING_PLANES,
+    FLOW_STRIDE,
+    CleaningStep,
+)
 
 FOLD = FLOW_STRIDE
 # Typical inputs are brought near unit size, and the output back down from it.
@@ -20,8 +27,13 @@ SMEAR_GAIN = 0.25
 @dataclass(frozen=True)
 class CompactShape:
     sharpen: bool = True  # whether it takes that input
+    deblurring: bool = True
     cleaning: tuple[CleaningStep, ...] = ALL_CLEANING
     finest_scale: int = 4  # that the weights draw; a coarser image is that one averaged
+
+    @property
+    def deblurring_planes(self) -> int:
+        return DEBLURRING_PLANES * self.deblurring
 
     def drawn_scale(self, scale: int) -> int:
         return max(self.finest_scale, scale)
@@ -65,3 +77,15 @@ def with_detail(frame: Tensor) -> Tensor:
     rows = padded[:, :, :-2] + padded[:, :, 1:-1] + padded[:, :, 2:]
     mean = (rows[..., :-2] + rows[..., 1:-1] + rows[..., 2:]) / 9  # pooling one plane is slower
     return torch.cat([frame - 0.4, DETAIL_GAIN * (frame - mean)], dim=1)
+
+
+def deblurring_planes(inputs: Named) -> list[Tensor]:
+    """These come last among a stem's inputs, so that it can start from a stem without them."""
+    return [inputs["deblurring"]] if "deblurring" in inputs else []
+
+
+def measured_frame(inputs: Named) -> Tensor:
+    frame = inputs["frame"]
+    return (
+        frame + inputs["deblurring"][:, :1] / DEBLURRING_GAIN if "deblurring" in inputs else frame
+    )

@@ -15,6 +15,7 @@ from evlive.models.networks.compact import (
     CompactShape,
     ImageHead,
     Stem,
+    deblurring_planes,
     with_detail,
 )
 from evlive.models.networks.feedback import FeedbackBlock, SubNetwork, exchanged
@@ -55,14 +56,15 @@ class CompactEfsrNet(Network):
             exposure_bins=True,
             sharpen=shape.sharpen,
             cleaning=shape.cleaning,
+            deblurring=shape.deblurring,
         )
-        planes = shape.stack_channels + EXPOSURE_BINS + 2
+        planes = shape.stack_channels + EXPOSURE_BINS + 2 + shape.deblurring_planes
         self.unet = blocks.UNet(planes, FOLD**2, shape.unet_widths, FOLD)
         self.unet.stem = Stem(planes, shape.unet_widths[0], shape.sharpen)
         blocks.silenced(self.unet.head)
         self.bicubic = FoldedBicubic(scale, FOLD, 1, averaged_from=shape.drawn_scale(scale))
         self.event_side = self._side(2 + EXPOSURE_BINS)
-        self.frame_side = self._side(2)
+        self.frame_side = self._side(2 + shape.deblurring_planes)
         self.joint = blocks.residuals(shape.joint_blocks, 2 * shape.channels)
         self.mix = nn.Parameter(torch.full((2,), 0.5))
 
@@ -85,7 +87,7 @@ class CompactEfsrNet(Network):
 
     def forward(self, inputs: Named, state: Named) -> tuple[Tensor, Named]:
         frame, sharpen = inputs["frame"], inputs.get("sharpen")
-        frame_planes = with_detail(frame)
+        frame_planes = torch.cat([with_detail(frame), *deblurring_planes(inputs)], dim=1)
         exposure = EVENT_GAIN * inputs["exposure"]
         seen = torch.cat([inputs["stack"], exposure, frame_planes], dim=1)
         change = self.unet.after_stem(self.unet.stem(seen, sharpen))

@@ -20,6 +20,7 @@ from evlive.models.networks.compact import (
     CompactShape,
     ImageHead,
     Stem,
+    deblurring_planes,
     with_detail,
 )
 from evlive.models.networks.geometry import (
@@ -78,6 +79,7 @@ class CompactEvTexture(Network):
             flow=shape.flow,
             sharpen=shape.sharpen,
             cleaning=shape.cleaning,
+            deblurring=shape.deblurring,
         )
         self.state = {
             "features": StateSpec(shape.state_channels, 1 / STATE_FOLD),
@@ -91,7 +93,7 @@ class CompactEvTexture(Network):
     def _build_trunk(self) -> None:
         shape = self.shape
         channels, width = shape.channels, shape.state_channels
-        self.stem = Stem(2 + EXPOSURE_BINS, channels, shape.sharpen)
+        self.stem = Stem(2 + EXPOSURE_BINS + shape.deblurring_planes, channels, shape.sharpen)
         self.memory_entry = blocks.conv(self._memory_block**2 + 2, channels, 1)
         self.context = blocks.residuals(shape.context_blocks, channels, shape.inner_channels)
         self.to_state = nn.Conv2d(channels, width, 2, stride=2)
@@ -149,7 +151,8 @@ class CompactEvTexture(Network):
         return F.pixel_shuffle(self.doubled(memory), 2 * self._memory_block)
 
     def _entry(self, inputs: Named, remembered: Tensor) -> Tensor:
-        measured = torch.cat([with_detail(inputs["frame"]), EVENT_GAIN * inputs["exposure"]], dim=1)
+        planes = with_detail(inputs["frame"]), EVENT_GAIN * inputs["exposure"]
+        measured = torch.cat([*planes, *deblurring_planes(inputs)], dim=1)
         recalled = torch.cat([remembered, SMEAR_GAIN * inputs["smear"]], dim=1)
         return self.stem(measured, inputs.get("sharpen")) + self.memory_entry(recalled)
 

@@ -1,25 +1,24 @@
-"""Learns, as the stream runs, how much change in brightness one event stands for."""
+"""Learns, as the stream runs, how far a single pixel's count of events can be believed."""
 
 import cv2
 import numpy as np
 
+from evlive.engine.sensor.contrast import LOG_INTENSITY
 from evlive.packets import Array
 
-DARK_LEVEL = 0.04
-USUAL_CONTRAST = 0.2
-MAX_CONTRAST = 0.7
+USUAL_GAIN = 0.2
+MAX_GAIN = 0.7
 PRIOR_WEIGHT = 0.004  # as much evidence as this many events a pixel
 MEMORY = 0.8
-LOG_LEVELS = np.log(np.arange(256, dtype=np.float32) / 255 + DARK_LEVEL)
-# The share of the exposure that comes after each of its bins.
-SHARE_AFTER = np.array([1, 0.75, 0.5, 0.5, 0.25, 0], np.float32)
+# The fraction of the exposure that comes after each of its bins.
+FRACTION_AFTER = np.array([1, 0.75, 0.5, 0.5, 0.25, 0], np.float32)
 
 
-class ContrastEstimator:
-    """Regresses the change between frames on the events between them.
+class EventGain:
+    """Regresses each pixel's change between frames on its events between them.
 
-    Cameras differ threefold in their thresholds, and this spares the network guessing. Events that
-    are mostly noise explain little, so they also get little weight.
+    The slope scales the networks' event bins. It is the contrast threshold, shrunk by the counts'
+    noise, so events that explain little also get little weight.
     """
 
     def __init__(self) -> None:
@@ -28,10 +27,10 @@ class ContrastEstimator:
 
     def update(self, luma: Array, since_middle: Array, exposure: Array) -> float:
         """`since_middle` is the signed count since the previous frame's mid-exposure."""
-        log_frame = cv2.LUT(luma, LOG_LEVELS)
-        bins = exposure.reshape(len(SHARE_AFTER), -1)
+        log_frame = cv2.LUT(luma, LOG_INTENSITY)
+        bins = exposure.reshape(len(FRACTION_AFTER), -1)
         # A frame is the mean over its exposure; count events from that mean to the end and middle.
-        to_end = np.einsum("b,bp->p", 1 - SHARE_AFTER, bins)
+        to_end = np.einsum("b,bp->p", 1 - FRACTION_AFTER, bins)
         to_middle = to_end - bins[3] - bins[4] - bins[5]
         if self._previous is not None:
             previous_log, previous_to_middle = self._previous
@@ -41,10 +40,8 @@ class ContrastEstimator:
             self._agreement = MEMORY * self._agreement + _mean_product(counted, change)
             self._evidence = MEMORY * self._evidence + _mean_product(counted, counted)
         self._previous = log_frame, to_middle
-        estimate = (self._agreement + PRIOR_WEIGHT * USUAL_CONTRAST) / (
-            self._evidence + PRIOR_WEIGHT
-        )
-        return min(max(estimate, 0.0), MAX_CONTRAST)
+        estimate = (self._agreement + PRIOR_WEIGHT * USUAL_GAIN) / (self._evidence + PRIOR_WEIGHT)
+        return min(max(estimate, 0.0), MAX_GAIN)
 
 
 def _mean_product(first: Array, second: Array) -> float:

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from evlive.engine.motion.paths import in_view
 from evlive.models.recipe import FLOW_STRIDE
 from evlive.packets import Array, Size
 
@@ -28,10 +29,13 @@ class FlowEstimator:
         self._rows, self._columns = np.indices(size[::-1], np.float32, sparse=True)
         self._previous: tuple[Array, Array] | None = None
 
-    def update(self, luma: Array, flickers: bool = False) -> Array | None:
+    def update(
+        self, luma: Array, flickers: bool = False, guess: Array | None = None
+    ) -> Array | None:
         """Return (2, H/2, W/2) offsets in pixels, or None at the first frame or a scene cut.
 
-        Under a lamp that `flickers`, each frame may catch another share of its light.
+        Under a lamp that `flickers`, each frame may catch another fraction of its light.
+        A `guess` is (H/2, W/2, 2) offsets in pixels, where the search starts.
         """
         width, height = self._coarse_size
         extra = max(MIN_DIS_SIDE - height, 0), max(MIN_DIS_SIDE - width, 0)
@@ -42,15 +46,19 @@ class FlowEstimator:
         previous, self._previous = self._previous, (small, smooth)
         if previous is None:
             return None
-        coarse = self._dis.calc(small, previous[0], None)  # type: ignore[call-overload]
+        if guess is not None:
+            guess = cv2.copyMakeBorder(
+                guess / FLOW_STRIDE, 0, extra[0], 0, extra[1], cv2.BORDER_REPLICATE
+            )
+        coarse = self._dis.calc(small, previous[0], guess)  # type: ignore[call-overload]
         flow, mismatch = self._refine(
-            FLOW_STRIDE * coarse[:height, :width], smooth, previous[1], flickers
+            FLOW_STRIDE * coarse[:height, :width], smooth, previous[1], flickers, guess is not None
         )
         contrast = cv2.meanStdDev(small)[1].item()
         return None if mismatch > max(CUT_MIN_LEVELS, CUT_SHARE_OF_CONTRAST * contrast) else flow
 
     def _refine(
-        self, flow: Array, frame: Array, previous: Array, flickers: bool
+        self, flow: Array, frame: Array, previous: Array, flickers: bool, is_fast: bool
     ) -> tuple[Array, float]:
         dx = cv2.Sobel(frame, -1, 1, 0, ksize=1, scale=0.5)
         dy = cv2.Sobel(frame, -1, 0, 1, ksize=1, scale=0.5)
@@ -69,6 +77,8 @@ class FlowEstimator:
                 now, before = (cv2.blur(each, (LIGHT_PATCH,) * 2) + 1 for each in (frame, expected))
                 expected = expected * now / before
             error = frame - expected
+            if is_fast:  # much has just come into view, which is no sign of a cut
+                error *= in_view(cv2.merge([x, y]))
             # Solving for the whole flow, not a step, also smooths away the coarse flow's noise.
             target = error + dx * dense_u
             target += dy * dense_v

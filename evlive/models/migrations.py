@@ -1,4 +1,4 @@
-"""Reads the cards of format version 1, whose shapes had one set of keys for both forms."""
+"""Reads the cards of earlier format versions."""
 
 from typing import Any
 
@@ -10,7 +10,21 @@ _ONLY_IN = {
 }
 
 
-def migrated(card: dict[str, Any]) -> dict[str, Any]:
+def migrated(card: dict[str, Any], version: int) -> dict[str, Any]:
+    for migrate in (_from_version_1, _from_version_2)[max(version - 1, 0) :]:
+        card = migrate(card)
+    return card
+
+
+def _from_version_2(card: dict[str, Any]) -> dict[str, Any]:
+    """Its compact networks took the frame as it was measured."""
+    shape = parse(dict[str, Any], card.get("shape"), "shape")
+    is_compact = shape.get("form") == "compact"
+    return card | {"shape": shape | {"deblurring": False}} if is_compact else card
+
+
+def _from_version_1(card: dict[str, Any]) -> dict[str, Any]:
+    """Its shapes had one set of keys for both forms."""
     shape = dict(parse(dict[str, Any], card.get("shape"), "shape"))
     is_compact = shape.pop("compact", False)
     if card.get("architecture") == "evtexture++":

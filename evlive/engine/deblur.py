@@ -1,0 +1,220 @@
+"""Undoes long motion blur by following the scene through the exposure.
+
+The double integral gives a burst of sharp but noisy images. Their noise is fixed to the pixels, so
+it cancels when they are merged along the scene's paths. A few steps of least squares against the
+frame then restore the faint texture that fired no event.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+
+import cv2
+import numpy as np
+
+from evlive.engine.motion.paths import Paths, halved, in_view, pixel_grid, sampled, track
+from evlive.engine.sensor.contrast import DARK_LEVEL, LOG_INTENSITY, Contrast
+from evlive.engine.sensor.integral import latent_images
+from evlive.packets import Array
+
+# Finding the blur. Lengths are in pixels.
+CELL = 16
+MIN_BLUR = 2.5
+MIN_BLURRED_CELLS = 3
+SLOPE_DAMPING = 0.006**2  # in log intensity a pixel; on less, noise would pass for motion
+MARGIN_CELLS = 2
+SHORT_BLUR = 5.0
+SHORT_BURST, LONG_BURST = 7, 13
+# Merging.
+# A sample counts half where it is this many thresholds, or noise variances, off the middle image.
+STEP_TOLERANCE, NOISE_TOLERANCE = 0.48, 1.5
+EDGE_TOLERANCE = 0.8  # the fraction of an edge's height that counts as brightness in that
+LAG_GAIN, LAG_DAMPING = 0.8, 1e-3
+MAX_LAG = 1.5  # in instants
+SOLVER_STEPS = 1.6, 1.6
+VALID_RANGE = -0.05, 1.2  # highlights that the frame smeared can be far brighter than white
+FADE_IN = 1.5, 3.0  # over these lengths of a path, the result takes the frame's place
+LOST = 0.8, 0.95  # and so it does under these confidences
+
+Box = tuple[slice, slice]
+
+
+@dataclass(frozen=True)
+class Blur:
+    """The part of a frame that is blurred enough to be worth the work."""
+
+    box: Box
+    length: float  # in pixels, roughly
+
+    @property
+    def burst_length(self) -> int:
+        return SHORT_BURST if self.length < SHORT_BLUR else LONG_BURST
+
+
+@dataclass(frozen=True)
+class Deblurred:
+    """Each image covers the box, and equals the frame where `strength` is 0."""
+
+    box: Box
+    image: Array
+    middle: Array  # the double integral alone
+    merged: Array  # the mean along the paths, before least squares
+    strength: Array  # from 0 to 1
+    confidence: Array  # the fraction of the burst that fits the paths
+    paths: Paths
+
+
+def find_blur(luma: Array, exposure_bins: Array, contrast: Contrast) -> Blur | None:
+    """Solve for each cell's motion, since the change over an exposure is that times the slope.
+
+    Unlike optical flow, this holds for a blur of any length, and needs no second frame.
+    """
+    if min(luma.shape) < 2 * CELL:
+        return None
+    level = cv2.LUT(halved(luma), LOG_INTENSITY)
+    dx, dy = (cv2.Sobel(level, -1, *order, ksize=1, scale=0.25) for order in ((1, 0), (0, 1)))
+    xx, xy, yy = (
+        _in_cells(dx * dx) + SLOPE_DAMPING,
+        _in_cells(dx * dy),
+        _in_cells(dy * dy) + SLOPE_DAMPING,
+    )
+    lengths = np.zeros_like(xx)
+    for bins in np.split(exposure_bins, 2):  # each half apart, as the motion may turn round
+        change = cv2.GaussianBlur(halved(bins.sum(axis=0)), (3, 3), 0.6)
+        xt, yt = _in_cells(dx * change), _in_cells(dy * change)
+        lengths += np.hypot(yy * xt - xy * yt, xx * yt - xy * xt)
+    lengths *= contrast.mean / (xx * yy - xy * xy)
+    rows, columns = np.nonzero(lengths >= MIN_BLUR)
+    if len(rows) < MIN_BLURRED_CELLS:
+        return None
+    box = _span(rows, luma.shape[0]), _span(columns, luma.shape[1])
+    return Blur(box, float(np.sort(lengths[rows, columns])[-MIN_BLURRED_CELLS]))
+
+
+def _in_cells(image: Array) -> Array:
+    side = CELL // 2
+    whole = image[: len(image) // side * side, : image.shape[1] // side * side]
+    return cv2.resize(whole, None, fx=1 / side, fy=1 / side, interpolation=cv2.INTER_AREA)
+
+
+def _span(cells: Array, side: int) -> slice:
+    """A scene that is blurred nearly throughout is taken whole, which leaves no seam."""
+    start = max(int(cells.min()) - MARGIN_CELLS, 0) * CELL
+    stop = min((int(cells.max()) + 1 + MARGIN_CELLS) * CELL, side)
+    return slice(0, side) if stop - start > 2 * side / 3 else slice(start, stop)
+
+
+def deblur(
+    frame: Array, blur: Blur, contrast: Contrast, intensity_at: Callable[[int], Array]
+) -> Deblurred:
+    """`frame` is between 0 and 1. `intensity_at` gives its relative intensity at some instants."""
+    frame = frame[blur.box]
+    burst = latent_images(frame, intensity_at(blur.burst_length)[:, *blur.box])
+    paths = track(burst)
+    size = frame.shape[1], frame.shape[0]
+    offsets = [cv2.resize(each, size) for each in paths.offsets]
+    forwards = [pixel_grid(size) + each for each in offsets]
+    backwards = [pixel_grid(size) - each for each in offsets]
+    merged, weights = _merged(burst, forwards, contrast)
+    model = _BlurModel(burst, weights, forwards, backwards)
+    on_time = model.places_without_lag(merged)
+    merged, middle = (
+        sampled(each, on_time, cv2.INTER_CUBIC) for each in (merged, burst[len(burst) // 2])
+    )
+    image = model.deconvolved(merged)
+    confidence = sum(weights) / len(weights)
+    strength = _strength(paths, confidence)
+    image, middle, merged = (
+        frame + strength * (each.clip(*VALID_RANGE) - frame) for each in (image, middle, merged)
+    )
+    return Deblurred(blur.box, image, middle, merged, strength, confidence, paths)
+
+
+def _strength(paths: Paths, confidence: Array) -> Array:
+    """The frame is blurred where the paths are long, and where things move that they lost."""
+    lengths = paths.lengths()
+    fitting = cv2.resize(confidence, lengths.shape[::-1], interpolation=cv2.INTER_AREA)
+    strength = np.maximum(np.interp(lengths, FADE_IN, (0, 1)), np.interp(fitting, LOST, (1, 0)))
+    return cv2.resize(strength.astype(np.float32), confidence.shape[::-1])
+
+
+def _merged(burst: Array, forwards: list[Array], contrast: Contrast) -> tuple[Array, list[Array]]:
+    """Return the mean along the paths, and each sample's weight, which is low at occlusions."""
+    middle = burst[len(burst) // 2]
+    warped = [sampled(*each, cv2.INTER_CUBIC) for each in zip(burst, forwards, strict=True)]
+    small = halved(middle)
+    # Real events jitter in time, which at a strong edge is a large error in brightness.
+    edges = cv2.morphologyEx(small, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    power = np.square(cv2.scaleAdd(edges, EDGE_TOLERANCE, np.abs(small)) + np.float32(DARK_LEVEL))
+    errors = [
+        cv2.GaussianBlur(halved(np.square(each - middle)), (3, 3), 0) / power for each in warped
+    ]
+    # Good paths leave the events' steps and noise, which the nearer instants show.
+    noise = float(np.median(errors[len(burst) // 4][::4, ::4]))
+    tolerance = (STEP_TOLERANCE * contrast.mean) ** 2 + NOISE_TOLERANCE * noise
+    total, weights = np.zeros_like(middle), []
+    for image, error, places in zip(warped, errors, forwards, strict=True):
+        agreement = 1 / (1 + np.square(np.square(np.minimum(error / np.float32(tolerance), 100))))
+        weights.append(cv2.resize(agreement, middle.shape[::-1]) * in_view(places))
+        cv2.accumulateProduct(image, weights[-1], total)
+    return total / sum(weights), weights
+
+
+class _BlurModel:
+    """Blurs an image along the paths, and compares that with the frame.
+
+    The frame is the mean of the burst. So where a path fails, that instant's own image stands in.
+    """
+
+    def __init__(
+        self, burst: Array, weights: list[Array], forwards: list[Array], backwards: list[Array]
+    ) -> None:
+        self._burst = burst
+        self._forwards = forwards
+        self._backwards = backwards
+        self._fits = [_warped(*each) for each in zip(weights, backwards, strict=True)]
+
+    def places_without_lag(self, image: Array) -> Array:
+        """Late events give the scene of an earlier instant; return where to sample to undo that.
+
+        The residual shows the lag, less the part of it that the merged image has taken up.
+        """
+        moved = self._moved(image)
+        change = np.zeros_like(image)  # of the frame, were it exposed one instant later
+        for (early, late), fits in zip(pairwise(moved), pairwise(self._fits), strict=True):
+            cv2.accumulateProduct(late - early, np.minimum(*fits), change)
+        change /= len(moved) - 1
+        taken_up = self._spread(change, stride=2)
+        some = list(zip(self._backwards, self._fits, strict=True))[::2]
+        change -= sum(_warped(taken_up, places) * fit for places, fit in some) / len(some)
+        agreement = cv2.sumElems(self._residual(moved) * change)[0]
+        lag = LAG_GAIN * agreement / (cv2.norm(change, cv2.NORM_L2SQR) + LAG_DAMPING)
+        before, now, after = self._forwards[len(moved) // 2 - 1 :][:3]
+        return cv2.scaleAdd(after - before, -min(max(lag, -MAX_LAG), MAX_LAG) / 2, now)
+
+    def deconvolved(self, image: Array) -> Array:
+        """Landweber's iteration."""
+        for step in SOLVER_STEPS:
+            image = cv2.scaleAdd(self._spread(self._residual(self._moved(image))), step, image)
+        return image
+
+    def _moved(self, image: Array) -> list[Array]:
+        return [sampled(image, places) for places in self._backwards]
+
+    def _residual(self, moved: list[Array]) -> Array:
+        total = np.zeros_like(moved[0])
+        for latent, image, fit in zip(self._burst, moved, self._fits, strict=True):
+            cv2.accumulateProduct(latent - image, fit, total)
+        return total / len(moved)
+
+    def _spread(self, residual: Array, stride: int = 1) -> Array:
+        """The transpose of the blur."""
+        total = np.zeros_like(residual)
+        for places in self._forwards[::stride]:
+            total += _warped(residual, places)
+        return total / len(self._forwards[::stride])
+
+
+def _warped(image: Array, places: Array) -> Array:
+    """What lies outside the image is 0."""
+    return cv2.remap(image, places, None, cv2.INTER_LINEAR)

@@ -1,0 +1,1 @@
+"""What a pixel's events say of its brightness: the contrast thresholds, and the double integral."""
