@@ -10,20 +10,22 @@ from evlive.engine.cleaning.hot_pixels import NEIGHBOURS
 from evlive.packets import Array, Size
 
 MEMORY = 0.97
+FRAMES = 1 / (1 - MEMORY)  # that the average holds
 REFRESH_FRAMES = 8
 CELL = 4  # local statistics are kept for blocks of this many pixels a side
 CLIPPED_VARIANCE = 0.04  # even rounding leaves more
 MAX_PIXEL_VARIANCE = 4.0**2
 MAX_STRIPE_VARIANCE = 3.0**2
-FLAT_SHARE = 0.15  # of the picture, where the pattern's strength is read
+FLAT_FRACTION = 0.15  # of the picture, where the pattern's strength is read
 TOLERANCE = 1.6  # detail this much stronger than that is still all pattern
 PATTERN_IN_BANDS = 0.64, 0.089  # shares of a pattern's variance, in the fine and the coarse band
 SCENE_FINE_TO_COARSE = 4.5  # even a sharp lens leaves no more than this in the fine band
 SCENE_RUN = 2.0  # pixels along a stripe over which a scene's detail stays alike
+SCENE_FRAMES = 2.0  # over which a moving scene can come back to the same stripes
 # Correlations between neighbouring stripes, from those of a pattern to those of a scene.
 STRIPE_LIKENESS = 0.0, 0.3
-END_SHARE = 1 / 3  # of a stripe's evidence, at each end
-BUSY_SHARE = 0.2  # of the picture, where it shows whether the camera has moved
+END_FRACTION = 1 / 3  # of a stripe's weight, at each end
+BUSY_FRACTION = 0.2  # of the picture, where it shows whether the camera has moved
 FADED = 0.6  # of a frame's variance
 WARM_LEVELS = 5.0
 WARM_RATIO = 2.0
@@ -54,21 +56,27 @@ class PatternRemover:
         detail -= self._mean
         cv2.accumulateProduct(detail, self._spread(weight / self._weight), self._mean)
         if self._frames <= 4 or not self._frames % REFRESH_FRAMES:
-            self._refresh(variance)
+            self._refresh(variance, detail)
         self._frames += 1
         # Where the frame is clipped, or too dark to show the pattern, none may be printed into it.
         shown = np.minimum(variance / (self._pattern_variance + np.float32(1e-3)), 1)
         return self._pattern * self._spread(shown)
 
-    def _refresh(self, frame_variance: Array) -> None:
+    def _refresh(self, frame_variance: Array, change: Array) -> None:
+        """`change` is how the newest frame's detail differed from the average."""
         variance = self._local(self._mean * self._mean)
         trust = _trust(variance)
         weight = self._spread(trust)
         weighted = weight * self._mean
-        columns, rows = _stripes(weighted, weight), _stripes(weighted.T, weight.T)
-        stripes = columns + rows[:, None]
-        rest = self._mean - stripes
-        self._pattern = stripes
+        # Moving bars leave stripes in the average too, which fade only with the frames' number.
+        left = (
+            weight * change * np.float32(bool(self._frames) / min(self._frames + 1, FRAMES) ** 0.5)
+        )
+        columns, rows = _stripes(weighted, weight, left), _stripes(weighted.T, weight.T, left.T)
+        # What is left of whole columns and rows is the scene's, and no pattern of pixels either.
+        rest = self._mean - _column_means(weighted, weight)
+        rest -= _column_means((weight * rest).T, weight.T)[:, None]
+        self._pattern = columns + rows[:, None]
         if _camera_moved(variance, frame_variance):  # or a lone bright pixel might be a star
             warm = _warm_pixels(rest)
             rest -= _detail(warm)
@@ -104,7 +112,7 @@ def _detail(image: Array) -> Array:
 
 def _camera_moved(mean_variance: Array, frame_variance: Array) -> bool:
     """Whether most of the frame's strongest detail has faded from the average."""
-    busiest = frame_variance >= _quantile(frame_variance.ravel(), 1 - BUSY_SHARE)
+    busiest = frame_variance >= _quantile(frame_variance.ravel(), 1 - BUSY_FRACTION)
     faded = mean_variance[busiest] < FADED * frame_variance[busiest]
     return bool(faded.mean() > 2 / 3)
 
@@ -121,10 +129,12 @@ def _trust(variance: Array) -> Array:
     return (variance > CLIPPED_VARIANCE) / (variance + 1)
 
 
-def _stripes(weighted: Array, weight: Array) -> Array:
-    """Return each column's offset, sparing those that a line fills."""
+def _stripes(weighted: Array, weight: Array, left_by_motion: Array) -> Array:
+    """Return each column's offset, sparing those that a line fills or has passed."""
     offsets = _column_means(weighted, weight)
     doubt = SCENE_RUN / (weight.sum(0) + np.float32(1e-6))
+    passed = _column_means(left_by_motion, weight)
+    doubt += SCENE_FRAMES * cv2.blur(passed[None] ** 2, (15, 1))[0]
     typical = _robust_variance(offsets)
     bounded = offsets.clip(-2 * typical**0.5, 2 * typical**0.5)
     likeness = np.sum(bounded[1:] * bounded[:-1]) / (np.sum(bounded**2) + 1e-6)
@@ -141,7 +151,7 @@ def _disagreement(weighted: Array, weight: Array) -> float:
     A tilt draws a scene out along the columns, but not from end to end as the chip's stripes run.
     """
     share = weight.sum(1).cumsum() / (weight.sum() + np.float32(1e-6))
-    upper, lower = share.searchsorted([END_SHARE, 1 - END_SHARE])
+    upper, lower = share.searchsorted([END_FRACTION, 1 - END_FRACTION])
     top = _column_means(weighted[: upper + 1], weight[: upper + 1])
     bottom = _column_means(weighted[lower:], weight[lower:])
     return _robust_variance(top - bottom) / 2
@@ -157,7 +167,7 @@ def _robust_variance(values: Array) -> float:
 
 def _pixel_variance(fine: Array, coarse: Array) -> float:
     """Take cells' variances in the bands; return what the flattest hold beyond a scene's share."""
-    flat = coarse <= _quantile(coarse, FLAT_SHARE)
+    flat = coarse <= _quantile(coarse, FLAT_FRACTION)
     excess = _quantile(fine[flat] - SCENE_FINE_TO_COARSE * coarse[flat], 0.5)
     expected = PATTERN_IN_BANDS[0] - SCENE_FINE_TO_COARSE * PATTERN_IN_BANDS[1]
     return min(max(excess / expected, 0), MAX_PIXEL_VARIANCE)

@@ -97,3 +97,14 @@ def test_any_frame_gives_a_small_finite_pattern(image, inverts):
         found = remover.update(frame)
         assert found.dtype == np.float32 and found.shape == image.shape
         assert np.abs(found).max() < 40
+
+
+@pytest.mark.parametrize("speed", [0.7, 2.5, 4.3])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_bars_that_pass_leave_no_pattern(speed, axis):
+    fine = np.indices((4 * SHAPE[0], 4 * SHAPE[1]))[axis] / 4
+    remover, rng = PatternRemover(SIZE), np.random.default_rng(0)
+    for k in range(20):
+        bars = np.float32(40 + 150 * ((fine + speed * k) // 6 % 2))
+        frame = cv2.resize(bars, SIZE, interpolation=cv2.INTER_AREA) + rng.normal(0, 1.5, SHAPE)
+        assert remover.update(frame.astype(np.uint8)).mean(axis=1 - axis).std() < 0.4
