@@ -11,11 +11,12 @@ import numpy as np
 from evlive.cameras.simulated import SIZE
 from evlive.packets import Array, Frame, Size, join_events, pick_events
 from evlive.recordings.aedat4.writer import AedatWriter, camera_streams
-from evlive.simulator.chart import LOOP_FRAMES, chart_scene
+from evlive.simulator.chart import CIRCLE_FRAMES, LOOP_FRAMES, chart_scene, circling_chart
 from evlive.simulator.filming import Shutter, film
 from evlive.simulator.sensor import Sensor, SensorProfile
 
 SHUTTER = Shutter(exposure_us=20_000)
+LONG_SHUTTER = Shutter(100_000, 80_000)
 TINT = np.array([0.8, 1.0, 0.9], np.float32)
 
 
@@ -27,6 +28,7 @@ class BenchClip:
     size: Size = SIZE
     event_copies: int = 1  # 0 makes a still scene
     colour: bool = False
+    blur: float = 0  # in pixels; the whole scene then circles, under a long exposure
 
     def write(self, path: Path) -> Path:
         with AedatWriter(path, camera_streams("evlive_simulated", self.size)) as writer:
@@ -35,10 +37,13 @@ class BenchClip:
         return path
 
     def _packets(self) -> Iterator[Frame | Array]:
-        lap = _lap(min(self.frames, LOOP_FRAMES))
+        shutter = LONG_SHUTTER if self.blur else SHUTTER
+        lap = _lap(
+            min(self.frames, CIRCLE_FRAMES if self.blur else LOOP_FRAMES), shutter, self.blur
+        )
         shaped = [(self._events(events), self._frame(frame)) for events, frame in lap]
         for number, (events, frame) in enumerate(islice(cycle(shaped), self.frames)):
-            later_us = number // len(lap) * len(lap) * SHUTTER.period_us
+            later_us = number // len(lap) * len(lap) * shutter.period_us
             events = join_events([events])
             events["timestamp"] += later_us
             yield events
@@ -66,8 +71,10 @@ class BenchClip:
 
 
 @cache
-def _lap(frames: int) -> list[tuple[Array, Frame]]:
+def _lap(frames: int, shutter: Shutter, blur: float) -> list[tuple[Array, Frame]]:
     sensor = Sensor(SensorProfile(), SIZE, np.random.default_rng(0))
-    packets = list(islice(film(chart_scene(SIZE), sensor, SHUTTER), 2 * frames))
+    speed = blur * shutter.period_us / shutter.exposure_us
+    scene = circling_chart(SIZE, speed) if blur else chart_scene(SIZE)
+    packets = list(islice(film(scene, sensor, shutter), 2 * frames))
     batches = [each for each in packets if isinstance(each, np.ndarray)]
     return list(zip(batches, (each for each in packets if isinstance(each, Frame)), strict=True))

@@ -25,6 +25,8 @@ OTHER_CLIPS = {
     "colour": BenchClip(colour=True),
     "a still scene": BenchClip(event_copies=0),
     "12 M events a second": BenchClip(50, event_copies=10),
+    "long exposures, 2 pixels of blur": BenchClip(blur=2),
+    "long exposures, 15 pixels of blur": BenchClip(100, blur=15),
     "20 frames": BenchClip(20),
 }
 OUTPUTS = {

@@ -10,6 +10,7 @@ from evlive.simulator.layers import Layer, LayeredScene
 
 SCALE = 4
 LOOP_FRAMES = 50  # the scene repeats after this many periods
+CIRCLE_FRAMES = 20  # the same, of the circling chart
 SHAKE = range(18, 32)  # the frames of the fast passage
 SHAKE_RADIUS = 11  # sensor pixels
 PAGE = 1560, 1200
@@ -51,6 +52,21 @@ def chart_scene(size: Size, shaken: bool = False) -> LayeredScene:
     page = Layer(_light(_page()), SCALE, hand)
     label, opacity = _label()
     return LayeredScene([page, Layer(_light(label), SCALE, slide, _light(opacity))], size)
+
+
+def circling_chart(size: Size, speed: float) -> LayeredScene:
+    """The whole chart moves at a steady speed, in pixels a period, and so blurs evenly."""
+    radius = speed * CIRCLE_FRAMES / (2 * math.pi)
+
+    def circle(time: float) -> tuple[float, ...]:
+        return (
+            radius * math.cos(speed * time / radius),
+            radius * math.sin(speed * time / radius),
+            0,
+            0,
+        )
+
+    return LayeredScene([Layer(_light(_page()), SCALE, circle)], size)
 
 
 def _light(picture: Array) -> Array:
