@@ -10,16 +10,17 @@ from safetensors.numpy import load_file
 
 import evlive
 from evlive.errors import EvliveError
-from evlive.models import version1
 from evlive.models.card import Model
 from evlive.models.catalogue import SHIPPED, find_model, shipped_models
+from evlive.models.migrations import migrated
 from evlive.models.networks.building import load_network, shape_of
 from tests.support.files import pngs
 from tests.support.networks import as_clip, levels, network
 from trainer.packaging import write_model
 from trainer.recipe import ModelRecipe, recipe_names
 
-VERSION_1 = Path(__file__).with_name("version1")  # tiny, untrained, and written by that release
+# These are tiny, untrained, and written by their releases.
+VERSION_1, VERSION_2 = (Path(__file__).with_name(f"version{number}") for number in (1, 2))
 
 
 @pytest.fixture
@@ -56,11 +57,18 @@ def test_a_folder_of_version_1_runs_at_its_own_scale(app, take, tmp_path):
     assert pngs(tmp_path / "out")[0].shape == (96, 128)
 
 
-def test_the_weights_of_version_1_give_their_stored_result_in_torch():
-    stored = load_file(VERSION_1 / "self-check.safetensors")
+def test_a_folder_of_version_2_runs_without_deblurring(app, take, tmp_path):
+    assert not Model.open(VERSION_2).card.recipe.deblurring
+    app("export", take, "-o", tmp_path / "out", "--model", VERSION_2, "--sharpen", 1).ok()
+    assert pngs(tmp_path / "out")[0].shape == (96, 128)
+
+
+@pytest.mark.parametrize("folder", [VERSION_1, VERSION_2], ids=lambda folder: folder.name)
+def test_earlier_weights_give_their_stored_result_in_torch(folder):
+    stored = load_file(folder / "self-check.safetensors")
     expected = stored.pop("result")
     steps = [{name: each[t].astype(np.float32) for name, each in stored.items()} for t in range(3)]
-    images, _ = load_network(Model.open(VERSION_1)).run_clip(as_clip(steps))
+    images, _ = load_network(Model.open(folder)).run_clip(as_clip(steps))
     folded = torch.pixel_unshuffle(images[0], 4).permute(0, 2, 3, 1)
     assert np.abs(levels(folded) - expected).max() <= 1
 
@@ -75,7 +83,7 @@ def test_the_weights_of_version_1_give_their_stored_result_in_torch():
 def test_a_paper_size_of_version_1_keeps_its_shape(architecture, other_forms_keys):
     shape = shape_of(architecture, "paper")
     old = {key: shape[key] for key in shape if key != "form"} | other_forms_keys
-    assert version1.migrated({"architecture": architecture, "shape": old})["shape"] == shape
+    assert migrated({"architecture": architecture, "shape": old}, 1)["shape"] == shape
 
 
 def test_writing_a_model_replaces_only_an_earlier_one(copy):
