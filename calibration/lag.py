@@ -3,14 +3,12 @@
 from dataclasses import dataclass, replace
 
 from evlive.calibration_files.sensor import MAX_OFFSET_US
-from evlive.engine.timing.evidence import CONVINCING
+from evlive.engine.timing.correlation import STRONG_CORRELATION
 from evlive.engine.timing.fit import TimingFit, fit_timing
+from evlive.engine.timing.learner import TimingLearner
 from evlive.engine.timing.timing import Timing
-from evlive.errors import EvliveError, Report
-from evlive.recordings.recording import Recording
-from evlive.sampled_timing import measure_timing
+from evlive.errors import EvliveError
 
-PAIRS = 32
 MIN_PAIRS = 4
 MAX_DISAGREEMENT_US = 600  # between two halves of the pairs; more shows motion too slow to time
 
@@ -35,14 +33,13 @@ class Lag:
         return self.fit.offset_us
 
 
-def measure_lag(recording: Recording, known: Timing, report: Report) -> Lag:
-    learner = measure_timing(recording, known, report, PAIRS)
+def measure_lag(learner: TimingLearner, known: Timing) -> Lag:
     timing = learner.timing
     if not learner.pairs:
         return Lag(timing, None)
     near_us = known.offset_us or 0
     fit = fit_timing(learner.pairs, near_us)
-    if fit.correlation < CONVINCING or len(fit.pairs) < MIN_PAIRS:
+    if fit.correlation < STRONG_CORRELATION or len(fit.pairs) < MIN_PAIRS:
         return Lag(timing, fit)
     first, second = (fit_timing(fit.pairs[half::2], near_us).offset_us for half in (0, 1))
     stamp_us = (timing.exposure_us or 0) // 2 if timing.stamped_at_start else 0

@@ -5,7 +5,7 @@ import numpy as np
 
 from calibration.lens import LensFit
 from calibration.sensor import SensorFit
-from calibration.thresholds import ThresholdFit
+from evlive.engine.sensor.fit import ContrastFit
 from evlive.engine.timing.fit import TimingFit
 from evlive.packets import Array
 
@@ -61,7 +61,7 @@ def sensor_picture(fit: SensorFit) -> Array:
     )
 
 
-def _changes_panel(fit: ThresholdFit | None) -> Array:
+def _changes_panel(fit: ContrastFit | None) -> Array:
     panel = _panel("Change in log intensity: frames over events")
     if fit is None:
         return _unmeasured(panel)
@@ -70,7 +70,7 @@ def _changes_panel(fit: ThresholdFit | None) -> Array:
     cv2.line(panel, (MARGIN, SIDE - MARGIN), (SIDE - MARGIN, MARGIN), RED, 1, cv2.LINE_AA)
     span = -limit, limit
     _scatter(panel, fit.predicted[::every], fit.measured[::every], span, span, 1)
-    _text(panel, f"ON {fit.on:.3f}, OFF {fit.off:.3f}", MARGIN + 6, MARGIN + 18)
+    _text(panel, str(fit.contrast), MARGIN + 6, MARGIN + 18)
     return panel
 
 

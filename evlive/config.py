@@ -21,6 +21,7 @@ DEFAULT_MODEL = "evtexture++"
 MAX_EXPOSURE_MS = 4200  # the longest that a DAVIS can expose
 MAX_OFFSET_MS = 1e13  # enough to lead from Unix time to a clock that starts at 0
 MAX_SECONDS = 1e9
+MIN_THRESHOLD, MAX_THRESHOLD = 0.02, 2.0  # of contrast
 MIN_FPS = 0.001
 # A DAVIS pixel takes a tenth of a millisecond or more to answer, so more frames show nothing new.
 MAX_FPS = 10_000
@@ -192,6 +193,16 @@ class Config:
         Section.TIMING,
         one_of(*get_args(Flip)),
         "the axes along which the events are mirrored against the frames (default: measured)",
+    )
+    contrast: tuple[float, float] | None = option(
+        None,
+        Section.TIMING,
+        types.one_or_two(
+            f"one threshold or two, from {MIN_THRESHOLD} to {MAX_THRESHOLD:g}",
+            lambda value: MIN_THRESHOLD <= value <= MAX_THRESHOLD,
+            "ON[,OFF]",
+        ),
+        "the change in natural-log intensity that one event stands for (default: measured)",
     )
 
     calibration: tuple[Path, ...] = option(

@@ -77,3 +77,9 @@ def like_frame(image: Array, frame: Array, scale: int) -> Array:
 
 def grey(image: Array) -> Array:
     return image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+
+
+def block_means(image: Array, side: int) -> Array:
+    """Average square blocks. What is left over at the right and the bottom is dropped."""
+    whole = image[: len(image) // side * side, : image.shape[1] // side * side]
+    return cv2.resize(whole, None, fx=1 / side, fy=1 / side, interpolation=cv2.INTER_AREA)

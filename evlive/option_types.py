@@ -31,6 +31,21 @@ def number(wanted: str, is_valid: Callable[[float], bool], metavar: str) -> Opti
     return OptionType(wanted, convert, metavar, float)
 
 
+def one_or_two(wanted: str, is_valid: Callable[[float], bool], metavar: str) -> OptionType:
+    """One number stands for both."""
+    single = number(wanted, is_valid, metavar)
+
+    def convert(value: Any) -> tuple[float, float]:
+        values = [value] if isinstance(value, Real) else list(value)
+        _require(len(values) in (1, 2))
+        return single.convert(values[0]), single.convert(values[-1])
+
+    def parse(text: str) -> float | tuple[float, ...]:
+        return tuple(map(float, text.split(","))) if "," in text else float(text)
+
+    return OptionType(wanted, convert, metavar, parse)
+
+
 def one_of(*values: Any, wanted: str = "", metavar: str = "") -> OptionType:
     """Words may be in either case."""
 

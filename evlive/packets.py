@@ -163,3 +163,13 @@ def index_at(events: Array, time_us: float) -> int:
 
 def events_between(events: Array, start_us: float, end_us: float) -> Array:
     return events[index_at(events, start_us) : index_at(events, end_us)]
+
+
+def events_inside(events: Array, corner: tuple[int, int], size: Size) -> Array:
+    """Copy the events that lie in a rectangle, in its own coordinates."""
+    (left, top), (width, height) = corner, size
+    x, y = events["x"] - left, events["y"] - top
+    inside = pick_events(events, (x >= 0) & (x < width) & (y >= 0) & (y < height))
+    inside["x"] -= left
+    inside["y"] -= top
+    return inside

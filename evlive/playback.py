@@ -71,7 +71,8 @@ def timed_packets(
     recording: Recording, timing: Timing, first: int = 0, stop: int | None = None
 ) -> Iterator[Packet]:
     """Yield the frames with these numbers, each after all the events that `timing` gives it."""
-    return recording.packets(first, stop, timing.offset_us or 0, timing.exposure_us or 0)
+    trail_us = (timing.exposure_us or 0) + timing.jitter_us
+    return recording.packets(first, stop, timing.delay_us, trail_us)
 
 
 def labelled(report: Report, recording: Recording) -> Report:

@@ -239,7 +239,7 @@ def _known_timing(config: Config, sensor_file: Path | None) -> "Timing":
     from evlive.calibration_files.sensor import read_sensor
     from evlive.engine.timing.timing import Timing
 
-    return Timing.stated(config, read_sensor(sensor_file).offset_us if sensor_file else None)
+    return Timing.stated(config, read_sensor(sensor_file) if sensor_file else None)
 
 
 def _add_simulate(parser: argparse.ArgumentParser) -> None:

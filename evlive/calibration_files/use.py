@@ -29,10 +29,6 @@ class Calibration:
     def hot_pixels(self) -> Sequence[tuple[int, int]]:
         return (self.sensor and self.sensor.hot_pixels) or ()
 
-    @property
-    def offset_us(self) -> int | None:
-        return self.sensor.offset_us if self.sensor else None
-
     def rectified(self, image: Array, frame: Frame, method: int = cv2.INTER_CUBIC) -> Array:
         """`image` shows `frame` at any whole scale."""
         if not (self.undistort and self.lens):

@@ -100,6 +100,12 @@ def _timing_line(timing: dict[str, Any]) -> str:
     return f"{corrections or 'nothing to correct'} ({fit})"
 
 
+def _contrast_line(contrast: dict[str, float] | None) -> str:
+    from evlive.engine.sensor.contrast import USUAL_CONTRAST, Contrast
+
+    return str(Contrast(**contrast)) if contrast else f"not measured; {USUAL_CONTRAST} are assumed"
+
+
 def _lines(summary: dict[str, Any]) -> Iterator[str]:
     from evlive.export.provenance import provenance_lines
 
@@ -128,6 +134,7 @@ def _recording_lines(summary: dict[str, Any]) -> Iterator[str]:
             )
         for timing in (each for each in summary["timing"] if each["camera"] == camera):
             yield f"    timing: {_timing_line(timing)}"
+            yield f"    contrast thresholds: {_contrast_line(timing['contrast'])}"
     for stream in (each for each in summary["streams"] if each not in known):
         yield f"  not read: {stream['name']} ({stream['type']})"
     yield from (f"  note: {line}" for line in summary["notes"])

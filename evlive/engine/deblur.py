@@ -15,15 +15,17 @@ import numpy as np
 from evlive.engine.motion.paths import Paths, halved, in_view, pixel_grid, sampled, track
 from evlive.engine.sensor.contrast import DARK_LEVEL, LOG_INTENSITY, Contrast
 from evlive.engine.sensor.integral import latent_images
+from evlive.images import block_means
 from evlive.packets import Array
 
 # Finding the blur. Lengths are in pixels.
 CELL = 16
 MIN_BLUR = 2.5
-MIN_BLURRED_CELLS = 3
+MIN_BLURRED_CELLS, MIN_BLURRED_AREA = 3, 0.06
+LOCAL_BLUR = 4.8  # a few cells must show more, since fine texture aliases and misleads them
 SLOPE_DAMPING = 0.006**2  # in log intensity a pixel; on less, noise would pass for motion
 MARGIN_CELLS = 2
-SHORT_BLUR = 5.0
+SHORT_BLUR = 5.5
 SHORT_BURST, LONG_BURST = 7, 13
 # Merging.
 # A sample counts half where it is this many thresholds, or noise variances, off the middle image.
@@ -65,36 +67,37 @@ class Deblurred:
 
 
 def find_blur(luma: Array, exposure_bins: Array, contrast: Contrast) -> Blur | None:
-    """Solve for each cell's motion, since the change over an exposure is that times the slope.
-
-    Unlike optical flow, this holds for a blur of any length, and needs no second frame.
-    """
+    """`exposure_bins` count the events. Unlike optical flow, this needs no second frame."""
     if min(luma.shape) < 2 * CELL:
         return None
+    lengths = contrast.mean * _solved_motion(luma, exposure_bins)
+    rows, columns = np.nonzero(lengths >= MIN_BLUR)
+    longest = float(np.sort(lengths, axis=None)[-2:].mean())
+    is_widespread = len(rows) >= max(MIN_BLURRED_CELLS, MIN_BLURRED_AREA * lengths.size)
+    if not (is_widespread or longest >= LOCAL_BLUR):
+        return None
+    return Blur((_span(rows, luma.shape[0]), _span(columns, luma.shape[1])), longest)
+
+
+def _solved_motion(luma: Array, exposure_bins: Array) -> Array:
+    """Lucas-Kanade in each cell: a pixel's change is the motion times the blurred frame's slope.
+
+    That holds for a blur of any length. The result is in pixels for a threshold of 1.
+    """
     level = cv2.LUT(halved(luma), LOG_INTENSITY)
     dx, dy = (cv2.Sobel(level, -1, *order, ksize=1, scale=0.25) for order in ((1, 0), (0, 1)))
-    xx, xy, yy = (
-        _in_cells(dx * dx) + SLOPE_DAMPING,
-        _in_cells(dx * dy),
-        _in_cells(dy * dy) + SLOPE_DAMPING,
-    )
+    xx, yy = (_in_cells(each * each) + SLOPE_DAMPING for each in (dx, dy))
+    xy = _in_cells(dx * dy)
     lengths = np.zeros_like(xx)
     for bins in np.split(exposure_bins, 2):  # each half apart, as the motion may turn round
         change = cv2.GaussianBlur(halved(bins.sum(axis=0)), (3, 3), 0.6)
         xt, yt = _in_cells(dx * change), _in_cells(dy * change)
         lengths += np.hypot(yy * xt - xy * yt, xx * yt - xy * xt)
-    lengths *= contrast.mean / (xx * yy - xy * xy)
-    rows, columns = np.nonzero(lengths >= MIN_BLUR)
-    if len(rows) < MIN_BLURRED_CELLS:
-        return None
-    box = _span(rows, luma.shape[0]), _span(columns, luma.shape[1])
-    return Blur(box, float(np.sort(lengths[rows, columns])[-MIN_BLURRED_CELLS]))
+    return lengths / (xx * yy - xy * xy)
 
 
-def _in_cells(image: Array) -> Array:
-    side = CELL // 2
-    whole = image[: len(image) // side * side, : image.shape[1] // side * side]
-    return cv2.resize(whole, None, fx=1 / side, fy=1 / side, interpolation=cv2.INTER_AREA)
+def _in_cells(halved_image: Array) -> Array:
+    return block_means(halved_image, CELL // 2)
 
 
 def _span(cells: Array, side: int) -> slice:
@@ -122,7 +125,7 @@ def deblur(
         sampled(each, on_time, cv2.INTER_CUBIC) for each in (merged, burst[len(burst) // 2])
     )
     image = model.deconvolved(merged)
-    confidence = sum(weights) / len(weights)
+    confidence = np.mean(weights, axis=0)
     strength = _strength(paths, confidence)
     image, middle, merged = (
         frame + strength * (each.clip(*VALID_RANGE) - frame) for each in (image, middle, merged)

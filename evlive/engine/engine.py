@@ -30,7 +30,7 @@ class EngineOptions:
     @classmethod
     def of(cls, config: Config, source: SourceInfo, report: Report = quiet) -> Self:
         calibration = load_calibration(config, source, report)
-        return cls(config, calibration, Timing.stated(config, calibration.offset_us))
+        return cls(config, calibration, Timing.stated(config, calibration.sensor))
 
 
 DEFAULT_OPTIONS = EngineOptions()

@@ -2,17 +2,18 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from evlive.clock import ResetDetector, is_pause, is_reset
 from evlive.engine.ring import DEFAULT_CAPACITY, EventRing
 from evlive.engine.sensor.contrast import USUAL_CONTRAST, Contrast
+from evlive.engine.timing.jitter import EventsBetween, own_offset_us
 from evlive.engine.timing.learner import TimingLearner
 from evlive.engine.timing.timing import AS_GIVEN, TimedFrame, Timing
 from evlive.errors import Report, once, quiet
-from evlive.packets import NO_EVENTS, Array, Deadline, Frame, Notice, Packet, Size, pick_events
+from evlive.packets import NO_EVENTS, Array, Deadline, Frame, Notice, Packet, Size, events_inside
 
 # A count-based window reaches no further back than this.
 MAX_AGE_US = 200_000
@@ -40,6 +41,11 @@ class Window:
     first: bool = False  # nothing earlier belongs to this stretch of time
     published: Frame | None = None  # the frame with the times that its result carries
     contrast: Contrast = USUAL_CONTRAST
+
+    @property
+    def exposed_fraction(self) -> float:
+        """Of the time since the previous frame."""
+        return min(self.frame.exposure_us / max(self.frame.middle_us - self.start_us, 1), 1.0)
 
 
 class Windower:
@@ -118,7 +124,7 @@ class Windower:
 
     @property
     def _offset_us(self) -> int:
-        return self.timing.offset_us or 0
+        return self.timing.delay_us
 
     def _change_clock(self) -> list[Window]:
         windows = self._cut_waiting()
@@ -156,36 +162,53 @@ class Windower:
 
     def _cut_early(self) -> Window:
         window = self._cut()
-        if not (len(window.events) or self.timing.withheld):
+        if not (len(window.events) or self.timing.withheld or self.timing.jitter_us):
             self._tell_once(NO_EVENTS_CAME)
         return window
 
     def _is_complete(self, frame: Frame) -> bool:
         newest_us = self._ring.newest_us
         end_us = self.timing.corrected_frame(frame).end_us + self._offset_us
-        return newest_us is not None and newest_us >= end_us
+        return newest_us is not None and newest_us >= end_us + self.timing.jitter_us
 
     def _cut(self) -> Window:
         given = self._waiting.popleft()
         frame = self.timing.corrected_frame(given)
         previous = self._previous if self._previous and _follows(frame, self._previous) else None
         self._previous = frame
-        start_us = previous.middle_us if previous else frame.timestamp_us
-        events = NO_EVENTS if self.timing.withheld else self._events_of(frame, start_us)
-        published = self.timing.published_frame(given)
-        contrast = self.timing.contrast or USUAL_CONTRAST
-        window = Window(frame, start_us, events, previous is None, published, contrast)
         # Later events may be here or not, by the size of the packets, and must not matter.
-        self._used_until_us = until_us = frame.end_us + self._offset_us
-        self._learner.follow(
-            given, window.first, lambda start, end: self._ring.between(start, min(end, until_us))
-        )
+        timing = self.timing
+        self._used_until_us = until_us = frame.end_us + timing.delay_us + timing.jitter_us
+
+        def events_between(start_us: int, end_us: int) -> Array:
+            return self._ring.between(start_us, min(end_us, until_us))
+
+        start_us = previous.middle_us if previous else frame.timestamp_us
+        events = NO_EVENTS
+        if own := self._own_timing(previous, frame, events_between):
+            events = self._events_of(frame, start_us, own)
+        published = timing.published_frame(given)
+        window = Window(frame, start_us, events, not previous, published, timing.contrast_in_use)
+        self._learner.follow(given, window.first, events_between)
         return window
 
-    def _events_of(self, frame: Frame, start_us: int) -> Array:
+    def _own_timing(
+        self, previous: Frame | None, frame: Frame, events_between: EventsBetween
+    ) -> Timing | None:
+        """Return the timing of one frame's events, or None if they are of no use."""
+        timing = self.timing
+        if timing.withheld or (timing.jitter_us and not previous):
+            return None
+        if not (timing.jitter_us and previous):
+            return timing
+        sensor = self._sensor or frame.size
+        offset_us = own_offset_us(previous, frame, sensor, timing, events_between)
+        return None if offset_us is None else replace(timing, offset_us=offset_us, lag_us=0)
+
+    def _events_of(self, frame: Frame, start_us: int, timing: Timing) -> Array:
         # The ring keeps the events as they came, since the timing may yet change.
-        start_us = min(start_us, frame.timestamp_us) + self._offset_us
-        end_us = frame.end_us + self._offset_us
+        start_us = min(start_us, frame.timestamp_us) + timing.delay_us
+        end_us = frame.end_us + timing.delay_us
         lost_until_us = self._ring.lost_until_us
         if lost_until_us is not None and lost_until_us >= start_us:
             self._tell_once("a frame has more events than the buffer holds; the newest are used")
@@ -195,8 +218,9 @@ class Windower:
         oldest_us = self._ring.oldest_us
         if oldest_us is not None and is_pause(end_us, oldest_us):
             self._tell_once(NO_EVENTS_CAME)
-        self.timing.correct_events(events, self._sensor or frame.size)
-        return events if self._sensor in (None, frame.size) else _inside(events, frame)
+        events = timing.aligned_events(events, self._sensor or frame.size)
+        is_whole = self._sensor in (None, frame.size)
+        return events if is_whole else events_inside(events, frame.position, frame.size)
 
 
 def _follows(frame: Frame, previous: Frame) -> bool:
@@ -205,11 +229,3 @@ def _follows(frame: Frame, previous: Frame) -> bool:
         and not is_pause(previous.end_us, frame.timestamp_us)
         and (frame.image.shape, frame.position) == (previous.image.shape, previous.position)
     )
-
-
-def _inside(events: Array, frame: Frame) -> Array:
-    x, y = events["x"], events["y"]
-    x -= frame.position[0]
-    y -= frame.position[1]
-    width, height = frame.size
-    return pick_events(events, (x >= 0) & (x < width) & (y >= 0) & (y < height))

@@ -107,9 +107,10 @@ class Status:
         if timing.withheld:
             return "The events do not fit the frames, so they are withheld."
         corrections = [each for each in timing.describe() if each not in stated.describe()]
+        summary = "Nothing was corrected." if stated == Timing() else "As you stated it."
         if corrections:
-            return f"Measured: {', '.join(corrections)}."
-        return "Nothing was corrected." if stated == Timing() else "As you stated it."
+            summary = f"Measured: {', '.join(corrections)}."
+        return f"{summary} The contrast thresholds are {timing.contrast_in_use}."
 
     def describe_figures(self) -> str:
         pipeline = self._pipeline

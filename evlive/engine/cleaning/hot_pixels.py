@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from evlive.engine.tensors.voxels import Columns
 from evlive.packets import Array, Size
 
 MEMORY = 0.92  # share of a pixel's activity that is kept from one window to the next
@@ -54,6 +55,14 @@ class HotClusterFinder:
         ring = heat[_mirrored(y + RING[0], height), _mirrored(x + RING[1], width)]
         rivals = MIN_HEAT + RING_RATIO * ring >= heat[y, x]
         return suspects[rivals.sum(axis=0) <= 1]  # one rival may be another hot pixel
+
+
+def hot_pixels_in(events: Columns) -> Array:
+    """Return the flat indices of those that these events alone give away."""
+    net, total = events.planes(2)
+    np.add.at(total.ravel(), events.pixel, np.float32(1))
+    np.add.at(net.ravel(), events.pixel, events.sign)
+    return HotClusterFinder(events.size).update(net, total)
 
 
 def _mirrored(places: Array, count: int) -> Array:

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from evlive.engine.cleaning.flicker import Flicker, find_flicker
-from evlive.engine.cleaning.hot_pixels import HotClusterFinder
+from evlive.engine.cleaning.hot_pixels import hot_pixels_in
 from evlive.engine.tensors.voxels import Columns
 from evlive.engine.windows import Window
 from evlive.packets import Array, Size, events_between, join_events
@@ -93,14 +93,11 @@ def _lamps(events: Columns) -> Flicker | None:
 
 
 def _in_blocks(events: Columns, side: int) -> Columns:
-    net, total = events.planes(2)
-    np.add.at(total.ravel(), events.pixel, np.float32(1))
-    np.add.at(net.ravel(), events.pixel, events.sign)
     width, height = (each // side for each in events.size)
     blocks = (
         np.arange(width * height).reshape(height, width).repeat(side, 0).repeat(side, 1).ravel()
     )
-    blocks[HotClusterFinder(events.size).update(net, total)] = -1
+    blocks[hot_pixels_in(events)] = -1
     block = blocks[events.pixel]
     sound = block >= 0
     return replace(

@@ -50,7 +50,7 @@ class FlowEstimator:
             guess = cv2.copyMakeBorder(
                 guess / FLOW_STRIDE, 0, extra[0], 0, extra[1], cv2.BORDER_REPLICATE
             )
-        coarse = self._dis.calc(small, previous[0], guess)  # type: ignore[call-overload]
+        coarse = self._dis.calc(small, previous[0], guess)  # type: ignore[arg-type]
         flow, mismatch = self._refine(
             FLOW_STRIDE * coarse[:height, :width], smooth, previous[1], flickers, guess is not None
         )

@@ -49,7 +49,7 @@ def sampled(image: Array, places: Array, method: int = cv2.INTER_LINEAR) -> Arra
 def in_view(places: Array) -> Array:
     """Return 1 for the places that lie in an image of their own size, and 0 for the others."""
     height, width = places.shape[:2]
-    inside = cv2.inRange(places, (-0.5, -0.5), (width - 0.5, height - 0.5))  # type: ignore[call-overload]
+    inside = cv2.inRange(places, (-0.5, -0.5), (width - 0.5, height - 0.5))
     return np.multiply(inside, np.float32(1 / 255))
 
 

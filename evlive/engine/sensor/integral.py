@@ -34,7 +34,7 @@ def binned(events: Columns, edges_us: Array, on: float, off: float) -> Array:
     return grid
 
 
-def leads(steps: Array, threshold: float) -> Array:
+def _leads(steps: Array, threshold: float) -> Array:
     """Return how far each pixel is ahead of its events, after each bin of signed steps."""
     ahead = np.empty_like(steps)
     previous = np.zeros_like(steps[0])
@@ -56,7 +56,7 @@ def relative_intensity(
     times_us = instants_us(frame, count)
     edges_us = np.append(times_us[0] - frame.exposure_us / count, times_us)
     steps = cleaned(binned(events, edges_us, contrast.on, -contrast.off))
-    light = leads(steps, contrast.mean)
+    light = _leads(steps, contrast.mean)
     total = np.zeros_like(steps[0])
     for step, plane in zip(steps, light, strict=True):
         total += step

@@ -53,8 +53,7 @@ class FrameEncoder:
             tensors["deblurring"] = self._no_deblurring
         if not self._flow_shape:
             return tensors, False
-        frame = window.frame
-        exposed = min(frame.exposure_us / max(frame.middle_us - window.start_us, 1), 1.0)
+        exposed = window.exposed_fraction
         guess = _flow_guess(sharp, exposed, self._flow_shape) if sharp else None
         found = self._flow.update(luma, flickers, guess)
         flow = np.zeros(self._flow_shape, np.float32) if found is None else found

@@ -1,7 +1,7 @@
 import json
 import re
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -10,10 +10,23 @@ import evlive
 from evlive.config import Config
 from evlive.engine.timing.timing import Timing
 from evlive.engine.windows import Windower
-from evlive.packets import Frame, join_events
+from evlive.packets import Frame, events_inside, join_events
 from evlive.recordings.recording import Recording
 from evlive.sampled_timing import settled_timing
-from tests.support.files import SIZE, events_in, filmed, frames_in, pngs, psnr, shared, sweep, write
+from evlive.simulator.layers import Layer, LayeredScene
+from tests.support.files import (
+    SIZE,
+    events_in,
+    filmed,
+    frames_in,
+    pngs,
+    psnr,
+    shared,
+    sweep,
+    texture,
+    truth_of,
+    write,
+)
 from tests.support.streams import in_time_order
 
 EXPOSURE_US = 24_000
@@ -38,16 +51,16 @@ def spoiled(late_us=0, inverted=False, flip="", stamp=None, speed=6.0):
 
 
 def sampled(packets, tmp_path, known=None):
-    told = []
+    reported = []
     with Recording(write(tmp_path / "a.aedat4", packets)) as recording:
-        return settled_timing(recording, known or Timing(), told.append), told
+        return settled_timing(recording, known or Timing(), reported.append), reported
 
 
 def learned(packets, _, known=None):
-    told = []
-    windower = Windower(SIZE, timing=known or Timing(), report=told.append, capacity=10**6)
+    reported = []
+    windower = Windower(SIZE, timing=known or Timing(), report=reported.append, capacity=10**6)
     list(windower.run(packets))
-    return windower.timing, told
+    return windower.timing, reported
 
 
 both_ways = pytest.mark.parametrize("measure", [sampled, learned])
@@ -55,45 +68,106 @@ both_ways = pytest.mark.parametrize("measure", [sampled, learned])
 
 @both_ways
 @pytest.mark.parametrize("speed", [0.0, 0.3, 1.0, 6.0])
-def test_a_sound_stream_is_left_alone_at_any_speed(measure, speed, tmp_path):
-    timing, told = measure(spoiled(speed=speed), tmp_path)
-    assert (timing.describe(), told) == ([], [])
+def test_a_clean_stream_is_left_alone_at_any_speed(measure, speed, tmp_path):
+    timing, reported = measure(spoiled(speed=speed), tmp_path)
+    assert (timing.describe(), reported) == ([], [])
 
 
 @both_ways
 @pytest.mark.parametrize("late_us", [-40_000, -7000, 10_000, 22_000])
-def test_an_offset_is_measured_and_told_once(measure, late_us, tmp_path):
-    timing, (remark,) = measure(spoiled(late_us), tmp_path)
+def test_an_offset_is_measured_and_reported_once(measure, late_us, tmp_path):
+    timing, (message,) = measure(spoiled(late_us), tmp_path)
     assert timing.offset_us == pytest.approx(late_us, abs=1500)
-    assert "--event-offset" in remark and ("late" if late_us > 0 else "early") in remark
+    assert "--event-offset" in message and ("late" if late_us > 0 else "early") in message
 
 
 @both_ways
 def test_a_pixels_own_lag_is_no_offset(measure, tmp_path):
-    assert measure(spoiled(2000), tmp_path)[1] == []
+    timing, messages = measure(spoiled(3000), tmp_path)
+    assert (timing.offset_us, messages) == (0, [])
+    assert timing.lag_us == pytest.approx(2500, abs=700)  # the usual lag is left in
+
+
+@both_ways
+@pytest.mark.parametrize("frames_a_cycle", [1, 2, 2.2, 4])
+def test_under_periodic_motion_the_files_own_word_stands(measure, frames_a_cycle, tmp_path):
+    def motion(time):
+        swing = 3 * np.sin(2 * np.pi * time / frames_a_cycle + 1)
+        return swing, 0.4 * swing, 0, 0
+
+    packets = filmed(LayeredScene([Layer(texture(), 4, motion)], SIZE), 12, 6000)
+    timing, messages = measure(in_time_order(frames_in(packets), events_in(packets)), tmp_path)
+    assert (timing.describe(), messages) == ([], [])
+
+
+def shifted(right, down):
+    frames, events = clip()
+    return in_time_order(frames, events_inside(events, (-right, -down), SIZE))
+
+
+@both_ways
+@pytest.mark.parametrize("shift", [(2, 0), (0, -1), (-3, 2)])
+def test_events_beside_the_edges_are_moved_and_not_taken_for_late(measure, shift, tmp_path):
+    timing, (message,) = measure(shifted(*shift), tmp_path)
+    assert (timing.shift, timing.offset_us) == (shift, 0) and "pixels" in message
+
+
+def stamped_on_arrival(seed=0):
+    frames, events = clip()
+    delays_us = np.random.default_rng(seed).integers(20_000, 36_000, len(frames)).tolist()
+    pairs = zip(frames, delays_us, strict=True)
+    late = [replace(frame, timestamp_us=frame.timestamp_us + delay) for frame, delay in pairs]
+    return in_time_order(late, events)
+
+
+@both_ways
+def test_stamps_that_are_each_late_by_another_amount_are_named(measure, tmp_path):
+    timing, messages = measure(stamped_on_arrival(), tmp_path)
+    assert timing.jitter_us and "on arrival" in messages[-1]
+    assert -36_000 < timing.offset_us < -20_000
+
+
+@both_ways
+def test_frames_that_really_come_unevenly_have_no_jitter(measure, tmp_path):
+    frames, events = clip(3.0)
+    uneven = [frames[k] for k in (0, 1, 3, 4, 6, 7, 9)]
+    assert measure(in_time_order(uneven, events), tmp_path)[1] == []
+
+
+@pytest.mark.parametrize(
+    "packets",
+    [partial(stamped_on_arrival, 0), partial(stamped_on_arrival, 1), partial(shifted, 2, 0)],
+)
+def test_misplaced_events_still_help_every_frame(packets, tmp_path):
+    path, scene = write(tmp_path / "a.aedat4", packets()), sweep(6.0)
+    with_events, without = (
+        np.array([psnr(each.image, truth_of(scene, k)) for k, each in enumerate(results)])
+        for results in (evlive.upscale(path, use_events=use) for use in (True, False))
+    )
+    assert (with_events - without).min() > -0.5 and (with_events - without).mean() > 1
 
 
 @both_ways
 @pytest.mark.parametrize("speed", [0.5, 6.0])
 def test_inverted_polarity_is_found(measure, speed, tmp_path):
-    timing, (remark,) = measure(spoiled(inverted=True, speed=speed), tmp_path)
-    assert timing.describe() == ["polarity inverted"] and "--polarity" in remark
+    timing, (message,) = measure(spoiled(inverted=True, speed=speed), tmp_path)
+    assert timing.describe() == ["polarity inverted"] and "--polarity" in message
 
 
 @both_ways
 @pytest.mark.parametrize("flip", ["x", "y", "xy"])
 def test_mirrored_events_are_found(measure, flip, tmp_path):
-    timing, (remark,) = measure(spoiled(flip=flip), tmp_path)
-    assert timing.flip == flip and "--event-flip" in remark
+    timing, (message,) = measure(spoiled(flip=flip), tmp_path)
+    assert timing.flip == flip and "--event-flip" in message
 
 
 @both_ways
 @pytest.mark.parametrize("stamp", ["middle_us", "timestamp_us"])
 def test_an_unstated_exposure_and_what_its_stamp_means_are_measured(measure, stamp, tmp_path):
-    timing, told = measure(spoiled(stamp=stamp), tmp_path)
+    timing, reported = measure(spoiled(stamp=stamp), tmp_path)
     assert timing.exposure_us == pytest.approx(EXPOSURE_US, rel=0.15)
     assert (timing.stamped_at_start, timing.offset_us) == (stamp == "timestamp_us", 0)
-    assert "--exposure" in told[0]
+    assert "--exposure" in reported[0]
 
 
 @both_ways
@@ -103,8 +177,8 @@ def test_a_slow_scene_gives_no_exposure(measure, tmp_path):
 
 @both_ways
 def test_another_cameras_events_are_withheld(measure, tmp_path):
-    timing, (remark,) = measure(in_time_order(clip()[0], clip(seed=1)[1]), tmp_path)
-    assert timing.withheld and "only the frames are used" in remark
+    timing, (message,) = measure(in_time_order(clip()[0], clip(seed=1)[1]), tmp_path)
+    assert timing.withheld and "only the frames are used" in message
 
 
 @both_ways
@@ -126,8 +200,8 @@ def test_a_noisy_still_scene_is_no_evidence_of_anything(measure, tmp_path):
 @both_ways
 def test_what_the_user_states_wins(measure, tmp_path):
     known = Timing.stated(Config(event_offset=0, polarity="normal"))
-    timing, told = measure(spoiled(10_000, inverted=True), tmp_path, known)
-    assert (timing.describe(), told) == ([], [])
+    timing, reported = measure(spoiled(10_000, inverted=True), tmp_path, known)
+    assert (timing.describe(), reported) == ([], [])
 
 
 @pytest.fixture(scope="module")
@@ -167,7 +241,7 @@ def test_with_another_clocks_offset_given_the_rest_is_still_measured(tmp_path):
     assert sampled(packets, tmp_path, Timing.stated(Config(event_offset=3_600_000)))[0].inverted
 
 
-def test_another_clock_is_told_with_the_offset_to_try(app, export):
+def test_another_clock_is_reported_with_the_offset_to_try(app, export):
     _, said = export(app, spoiled(3_600_000_000))
     assert "another clock" in said
     assert float(re.search(r"([+-]\d+) ms", said)[1]) == pytest.approx(3_600_000, abs=50)

@@ -1,4 +1,4 @@
-"""What two frames say of the events between them.
+"""Correlates the change between two frames with the events between them.
 
 The change in log brightness from one frame to the next must match the signed count of events. That
 count is linear in the events' time bins, so a few sums of a pair can score any offset and exposure.
@@ -24,32 +24,51 @@ MIN_CHANGED_PIXELS = 60
 SLIGHT_CHANGE = 4, 0.06
 CLEAR_CHANGE = 8, 0.2
 # Events that correlate this well with the frames are theirs; chance and texture stay below it.
-CONVINCING = 0.6
+STRONG_CORRELATION = 0.6
+MAX_SHIFT = 3  # pixels by which events are sought beside the frames' edges
+_STEPS = range(-MAX_SHIFT, MAX_SHIFT + 1)
+SHIFTS = sorted(((x, y) for x in _STEPS for y in _STEPS), key=lambda each: np.hypot(*each))
+NO_SHIFT = SHIFTS[0]
+
+Shift = tuple[int, int]
 
 
 @dataclass(frozen=True)
-class Evidence:
+class PairCorrelation:
     """Times count from the first frame's middle. Sums run over pixels where the scene changes."""
 
     bin_times_us: Array
-    with_change: Array  # each bin's counts times the frames' change, which has a length of 1
+    with_change: Array  # each bin's counts times the frames' change, of length 1, for all SHIFTS
     with_bins: Array  # each bin's counts times each other's
     interval_us: int
     exposures_us: tuple[int, int]  # 0 where a frame states none
     speed: float  # in pixels a microsecond
-    is_brisk: bool  # a working camera must have fired events
+    is_fast: bool  # a working camera must have fired events
     flip: Flip
 
     def correlations(self, offsets_us: Array, exposure_us: float = 0) -> Array:
-        """`exposure_us` stands in for the exposures that are not stated."""
+        """Return them for each offset and shift. `exposure_us` stands in for unstated exposures."""
+        first, second = self._fractions_after(offsets_us, exposure_us)
+        weights = first - second
+        energy = np.einsum("ob,ob->o", weights @ self.with_bins, weights)
+        return weights @ self.with_change / np.sqrt(energy.clip(1e-3))[:, None]
+
+    def correlations_apart(self, offsets_us: Array, exposure_us: float, shift: Shift) -> Array:
+        """Return them for each offset of the first frame, and each of the second."""
+        first, second = self._fractions_after(offsets_us, exposure_us)
+        change = self.with_change[:, SHIFTS.index(shift)]
+        early, late = first @ self.with_bins, second @ self.with_bins
+        energy = (early * first).sum(1)[:, None] + (late * second).sum(1) - 2 * early @ second.T
+        return ((first @ change)[:, None] - second @ change) / np.sqrt(energy.clip(1e-3))
+
+    def _fractions_after(self, offsets_us: Array, exposure_us: float) -> tuple[Array, Array]:
+        """An event counts by how much more of the second exposure than of the first follows it."""
         times = (self.bin_times_us - offsets_us[:, None]).astype(np.float32)
         bin_us = self.bin_times_us[1] - self.bin_times_us[0]
         first, second = (float(np.hypot(each or exposure_us, bin_us)) for each in self.exposures_us)
-        # An event counts by how much more of the second exposure than of the first comes after it.
-        weights = (times / first).clip(-0.5, 0.5)
-        weights -= ((times - self.interval_us) / second).clip(-0.5, 0.5)
-        energy = np.einsum("ob,ob->o", weights @ self.with_bins, weights)
-        return weights @ self.with_change / np.sqrt(energy.clip(1e-3))
+        return (times / first).clip(-0.5, 0.5), ((times - self.interval_us) / second).clip(
+            -0.5, 0.5
+        )
 
 
 def reach_of(interval_us: int) -> int:
@@ -61,7 +80,9 @@ def margin_of(interval_us: int) -> int:
     return reach_of(interval_us) + interval_us // 2
 
 
-def mean_correlations(pairs: Sequence[Evidence], offsets_us: Array, exposure_us: float) -> Array:
+def mean_correlations(
+    pairs: Sequence[PairCorrelation], offsets_us: Array, exposure_us: float
+) -> Array:
     return np.mean([pair.correlations(offsets_us, exposure_us) for pair in pairs], axis=0)
 
 
@@ -76,7 +97,7 @@ class FramePair:
         self.start_us = before.middle_us + offset_us - margin_of(self._interval_us)
         self.end_us = after.middle_us + offset_us + margin_of(self._interval_us)
         self.shows_change = False
-        if self._interval_us > 0 and _are_alike(before, after) and min(after.size) >= MIN_SIDE:
+        if self._interval_us > 0 and are_alike(before, after) and min(after.size) >= MIN_SIDE:
             self._compare(grey(before.image), grey(after.image))
 
     def _compare(self, before: Array, after: Array) -> None:
@@ -96,7 +117,7 @@ class FramePair:
         edges = np.linspace(0, self._interval_us, 5) + self._frames[0].middle_us + self._offset_us
         return bool(np.diff([index_at(events, edge) for edge in edges.tolist()]).all())
 
-    def evidence(self, events: Array, flips: Sequence[Flip] = FLIPS) -> Evidence:
+    def correlated(self, events: Array, flips: Sequence[Flip] = FLIPS) -> PairCorrelation:
         """Mirror the events in the first of these ways that convinces, or else in the first."""
         events = events_between(events, self.start_us, self.end_us)
         pixels = self._changing_pixels()
@@ -108,7 +129,7 @@ class FramePair:
             tried.append(self._summed(events, pixels, motion, flip))
             fits = [np.abs(each.correlations(offsets_us)).max() for each in (tried[0], tried[-1])]
             # A scene that is nearly symmetric fits its mirror image a little.
-            if fits[1] >= CONVINCING and (len(tried) == 1 or fits[1] > 1.5 * fits[0]):
+            if fits[1] >= STRONG_CORRELATION and (len(tried) == 1 or fits[1] > 1.5 * fits[0]):
                 return tried[-1]
         return tried[0]
 
@@ -123,7 +144,7 @@ class FramePair:
         flow = estimator.calc(*self._images, None)  # type: ignore[call-overload]
         return float(np.median(np.hypot(*flow.reshape(-1, 2)[pixels].T)))
 
-    def _summed(self, events: Array, pixels: Array, motion: float, flip: Flip) -> Evidence:
+    def _summed(self, events: Array, pixels: Array, motion: float, flip: Flip) -> PairCorrelation:
         before, after = self._frames
         bin_us = (self.end_us - self.start_us) / BINS
         rows = self._rows_of(pixels, flip)[events["y"], events["x"]]
@@ -136,11 +157,11 @@ class FramePair:
         # What all pixels share is a lamp's flicker or a change of exposure.
         counts -= trust @ counts / trust.sum()
         counts *= trust[:, None]
-        change = self._change.ravel()[pixels]
-        change = (change - trust @ change / trust.sum()) * trust
-        return Evidence(
+        change = self._change_beside(pixels)
+        change = (change - trust @ change / trust.sum()) * trust[:, None]
+        return PairCorrelation(
             self.start_us - before.middle_us + (np.arange(BINS) + 0.5) * bin_us,
-            change @ counts / max(float(np.linalg.norm(change)), 1e-6),
+            counts.T @ change / np.linalg.norm(change, axis=0).clip(1e-6),
             counts.T @ counts,
             self._interval_us,
             (before.exposure_us, after.exposure_us),
@@ -148,6 +169,14 @@ class FramePair:
             motion >= 1 and self._changes_by(*CLEAR_CHANGE),
             flip,
         )
+
+    def _change_beside(self, pixels: Array) -> Array:
+        """Return the change that each pixel's events stand for, under each of the SHIFTS."""
+        padded = np.pad(self._change, MAX_SHIFT, "edge")
+        y, x = np.divmod(pixels, self._change.shape[1])
+        width = padded.shape[1]
+        steps = [(MAX_SHIFT - down) * width + MAX_SHIFT - right for right, down in SHIFTS]
+        return padded.take((y * width + x)[:, None] + steps)
 
     def _rows_of(self, pixels: Array, flip: Flip) -> Array:
         """Map each place at which an event may be to its row in the sums, or to -1."""
@@ -158,7 +187,7 @@ class FramePair:
         return rows[:: -1 if "y" in flip else 1, :: -1 if "x" in flip else 1]
 
 
-def _are_alike(before: Frame, after: Frame) -> bool:
+def are_alike(before: Frame, after: Frame) -> bool:
     return (before.size, before.position) == (after.size, after.position)
 
 
