@@ -46,7 +46,7 @@ class Encoder:
         self._started = True
         self._frames = FrameEncoder(self.recipe, frame.size)
         self._events = EventEncoder(self.recipe, frame, self._known_hot)
-        self._softness = SoftnessMeter()
+        self._softness = SoftnessMeter(frame.number)
 
     def encode(self, window: Window, helper: Executor | None = None) -> Encoded:
         """A `helper` works on the frame while the caller works on the events."""
@@ -67,7 +67,7 @@ class Encoder:
         from_frame = _started(helper, partial(self._frames.tensors, *seen))
         tensors = self._events.tensors(luma)
         if self.recipe.sharpen:
-            sharpen = self._softness.update(planes[0], tensors.get("exposure"))
+            sharpen = self._softness.update(luma, window.exposed_fraction)
             tensors["sharpen"] = np.full((1, 1, 1), sharpen, np.float32)
         frame_tensors, cut = from_frame()
         return Encoded(window, frame_tensors | tensors, fresh or cut)

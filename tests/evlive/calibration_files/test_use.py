@@ -52,6 +52,7 @@ def test_exported_intrinsics_project_a_point_to_where_the_image_shows_it(
         tmp_path / "out",
         "--calibration",
         saved(tmp_path / "lens.json", as_dv(lens)),
+        "--sharpen=1",
         *options,
     ).ok()
     exported = read_lens(tmp_path / "out/intrinsics.json")

@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 
@@ -11,7 +12,7 @@ from evlive.playback import play
 from evlive.recordings.recording import Recording
 from evlive.simulator.layers import Layer, LayeredScene
 from evlive.simulator.optics import Optics
-from tests.support.files import SIZE, filmed, psnr, texture, write
+from tests.support.files import SIZE, filmed, frames_in, psnr, texture, write
 
 RECIPE = EventRecipe(exposure_bins=True, sharpen=True)
 
@@ -29,12 +30,35 @@ def chosen(packets):
 
 
 @pytest.mark.parametrize(("blur", "expected"), [(0, 0), (0.7, 1)])
-def test_sharpening_follows_the_lens_from_the_first_frame(blur, expected):
-    assert chosen(through_lens(blur)) == pytest.approx([expected] * 6, abs=0.1)
+def test_sharpening_follows_the_lens_from_the_second_frame(blur, expected):
+    assert chosen(through_lens(blur)) == pytest.approx([0] + [expected] * 5, abs=0.1)
 
 
 def test_the_blur_of_motion_is_not_the_lenss():
     assert max(chosen(through_lens(0, speed=5, exposure_us=30_000))) < 0.15
+
+
+def test_withholding_the_events_changes_nothing():
+    for packets in through_lens(0.45), through_lens(0, speed=5, exposure_us=30_000):
+        assert chosen(frames_in(packets)) == chosen(packets)
+
+
+def drifting(picture, velocity=(1, 0.3)):
+    layer = Layer(picture.astype(np.float32), 4, lambda time: (*np.multiply(velocity, time), 0, 0))
+    return filmed(LayeredScene([layer], SIZE), 10, 5000)
+
+
+def test_strong_edges_that_are_out_of_focus_are_not_the_lenss():
+    y, x = np.indices(texture().shape)
+    bold = cv2.GaussianBlur(np.float32((x // 30 + y // 30) % 2), (0, 0), 4)
+    assert max(chosen(drifting(np.where(y % 192 < 80, bold, 0.3 + 0.4 * texture())))) == 0
+
+
+@pytest.mark.parametrize("phase", range(4))
+@pytest.mark.parametrize("axis", [0, 1])
+def test_sharp_bars_are_sharp_wherever_their_edges_fall(phase, axis):
+    bars = 0.2 + 0.6 * ((np.indices((480, 480))[axis] + phase) // 20 % 2)
+    assert max(chosen(drifting(bars, (1, 1)))) == 0
 
 
 @pytest.mark.parametrize("level", [0, 100])
