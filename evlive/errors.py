@@ -1,4 +1,4 @@
-"""How failures and remarks reach users: one line each."""
+"""How failures and messages reach users: one line each."""
 
 import importlib
 import re

@@ -25,17 +25,17 @@ class Metronome:
 
 
 class EvenPace:
-    """Where drawing is slow, measured frames wait as long as drawn ones, or motion would jerk."""
+    """Measured frames wait as long as interpolated ones take, or motion would jerk."""
 
     def __init__(self, speed: float) -> None:
         self._speed = speed
         self._shown_at = time.monotonic()
         self._pause = self._drawing = 0.0
 
-    def seconds_before(self, is_drawn: bool) -> float:
+    def seconds_before(self, is_interpolated: bool) -> float:
         """How long the picture that has just been made should wait."""
         passed = time.monotonic() - self._shown_at
-        if is_drawn:
+        if is_interpolated:
             self._drawing = passed
         return max(self._pause, self._drawing, passed) - passed
 

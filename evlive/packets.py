@@ -114,7 +114,7 @@ class Result:
     time_us: int  # the instant that it shows
     exposure_us: int
     original: Frame  # as measured; of a picture between two frames, the nearer one
-    between: bool = False  # drawn between two frames, not measured
+    between: bool = False  # interpolated between two frames, not measured
     intrinsics: "Lens | None" = None  # of `image`, where the lens is known
 
     @property
@@ -137,7 +137,7 @@ def pick_events(events: Array, selection: Array) -> Array:
     return events.view(EVENT_BLOCK)[selection].view(EVENT)
 
 
-def sound_events(events: Array, size: Size) -> Array:
+def valid_events(events: Array, size: Size) -> Array:
     """Leave out events that are off the sensor, out of order or of no polarity."""
     if not len(events):
         return events

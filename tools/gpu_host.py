@@ -30,7 +30,7 @@ from evlive.packets import Array
 from evlive.playback import play
 from evlive.recordings.recording import Recording
 
-STRETCH_FRAMES = 20
+SEGMENT_FRAMES = 20
 
 
 class IdleGpu(Backend):
@@ -78,12 +78,12 @@ def main(path: str, model: str = DEFAULT_MODEL, size: str = "live") -> None:
     with Recording(Path(path)) as recording:
         results = enumerate(play(recording, method))
         # Not at the very end, where threads have gone.
-        last = recording.frame_count - STRETCH_FRAMES
-        readings = [clocks() for k, _ in results if not k % STRETCH_FRAMES and k < last]
+        last = recording.frame_count - SEGMENT_FRAMES
+        readings = [clocks() for k, _ in results if not k % SEGMENT_FRAMES and k < last]
     print(f"{method.name}; a yardstick takes {yardstick_ms:.1f} ms")
     for name in readings[-1]:
         spent = np.diff([each[name] for each in readings if name in each])
-        frame_ms = 1000 * median(spent) / STRETCH_FRAMES
+        frame_ms = 1000 * median(spent) / SEGMENT_FRAMES
         print(f"{name:24}{frame_ms:5.2f} ms, {frame_ms / yardstick_ms:.2f} yardsticks")
 
 

@@ -31,7 +31,7 @@ from trainer.validation import validate
 
 HELD_BACK = 5  # the last of this many parts of each recording
 MIN_FRAMES = 10
-MIN_SHARP_SHARE = 0.1  # of a passage, or it is left out
+MIN_SHARP_FRACTION = 0.1  # of a passage, or it is left out
 DEFAULT_STEPS = 1500
 LEARNING_RATE = 3e-4
 CROP = 32
@@ -45,7 +45,7 @@ CHECKS = {KIND: "the held-back part", "fast": "simulated blur"}
 class Material:
     recordings: Sequence[RealInput]
     timing: Timing  # what is known of it; the rest is measured in each recording
-    pictures: Sequence[Path] = ()  # for the simulated clips, which are drawn where there are none
+    pictures: Sequence[Path] = ()  # for the simulated clips, which are generated if there are none
     measured: dict[str, float] | None = None
 
 
@@ -167,9 +167,9 @@ def _sharp_passages(
             timing = settled_timing(recording, material.timing, tell)
             length = min(DATA.clip_frames, recording.frame_count // HELD_BACK)
             passages = survey(source, recording, timing, length, min_side)
-        sharp = [each for each in passages if each.sharp_share >= MIN_SHARP_SHARE]
-        share = sum(each.sharp_share for each in sharp) / max(len(passages), 1)
-        tell(f"{share:.0%} of it is sharp enough to be a truth, and only that is used")
+        sharp = [each for each in passages if each.sharp_share >= MIN_SHARP_FRACTION]
+        fraction = sum(each.sharp_share for each in sharp) / max(len(passages), 1)
+        tell(f"{fraction:.0%} of it is sharp enough to be ground truth, and only that is used")
         edge = len(sharp) - max(len(sharp) // HELD_BACK, len(sharp) > 1)
         training += sharp[:edge]
         held_back += sharp[edge:]

@@ -59,16 +59,16 @@ class Learner(Generic[Net]):
         self._averaging = torch.zeros((), device=device)
 
         self._batch: Named = {}
-        # Two stages, since the group averages its gradients between them.
-        self._stages: list[Callable[[], None]] = [self._find_gradient, self._update]
+        # Two parts, since the group averages its gradients between them.
+        self._parts: list[Callable[[], None]] = [self._find_gradient, self._update]
         if device.type == "cuda" and can_replay:
-            self._stages = [Replayed(stage) for stage in self._stages]
+            self._parts = [Replayed(part) for part in self._parts]
 
     def learn(self, batch: Named, step: int, progress: float) -> None:
         self._set_rates(step, progress)
         self._batch = self._batch or {name: each.clone() for name, each in batch.items()}
         copy_into(self._batch, batch)
-        find_gradient, update = self._stages
+        find_gradient, update = self._parts
         find_gradient()
         self._group.average(self._gradient)
         update()

@@ -1,4 +1,4 @@
-"""Films a photo or a video with the simulated sensor, and keeps the truth."""
+"""Films a photo or a video with the simulated sensor, and keeps the ground truth."""
 
 import math
 from collections.abc import Sequence
@@ -60,8 +60,8 @@ def simulate(source: Path, output: Path, take: Take) -> Path:
     if output.suffix.lower() in OTHER_SUFFIXES and not output.is_dir():
         raise EvliveError(f"simulate writes .aedat4 or a folder, not {output.suffix}")
     path = output if output.suffix == ".aedat4" else output / "recording.aedat4"
-    truths = ground_truth_folder(path)
-    for each in path, truths:
+    folder = ground_truth_folder(path)
+    for each in path, folder:
         if each.exists():
             raise EvliveError(f"{each} exists; choose another output")
     scene, frames = _scene(source, take)
@@ -72,8 +72,8 @@ def simulate(source: Path, output: Path, take: Take) -> Path:
         for index in trange(frames, unit="frame", leave=False, disable=None):
             for packet in islice(packets, 2):  # a frame, and its events
                 writer.write(packet)
-            truth = np.rint(255 * scene.truth(index).clip(0, 1)).astype(np.uint8)
-            recording.part(f"{truths.name}/{index:06}.png").write_bytes(png_bytes(truth))
+            image = np.rint(255 * scene.truth(index).clip(0, 1)).astype(np.uint8)
+            recording.part(f"{folder.name}/{index:06}.png").write_bytes(png_bytes(image))
     return path
 
 

@@ -104,7 +104,7 @@ class Capture:
                 self._report(packet.text)
             # A loop's last frame is still worth showing.
             self.segment += packet.breaks_time and packet.kind != "loop"
-            packet = replace(packet, text="")  # it has been told
+            packet = replace(packet, text="")  # it has been reported
         elif isinstance(packet, Frame):
             tally.frames_in += 1
             tally.last_frame_at = time.monotonic()

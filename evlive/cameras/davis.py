@@ -22,7 +22,7 @@ from evlive.packets import (
     Packet,
     Readings,
     Size,
-    sound_events,
+    valid_events,
 )
 
 MODELS = {"davis346": "Davis346", "davis240c": "Davis240"}  # and how their bias calls are named
@@ -160,7 +160,7 @@ def read_packets(device: Any, size: Size) -> list[Packet]:
     if samples := device.getNextImuBatch():
         arrived.append(Readings(np.array([_imu_row(each) for each in samples], IMU)))
     if (store := device.getNextEventBatch()) is not None and not store.isEmpty():
-        arrived.append(sound_events(store.numpy().view(EVENT), size))
+        arrived.append(valid_events(store.numpy().view(EVENT), size))
     if (frame := device.getNextFrame()) is not None:
         exposure_us = round(frame.exposure.total_seconds() * 1e6)
         position = frame.positionX, frame.positionY

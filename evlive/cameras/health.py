@@ -25,7 +25,7 @@ class HealthWatch:
         self._intervals: deque[tuple[int, int]] = deque(maxlen=5)  # each with its exposure
         self._last_frame: Frame | None = None
         self._clock_zero: timedelta | None = None
-        self._told_until_us = 0  # the end of the last hole that was told
+        self._reported_until_us = 0  # the end of the last hole that was reported
 
     def silent_for(self, now: float) -> float:
         return now - self._heard_at
@@ -68,8 +68,8 @@ class HealthWatch:
         first_us, last_us = records["timestamp"][[0, -1]].tolist()
         before_us = self._newest.get(stream, first_us)
         yield from self._advance(stream, first_us, last_us)
-        if first_us - before_us > max_hole_us and before_us >= self._told_until_us:
-            self._told_until_us = first_us
+        if first_us - before_us > max_hole_us and before_us >= self._reported_until_us:
+            self._reported_until_us = first_us
             yield Notice(
                 "gap",
                 f"{(first_us - before_us) / 1e6:.2f} s of events are lost; "
@@ -83,7 +83,7 @@ class HealthWatch:
 
     def _reset(self) -> Notice:
         self._newest.clear()
-        self._told_until_us = 0
+        self._reported_until_us = 0
         self.expect_new_rate()
         return Notice("clock reset", "the camera's clock was reset")
 

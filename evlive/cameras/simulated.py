@@ -19,7 +19,7 @@ from evlive.source import SourceInfo
 
 SIZE = 346, 260
 INTERVAL_MS = 40.0
-MAX_EXPOSURE_MS, EXPOSED_SHARE = 30.0, 0.75  # unless an exposure is set
+MAX_EXPOSURE_MS, EXPOSED_FRACTION = 30.0, 0.75  # unless an exposure is set
 
 
 class SimulatedCamera(LiveSource):
@@ -43,7 +43,9 @@ class SimulatedCamera(LiveSource):
     def current_settings(self) -> CameraSettings:
         shortest_ms, _ = LIMITS_MS["exposure_ms"]
         interval_ms = self.settings.frame_interval_ms or INTERVAL_MS
-        exposure_ms = self.settings.exposure_ms or min(EXPOSED_SHARE * interval_ms, MAX_EXPOSURE_MS)
+        exposure_ms = self.settings.exposure_ms or min(
+            EXPOSED_FRACTION * interval_ms, MAX_EXPOSURE_MS
+        )
         return CameraSettings(
             max(exposure_ms, shortest_ms), auto_exposure=False, frame_interval_ms=interval_ms
         )

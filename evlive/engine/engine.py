@@ -52,7 +52,7 @@ class StepInterval:
         self._intervals = [
             Interval(*pair, graph) for pair in zip(before.upscaled, after.upscaled, strict=True)
         ]
-        self.can_interpolate = all(each.drawable for each in self._intervals)
+        self.can_interpolate = all(each.can_interpolate for each in self._intervals)
         self.message = max((each.message(expects_events) for each in self._intervals), default="")
 
     def images_at(self, time_us: int) -> list[Array]:

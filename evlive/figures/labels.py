@@ -18,7 +18,7 @@ TITLES = {
     "edi": "EDI",
     **{name: architecture.title for name, architecture in NETWORKS.items()},
 }
-SIZE_SHARE = 1 / 24  # of the picture's height
+SIZE_FRACTION = 1 / 24  # of the picture's height
 MIN_SIZE = 13
 PLATE_OPACITY = 0.65
 
@@ -45,8 +45,8 @@ def draw_label(image: Array, text: str) -> None:
 
 @lru_cache(maxsize=16)
 def _plate(text: str, height: int, width: int) -> tuple[int, Array, Array]:
-    """Return its margin, the share of the picture that shows through, and the light it adds."""
-    size = max(round(height * SIZE_SHARE), MIN_SIZE)
+    """Return its margin, the fraction of the picture that shows through, and the light it adds."""
+    size = max(round(height * SIZE_FRACTION), MIN_SIZE)
     margin = size // 2
     size = size_that_fits(text, size, width - 4 * margin)
     ink = np.pad(lettering(text, size), ((0, 0), (margin, margin)))[..., None].astype(np.float32)

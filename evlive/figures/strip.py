@@ -12,10 +12,10 @@ from evlive.figures.text import LINE_HEIGHT, lettering, size_that_fits
 from evlive.packets import Array, Size
 
 MIN_SIDE = 480  # smaller panels are enlarged, so that a printer does not smooth their pixels
-CAPTION_SHARE = 1 / 11  # of a panel's width, at most
-PAGE_SHARE = 1 / 56  # of the strip's width: 9 pt where it spans a page
+CAPTION_FRACTION = 1 / 11  # of a panel's width, at most
+PAGE_FRACTION = 1 / 56  # of the strip's width: 9 pt where it spans a page
 MIN_CAPTION = 24  # pixels
-GUTTER_SHARE = 1 / 50
+GUTTER_FRACTION = 1 / 50
 PAPER = 255
 MARK_COLOUR = 40, 40, 230  # BGR
 
@@ -43,7 +43,9 @@ def strip(panels: Sequence[Panel]) -> Array:
     height = len(finest) * math.ceil(MIN_SIDE / max(finest.shape[:2]))
     images = [_at_height(each, height) for each in panels]
     narrowest = min(image.shape[1] for image in images)
-    wanted = min(narrowest * CAPTION_SHARE, sum(image.shape[1] for image in images) * PAGE_SHARE)
+    wanted = min(
+        narrowest * CAPTION_FRACTION, sum(image.shape[1] for image in images) * PAGE_FRACTION
+    )
     size = min(
         size_that_fits(panel.caption, max(round(wanted), MIN_CAPTION), image.shape[1])
         for panel, image in zip(panels, images, strict=True)
@@ -52,7 +54,7 @@ def strip(panels: Sequence[Panel]) -> Array:
         np.vstack([image, _caption(panel.caption, size, image)])
         for panel, image in zip(panels, images, strict=True)
     ]
-    gutter = np.full((len(columns[0]), math.ceil(narrowest * GUTTER_SHARE)), PAPER, np.uint8)
+    gutter = np.full((len(columns[0]), math.ceil(narrowest * GUTTER_FRACTION)), PAPER, np.uint8)
     parts = [part for column in columns for part in (gutter, column)][1:]
     if any(part.ndim == 3 for part in parts):
         parts = [_in_colour(part) for part in parts]

@@ -11,7 +11,7 @@ import numpy as np
 from evlive.errors import EvliveError
 from evlive.packets import Array
 
-CLIPPED_SHARES = 0.001, 0.997  # of the pixels, below black and below white
+CLIPPED_FRACTIONS = 0.001, 0.997  # of the pixels, below black and below white
 MIN_WHITE = 32  # more gain would show only noise
 MID_GREY = 0.42  # where a dark picture's median is lifted to
 MAX_GAMMA = 2.2
@@ -35,8 +35,8 @@ class ToneCurve:
         counts = np.zeros(256)
         for frame in frames:
             counts += np.bincount(frame.ravel(), minlength=256)
-        shares = np.array([CLIPPED_SHARES[0], 0.5, CLIPPED_SHARES[1]])
-        darkest, median, brightest = counts.cumsum().searchsorted(shares * counts.sum()).tolist()
+        fractions = np.array([CLIPPED_FRACTIONS[0], 0.5, CLIPPED_FRACTIONS[1]])
+        darkest, median, brightest = counts.cumsum().searchsorted(fractions * counts.sum()).tolist()
         white = max(brightest, MIN_WHITE)
         black = darkest // 2  # a large black object keeps its shading
         middle = min(max(median - black, 1) / (white - black), MID_GREY)
@@ -45,8 +45,8 @@ class ToneCurve:
     @cached_property
     def table(self) -> Array:
         """What each of the 256 grey levels is shown as."""
-        share = np.clip((np.arange(256) - self.black) / (self.white - self.black), 0, 1)
-        return np.rint(255 * share ** (1 / self.gamma)).astype(np.uint8)
+        fraction = np.clip((np.arange(256) - self.black) / (self.white - self.black), 0, 1)
+        return np.rint(255 * fraction ** (1 / self.gamma)).astype(np.uint8)
 
     def applied(self, image: Array) -> Array:
         return cv2.LUT(image, self.table)

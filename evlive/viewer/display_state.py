@@ -15,7 +15,7 @@ from evlive.viewer.views import View
 
 SIDE_BY_SIDE, WIPE, SINGLE = LAYOUTS = "Side by side", "Wipe", "Single"
 LOUPE_SIDES = 8, 12, 16, 24, 32, 48, 64  # sensor pixels
-DRAWN_NOTE = "drawn, not measured"
+INTERPOLATED_NOTE = "interpolated, not measured"
 
 
 @dataclass
@@ -56,8 +56,8 @@ class DisplayState:
     tone: DisplayTone = field(default_factory=DisplayTone)
     viewport: Viewport = field(default_factory=Viewport)
     loupe: Loupe = field(default_factory=Loupe)
-    _drawn: dict[tuple[View, str], Picture] = field(default_factory=dict)
-    _drawn_of: DisplayFrame | None = None
+    _pictures: dict[tuple[View, str], Picture] = field(default_factory=dict)
+    _pictures_of: DisplayFrame | None = None
 
     @property
     def displayed(self) -> DisplayFrame:
@@ -79,12 +79,12 @@ class DisplayState:
         return self.tone.levels(self.displayed.levels)
 
     def picture(self, view: View) -> Picture:
-        if self._drawn_of is not self.displayed:
-            self._drawn_of = self.displayed
-            self._drawn = {}
-        if (view, self.span) not in self._drawn:
-            self._drawn[view, self.span] = pictures.draw(view, self.displayed, self.span)
-        return self._drawn[view, self.span]
+        if self._pictures_of is not self.displayed:
+            self._pictures_of = self.displayed
+            self._pictures = {}
+        if (view, self.span) not in self._pictures:
+            self._pictures[view, self.span] = pictures.draw(view, self.displayed, self.span)
+        return self._pictures[view, self.span]
 
     def toned(self, view: View, image: Array) -> Array:
         levels = self.levels
@@ -107,8 +107,8 @@ class DisplayState:
         if not view.needs_model:
             return "nearest frame" if displayed.is_between or is_slowed else ""
         notes = {
-            f"in between: {DRAWN_NOTE}": is_slowed,
-            DRAWN_NOTE: displayed.is_between and not is_slowed,
+            f"between frames: {INTERPOLATED_NOTE}": is_slowed,
+            INTERPOLATED_NOTE: displayed.is_between and not is_slowed,
             "without events": displayed.timing.withheld or not request.config.use_events,
             "refining…": displayed.draft,
         }

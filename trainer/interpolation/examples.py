@@ -1,7 +1,7 @@
-"""Films what the network learns from: pairs of upscaled frames, and the truth between them.
+"""Films what the network learns from: pairs of upscaled frames, and the target between them.
 
 No model runs here. A mix of the sharp scene and the blurred frame stands in for all of them, from
-bicubic to a perfect one, and the truth is what the same mix would show at the instant.
+bicubic to a perfect one, and the target is what the same mix would show at the instant.
 """
 
 import math
@@ -34,10 +34,10 @@ SPEEDS = {
     (5.0, 14.0): 0.38,
     (14.0, 32.0): 0.12,
 }  # pixels a frame
-ERRATIC_SHARE, BLIND_SHARE = 0.55, 0.05
+ERRATIC_FRACTION, BLIND_FRACTION = 0.55, 0.05
 LEAST_SPEED = 4.0  # so that even a slow scene is rendered several times a frame
 RING_EVENTS = 500_000
-OF_INSTANTS = "events", "guesses", "facts", "truth"
+OF_INSTANTS = "events", "guesses", "facts", "target"
 
 
 def erratic_motion(rng: Generator, speed: float) -> Motion:
@@ -116,12 +116,12 @@ class StandIn:
 
 
 def film_pairs(rng: Generator, library: Library) -> list[Tensors]:
-    """Each has the two upscaled frames, the network's inputs, and the truth at the pixels' centres.
+    """Each has two upscaled frames, the network's inputs, and the target at the pixels' centres.
 
     The tensors that are named in OF_INSTANTS have a first axis for the pair's instants.
     """
     speed = log_uniform(rng, *rng.choice(list(SPEEDS), p=list(SPEEDS.values())))
-    move = _mostly_erratic if rng.random() < ERRATIC_SHARE else motions.random_motion
+    move = _mostly_erratic if rng.random() < ERRATIC_FRACTION else motions.random_motion
     optics = cameras.random_optics(rng, sharpen=0)
     layers = scenes.layered_scene(rng, library, SIDE, SCALE, speed, move, optics=optics)
     scene = Remembered(layers, max(1.2 * speed, LEAST_SPEED))
@@ -134,10 +134,10 @@ def film_pairs(rng: Generator, library: Library) -> list[Tensors]:
     pairs = []
     for index, (before, after) in enumerate(pairwise(windows)):
         inputs = NetworkInputs(lumas[index], lumas[index + 1], before, after)
-        shares = 0.03 + 0.94 * (np.arange(INSTANTS) + rng.random(INSTANTS)) / INSTANTS
+        fractions = 0.03 + 0.94 * (np.arange(INSTANTS) + rng.random(INSTANTS)) / INSTANTS
         instants = [
-            inputs.at(share) | {"truth": stand_in.ideal(index + share)[centres]}
-            for share in shares.tolist()
+            inputs.at(fraction) | {"target": stand_in.ideal(index + fraction)[centres]}
+            for fraction in fractions.tolist()
         ]
         pair = instants[0] | {
             name: np.stack([each[name] for each in instants]) for name in OF_INSTANTS
@@ -163,6 +163,6 @@ def _windows(rng: Generator, scene: Scene, camera: cameras.Camera) -> list[Windo
         for each in islice(film(scene, sensor, camera.shutter), 2 * FRAMES)
     ]
     windows = list(Windower(capacity=RING_EVENTS).run(packets))
-    if rng.random() < BLIND_SHARE:
+    if rng.random() < BLIND_FRACTION:
         return [replace(window, events=NO_EVENTS) for window in windows]
     return windows

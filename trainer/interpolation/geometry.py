@@ -24,8 +24,10 @@ class Vectors(NamedTuple):
     x: Tensor
     y: Tensor
 
-    def towards(self, other: "Vectors", shares: Tensor) -> "Vectors":
-        return Vectors(self.x + shares * (other.x - self.x), self.y + shares * (other.y - self.y))
+    def towards(self, other: "Vectors", fractions: Tensor) -> "Vectors":
+        return Vectors(
+            self.x + fractions * (other.x - self.x), self.y + fractions * (other.y - self.y)
+        )
 
     def less(self, other: "Vectors") -> "Vectors":
         return Vectors(self.x - other.x, self.y - other.y)
@@ -92,10 +94,10 @@ def squashed(size: Tensor, middle: float) -> Tensor:
     return 2 - 4 * middle / (size + middle)
 
 
-def motion_of(flows: Vectors, share: Tensor) -> Vectors:
+def motion_of(flows: Vectors, fraction: Tensor) -> Vectors:
     """Turn offsets to the early and the late frame into the detour and the travel."""
-    to_early = torch.cat([1 - share, -torch.ones_like(share)], 1)
-    to_late = torch.cat([share, torch.ones_like(share)], 1)
+    to_early = torch.cat([1 - fraction, -torch.ones_like(fraction)], 1)
+    to_late = torch.cat([fraction, torch.ones_like(fraction)], 1)
     return Vectors(*(to_early * each[:, :1] + to_late * each[:, 1:] for each in flows))
 
 

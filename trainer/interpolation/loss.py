@@ -23,17 +23,17 @@ def interpolation_loss(
     """Return the loss, and each example's PSNR. Errors count by their ratio, as they do in dB."""
     field, chosen = network.with_choice(*(batch[name] for name in INPUTS))
     frames = batch["upscaled early"], batch["upscaled late"]
-    truth = batch["truth"]
+    target = batch["target"]
     x, y, blend, correction = map(doubled, field)
     early, late = map(_warped, frames, torch.split(x, 1, 1), torch.split(y, 1, 1))
-    error = early + blend * (late - early) + 255 * correction - truth
-    apart = (1 - blend) * (early - truth).abs() + blend * (late - truth).abs()
+    error = early + blend * (late - early) + 255 * correction - target
+    apart = (1 - blend) * (early - target).abs() + blend * (late - target).abs()
     cost = error.abs() + EACH_FRAME_WEIGHT * apart + CORRECTION_WEIGHT * 255 * correction.abs()
     leaning = (field.blend - batch["facts"][:, :1]).abs().mean((1, 2, 3))
     fuss = LEAN_COST * leaning + ROUGHNESS_COST * _roughness(torch.cat([field.x, field.y], 1))
 
     grid = Grid(*batch["margins"].shape[2:])
-    blocks = F.pixel_unshuffle(F.avg_pool2d(truth, 2), 2).flatten(2)
+    blocks = F.pixel_unshuffle(F.avg_pool2d(target, 2), 2).flatten(2)
     choice_cost = (torch.cat(grid.warped(*frames, chosen), 1) - blocks.repeat(1, 2, 1)).abs()
     loss = _log_mean(cost, fuss) + CHOICE_WEIGHT * _log_mean(choice_cost)
     return loss, 10 * torch.log10(255**2 / (error.detach().square().mean((1, 2, 3)) + 0.1))

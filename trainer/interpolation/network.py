@@ -26,7 +26,7 @@ class Prediction(NamedTuple):
 
     x: Tensor  # offsets in pixels into the early and the late frame
     y: Tensor
-    blend: Tensor  # the late frame's share
+    blend: Tensor  # the late frame's fraction
     correction: Tensor  # light to add where no motion explains the events
 
 
@@ -39,7 +39,7 @@ class Given(NamedTuple):
     events: Tensor
     margins: Tensor
     facts: Tensor
-    share: Tensor
+    fraction: Tensor
     has_events: Tensor
 
 
@@ -123,7 +123,7 @@ class Refiner(nn.Module):
     def forward(self, given: Given, flows: Vectors, hidden: Tensor) -> Refinement:
         early, late = given.grid.warped(given.early, given.late, flows)
         mismatch = early[:, :BLOCKS] - late[:, :BLOCKS]
-        expected, dx, dy = torch.split(early + given.share * (late - early), BLOCKS, 1)
+        expected, dx, dy = torch.split(early + given.fraction * (late - early), BLOCKS, 1)
         surprise = given.events[:, :BLOCKS] - expected
 
         seen = surprise, mismatch, dx.abs() + dy.abs(), (expected + 1) / 8, given.events[:, BLOCKS:]
@@ -135,7 +135,7 @@ class Refiner(nn.Module):
         inside = geometry.inside(flows, given.margins)
         errors = (surprise + amends / LEVEL_GAIN) * given.has_events, mismatch
         sums = _normal_sums(dx, dy, errors, (detour_weight, travel_weight))
-        motion = geometry.motion_of(flows, given.share)
+        motion = geometry.motion_of(flows, given.fraction)
         bests = given.grid.best_motions(sums * (inside[:, :1] * inside[:, 1:]), motion)
         steps = [best.less(motion) for best, _ in bests]
 
@@ -186,7 +186,7 @@ class Finisher(nn.Module):
         self.finish = _quiet(_conv(WIDTH, 6))
 
     def forward(self, given: Given, last: Refinement) -> Prediction:
-        grid, share = given.grid, given.share
+        grid, fraction = given.grid, given.fraction
         errors = LEVEL_GAIN * torch.cat([last.surprise, last.mismatch], 1).clamp(-1.5, 1.5)
         busy = given.events[:, -2 * BLOCKS : -BLOCKS]
         motion = torch.cat(last.motion, 1)
@@ -202,14 +202,16 @@ class Finisher(nn.Module):
         surprise, mismatch = torch.split(errors, BLOCKS, 1)
         lean = lean - gains[:, :1] * (surprise * mismatch).tanh()
         gate = gate + gains[:, 1:] * surprise.abs().tanh()
-        ease = (EASE * share * (1 - share)).clamp(max=1)
+        ease = (EASE * fraction * (1 - fraction)).clamp(max=1)
         x, y = (
-            torch.cat([ease * detour - share * travel, ease * detour + (1 - share) * travel], 1)
+            torch.cat(
+                [ease * detour - fraction * travel, ease * detour + (1 - fraction) * travel], 1
+            )
             for detour, travel in (
                 torch.split(axis, BLOCKS, 1) for axis in torch.split(moved, 2 * BLOCKS, 1)
             )
         )
-        blend = (torch.log(share / (1 - share)) + ease * lean).sigmoid()
+        blend = (torch.log(fraction / (1 - fraction)) + ease * lean).sigmoid()
         # Only local light is added, so that the picture's brightness stays that of its neighbours.
         wide = geometry.box(cell_means(last.surprise).view(-1, 1, *grid), 15)
         surprise = (last.surprise - rows_of(wide)).clamp(-2, 2)

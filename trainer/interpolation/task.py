@@ -154,7 +154,7 @@ def _write_model(network: InterpolationNetwork, training: dict[str, Any], folder
 
 
 def _count(pool: Pool) -> int:
-    return INSTANTS * len(pool["truth"])
+    return INSTANTS * len(pool["target"])
 
 
 def _filmed(library: Library, seeds: list[tuple[int, int, int]], workers: int) -> Pool:

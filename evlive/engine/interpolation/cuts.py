@@ -5,12 +5,12 @@ import numpy as np
 
 from evlive.packets import Array
 
-# Matched along their flow, two frames of one scene differ by less than this share of their detail.
+# Aligned by their flow, two frames of one scene differ by at most this fraction of their detail.
 MAX_UNLIKENESS = 0.36
 NOISE = 1 / 255  # blank frames differ by this alone, which is much of a dark level
 MIN_AGREEMENT = 0.5
-# At a cut that the sensor saw, a tenth of the time holds more than this share of the events.
-BURST_SHARE = 0.3
+# At a cut that the sensor saw, a tenth of the time holds more than this fraction of the events.
+BURST_FRACTION = 0.3
 
 
 def unlikeness(early: Array, late: Array, flow: Array) -> float:
@@ -24,4 +24,4 @@ def unlikeness(early: Array, late: Array, flow: Array) -> float:
 
 def is_sudden(times_us: Array, start_us: int, end_us: int) -> bool:
     counts = times_us.searchsorted(np.linspace(start_us, end_us, 41).astype(np.int64))
-    return bool((counts[4:] - counts[:-4]).max() > BURST_SHARE * len(times_us))
+    return bool((counts[4:] - counts[:-4]).max() > BURST_FRACTION * len(times_us))

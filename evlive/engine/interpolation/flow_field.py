@@ -8,27 +8,27 @@ import numpy as np
 from evlive.engine.interpolation.log_intensity import BLOCK
 from evlive.packets import Array
 
-# A real pixel's lag and threshold feign a detour of up to this much, half way between two frames.
-DOUBT_PIXELS, DOUBT_SHARE_OF_TRAVEL, MAX_DOUBT_PIXELS = 0.1, 0.1, 0.45
+# A real pixel's lag and threshold can make steady motion seem to stray this far, at mid-interval.
+DOUBT_PIXELS, DOUBT_FRACTION_OF_TRAVEL, MAX_DOUBT_PIXELS = 0.1, 0.1, 0.45
 AREA = 7, 7  # in blocks
 EASE = 16.0  # corrections fade out within about 1/EASE of the interval from a frame
 
 
 class FlowField(NamedTuple):
-    """How to draw an instant. Each holds planes with a value for every block."""
+    """How to interpolate an instant. Each holds planes with a value for every block."""
 
     x: Array  # offsets in sensor pixels into the early and the late frame
     y: Array
-    blend: Array  # the late frame's share
+    blend: Array  # the late frame's fraction
     correction: Array  # light to add, where full scale is 1
 
-    def steadied(self, share: float) -> "FlowField":
+    def steadied(self, fraction: float) -> "FlowField":
         """Drop the detours from steady motion that are too small to be believed."""
         travel = [late - early for early, late in (self.x, self.y)]
-        detour_x = self.x[0] + share * travel[0]
-        detour_y = self.y[0] + share * travel[1]
-        doubt = DOUBT_PIXELS + DOUBT_SHARE_OF_TRAVEL * cv2.magnitude(travel[0], travel[1])
-        doubt = 4 * share * (1 - share) * np.minimum(doubt, MAX_DOUBT_PIXELS)
+        detour_x = self.x[0] + fraction * travel[0]
+        detour_y = self.y[0] + fraction * travel[1]
+        doubt = DOUBT_PIXELS + DOUBT_FRACTION_OF_TRAVEL * cv2.magnitude(travel[0], travel[1])
+        doubt = 4 * fraction * (1 - fraction) * np.minimum(doubt, MAX_DOUBT_PIXELS)
         size = cv2.blur(cv2.magnitude(detour_x, detour_y), AREA)
         dropped = np.square(np.square(doubt / np.maximum(size, doubt)))
         return self._replace(x=self.x - dropped * detour_x, y=self.y - dropped * detour_y)

@@ -16,9 +16,9 @@ from evlive.packets import Array, Size, events_between
 CELL = 2 * BLOCK  # pixels a side of what shares one motion vector
 MULTIPLE = 2 * CELL
 INPUTS = "early", "late", "events", "guesses", "margins", "facts"
-FACTS = "share", "has events", "contrast", "agreement"
+FACTS = "fraction", "has events", "contrast", "agreement"
 LEAST_AGREEMENT = 0.75  # frames that a vibration leaves alike are no reason to doubt the events
-# Events that are silent for this share of an interval, and busy otherwise, were lost.
+# Events that are silent for this fraction of an interval, and busy otherwise, were lost.
 MAX_SILENCE, BUSY_EVENTS_A_PIXEL = 0.5, 0.05
 
 
@@ -81,22 +81,22 @@ class NetworkInputs:
             or cuts.is_sudden(self._times_us, self._start_us, self._end_us)
         )
 
-    def at(self, share: float) -> Tensors:
+    def at(self, fraction: float) -> Tensors:
         """Each of the two `guesses` has x in the early and the late frame, then y in both."""
         forward, backward = self._direct_flows
-        travel = (1 - share) * forward - share * backward
-        steady = [-share * travel, (1 - share) * travel]
+        travel = (1 - fraction) * forward - fraction * backward
+        steady = [-fraction * travel, (1 - fraction) * travel]
         if self.has_events:
-            events = self._events.planes_at(share)
+            events = self._events.planes_at(fraction)
             sketch = self._sketch(events[0])
             other = [self._flow(sketch, end) for end in self._sketches]
             fit = self._events.fit
-            facts = share, 1, fit.contrast, max(fit.agreement, LEAST_AGREEMENT)
+            facts = fraction, 1, fit.contrast, max(fit.agreement, LEAST_AGREEMENT)
         else:
             events = np.zeros(input_shapes(self._size)["events"], np.float32)
-            events[0] = cv2.addWeighted(self._levels[0], 1 - share, self._levels[1], share, 0)
-            other = [-share * forward, (share - 1) * backward]
-            facts = share, 0, 0, 0
+            events[0] = cv2.addWeighted(self._levels[0], 1 - fraction, self._levels[1], fraction, 0)
+            other = [-fraction * forward, (fraction - 1) * backward]
+            facts = fraction, 0, 0, 0
         return {
             "early": self._ends[0],
             "late": self._ends[1],
@@ -110,9 +110,9 @@ class NetworkInputs:
     def _events(self) -> EventLogIntensity:
         return EventLogIntensity(self._levels[0], self._levels[1], *self._windows)
 
-    def fine_estimate(self, share: float) -> Array:
+    def fine_estimate(self, fraction: float) -> Array:
         """Return the events' level for every pixel. It takes four times as long as for blocks."""
-        return self._fine_events.planes_at(share)[0]
+        return self._fine_events.planes_at(fraction)[0]
 
     @cached_property
     def _fine_events(self) -> EventLogIntensity:

@@ -1,4 +1,4 @@
-"""Draws any instant between two upscaled frames."""
+"""Interpolates any instant between two upscaled frames."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -20,12 +20,14 @@ from evlive.packets import Array, Result
 
 MAX_GAP_US = 1_000_000
 LEAST_FAILED_BLOCKS = 20  # fewer are not worth the time that a patch takes
-NO_EVENTS_MESSAGE = "no events between some frames, so optical flow alone draws the frames between"
-BREAK_MESSAGE = "nothing is drawn across a scene cut, a clock reset or a pause of a second or more"
+NO_EVENTS_MESSAGE = "no events between some frames, so they are interpolated by optical flow alone"
+BREAK_MESSAGE = (
+    "nothing is interpolated across a scene cut, a clock reset or a pause of a second or more"
+)
 
 
 class Prediction(NamedTuple):
-    share: float  # of the way through the interval
+    fraction: float  # of the way through the interval
     field: FlowField
     estimate: Array  # the events' level in every block
 
@@ -44,7 +46,7 @@ class Interval:
         self.end_us = after.window.frame.middle_us
 
     @property
-    def drawable(self) -> bool:
+    def can_interpolate(self) -> bool:
         window = self._after.window
         follows = not window.first and window.start_us == self.start_us
         gap_us = window.frame.timestamp_us - self._before.window.frame.end_us
@@ -57,42 +59,42 @@ class Interval:
 
     def message(self, expects_events: bool = True) -> str:
         """Return what the user should know of this interval, if anything."""
-        if not self.drawable:
+        if not self.can_interpolate:
             return BREAK_MESSAGE
         return "" if self._inputs.has_events or not expects_events else NO_EVENTS_MESSAGE
 
     def results_at(self, times_us: Sequence[int]) -> Iterator[Result]:
-        """Draw instants inside the interval in turn, each while a second core predicts the next."""
+        """Interpolate instants in turn, each while a second core predicts the flow of the next."""
         with ThreadPoolExecutor(1, "evlive-interpolation") as helper:
             predictions = deque(helper.submit(self._predict, each) for each in times_us[:1])
             for index, time_us in enumerate(times_us, 1):
                 if index < len(times_us):
                     predictions.append(helper.submit(self._predict, times_us[index]))
-                yield self._result(self._drawn(predictions.popleft().result()), time_us)
+                yield self._result(self._rendered(predictions.popleft().result()), time_us)
 
     def image_at(self, time_us: int) -> Array:
         if not self.start_us < time_us < self.end_us:
             return (self._before if time_us <= self.start_us else self._after).image.copy()
-        return self._drawn(self._predict(time_us))
+        return self._rendered(self._predict(time_us))
 
     def _predict(self, time_us: int) -> Prediction:
-        share = (time_us - self.start_us) / (self.end_us - self.start_us)
-        inputs = self._inputs.at(share)
+        fraction = (time_us - self.start_us) / (self.end_us - self.start_us)
+        inputs = self._inputs.at(fraction)
         return Prediction(
-            share, network_for(self._size, self._graph).predict(inputs), inputs["events"][0]
+            fraction, network_for(self._size, self._graph).predict(inputs), inputs["events"][0]
         )
 
-    def _drawn(self, prediction: Prediction) -> Array:
-        share, inputs = prediction.share, self._inputs
-        field = prediction.field.steadied(share)
+    def _rendered(self, prediction: Prediction) -> Array:
+        fraction, inputs = prediction.fraction, self._inputs
+        field = prediction.field.steadied(fraction)
         image = self._warper.draw(field)
         if inputs.has_events:
             early, late = inputs.fine_levels
             failed = patches.failures(field, early, late, prediction.estimate)
-            failed *= min(EASE * share * (1 - share), 1)
+            failed *= min(EASE * fraction * (1 - fraction), 1)
             if failed.sum() >= LEAST_FAILED_BLOCKS:
                 patches.patch(
-                    image, failed, inputs.fine_estimate(share), len(image) // self._size[1]
+                    image, failed, inputs.fine_estimate(fraction), len(image) // self._size[1]
                 )
         return image
 

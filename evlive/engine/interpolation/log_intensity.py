@@ -1,6 +1,6 @@
 """What the events say of the brightness between two frames, in square blocks of pixels.
 
-Levels are logarithms of brightness. An instant is given as its share of the way between the frames.
+Levels are logarithms of brightness. An instant is given as a fraction of the interval.
 """
 
 from dataclasses import dataclass, replace
@@ -16,17 +16,17 @@ from evlive.engine.windows import Window
 from evlive.packets import Array, Size, events_between, join_events
 
 BLOCK = 2
-# Spans of time, as shares of the interval.
+# Spans of time, as fractions of the interval.
 RECENT, UPCOMING, LEAST_SMOOTHING = 0.5, 0.25, 0.1
 # A pixel fires only after a whole threshold, so one that has just fired is this much further on.
 HEAD_START = 0.5
-BLUR_LEFT = 0.0, 0.5, 1.0  # shares of the exposure that a method may have left as blur
+BLUR_LEFT = 0.0, 0.5, 1.0  # fractions of the exposure that a method may have left as blur
 USUAL_CONTRAST, MAX_CONTRAST = 0.25, 0.8
-PRIOR_EVENTS = 0.015  # a pixel; the usual contrast counts for as much evidence
+PRIOR_EVENTS = 0.015  # a pixel; the usual contrast counts for this much data
 AGREEMENTS = 0.65, 0.88  # between these, the frames come to be trusted for the contrast
 MAX_IMBALANCE = 0.4
 MAX_CHANGE = 3.0
-MIN_LIT_SHARE = 0.2  # of the picture; what fires in step on less is more likely a jolted object
+MIN_LIT_FRACTION = 0.2  # of the picture; what fires in step on less is more likely a jolted object
 PLANES = "estimate", "recent", "upcoming", "ends", "unexplained", "busy now", "busy"
 
 
@@ -54,16 +54,16 @@ class EventCounter:
         self._slots = self._events.pixel + (self._events.sign > 0) * blocks
         self._flicker = _lamps(self._events)
 
-    def until(self, share: float, blur: float) -> Count:
+    def until(self, fraction: float, blur: float) -> Count:
         """Count up to an instant, averaged over a span of time around it."""
-        tally = self._ramp(share + blur / 2, share - blur / 2)
-        earlier = self._slots[: self._index(share - blur / 2)]
+        tally = self._ramp(fraction + blur / 2, fraction - blur / 2)
+        earlier = self._slots[: self._index(fraction - blur / 2)]
         np.add.at(tally.ravel(), earlier, np.float32(self._weight))
         return self._count(tally)
 
-    def near(self, share: float, reach: float) -> Count:
+    def near(self, fraction: float, reach: float) -> Count:
         """Count on one side of an instant, with weights that fade to nothing at `reach` from it."""
-        return self._count(self._ramp(share + reach, share))
+        return self._count(self._ramp(fraction + reach, fraction))
 
     def _ramp(self, none: float, whole: float) -> Array:
         tally = self._events.planes(2)
@@ -81,14 +81,14 @@ class EventCounter:
             self._flicker.remove_from(net[None])
         return Count(net, on + off)
 
-    def _index(self, share: float) -> int:
-        return int(self._events.time.searchsorted(np.float32(share * self.length_us)))
+    def _index(self, fraction: float) -> int:
+        return int(self._events.time.searchsorted(np.float32(fraction * self.length_us)))
 
 
 def _lamps(events: Columns) -> Flicker | None:
     found = find_flicker(events)
     maps = found.maps if found else []
-    wide = [each for each in maps if np.abs(each).sum() ** 2 > MIN_LIT_SHARE * each.size]
+    wide = [each for each in maps if np.abs(each).sum() ** 2 > MIN_LIT_FRACTION * each.size]
     return Flicker(wide) if wide else None
 
 
@@ -99,12 +99,12 @@ def _in_blocks(events: Columns, side: int) -> Columns:
     )
     blocks[hot_pixels_in(events)] = -1
     block = blocks[events.pixel]
-    sound = block >= 0
+    valid = block >= 0
     return replace(
         events,
-        time=events.time[sound],
-        pixel=block[sound],
-        sign=events.sign[sound],
+        time=events.time[valid],
+        pixel=block[valid],
+        sign=events.sign[valid],
         size=(width, height),
     )
 
@@ -125,7 +125,7 @@ class Fit:
         columns -= np.einsum("ap,p->a", columns, weight)[:, None]
         moments = np.einsum("ap,bp->ab", columns * weight, columns).astype(float)
         moments[:2, :2] += PRIOR_EVENTS * np.outer([USUAL_CONTRAST, 1], [USUAL_CONTRAST, 1])
-        moments[2, 2] += 0.25  # nor is there an imbalance without evidence
+        moments[2, 2] += 0.25  # nor is there an imbalance without data
         imbalance = np.linalg.solve(moments[::2, ::2], moments[::2, 1])[1]
         imbalance = float(np.clip(imbalance, -MAX_IMBALANCE, MAX_IMBALANCE))
         balanced = np.array([0, 1, -imbalance])
@@ -166,25 +166,25 @@ class EventLogIntensity:
         self._blur, self.fit = self._best_fit(exposure_us / self._counter.length_us)
         if self.fit.agreement < AGREEMENTS[1]:
             self.fit = self._refitted()
-        self._first, last = (self._progress(share, self._blur) for share in (0, 1))
+        self._first, last = (self._progress(fraction, self._blur) for fraction in (0, 1))
         self._ends = [self.fit.change(end.recent) for end in (self._first, last)]
         self._total = last.total - self._first.total
         self._unexplained = self._change - (last.level - self._first.level)
 
-    def planes_at(self, share: float) -> Array:
+    def planes_at(self, fraction: float) -> Array:
         """Return the PLANES."""
-        now = self._progress(share, max(self._blur, self._least_blur))
-        upcoming = self._counter.near(share, UPCOMING)
-        spent = (now.total - self._first.total + share / 2) / (self._total + 0.5)
+        now = self._progress(fraction, max(self._blur, self._least_blur))
+        upcoming = self._counter.near(fraction, UPCOMING)
+        spent = (now.total - self._first.total + fraction / 2) / (self._total + 0.5)
         gained = now.level - self._first.level + spent * self._unexplained
         # Light that swings between the frames is not shown: the picture would pulse.
-        gained -= np.median((gained - share * self._change)[::3, ::3])
+        gained -= np.median((gained - fraction * self._change)[::3, ::3])
         return np.stack(
             [
                 self._early + gained.clip(-MAX_CHANGE, MAX_CHANGE),
                 self.fit.change(now.recent),
                 self.fit.change(upcoming),
-                cv2.addWeighted(self._ends[0], 1 - share, self._ends[1], share, 0),
+                cv2.addWeighted(self._ends[0], 1 - fraction, self._ends[1], fraction, 0),
                 self._unexplained,
                 _busyness(now.recent.total + upcoming.total),
                 _busyness(self._total),
@@ -208,17 +208,17 @@ class EventLogIntensity:
         first = self._counter.until(0, self._blur)
         erased = PRIOR_EVENTS * USUAL_CONTRAST
         power = PRIOR_EVENTS
-        for share in 0.25, 0.5, 0.75:
-            net = _detail(self._counter.until(share, self._blur).less(first).net)
+        for fraction in 0.25, 0.5, 0.75:
+            net = _detail(self._counter.until(fraction, self._blur).less(first).net)
             erased -= 2 * float((net * detail).mean())
             power += float((net * net).mean())
         moving = float(np.clip(erased / power, self.fit.contrast, MAX_CONTRAST))
         contrast = np.interp(self.fit.agreement, AGREEMENTS, [moving, self.fit.contrast])
         return replace(self.fit, contrast=float(contrast))
 
-    def _progress(self, share: float, blur: float) -> Progress:
-        count = self._counter.until(share, blur)
-        recent = self._counter.near(share, -RECENT)
+    def _progress(self, fraction: float, blur: float) -> Progress:
+        count = self._counter.until(fraction, blur)
+        recent = self._counter.near(fraction, -RECENT)
         ahead = self.fit.change(recent).clip(-self.fit.contrast, self.fit.contrast)
         return Progress(self.fit.change(count) + HEAD_START * ahead, count.total, recent)
 

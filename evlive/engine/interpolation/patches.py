@@ -1,4 +1,4 @@
-"""Optical flow loses small, fast things. Those areas are drawn from the events alone."""
+"""Optical flow loses small, fast things. Those areas are rebuilt from the events alone."""
 
 import cv2
 import numpy as np
@@ -10,7 +10,7 @@ from evlive.engine.interpolation.log_intensity import BLOCK
 from evlive.engine.sensor.contrast import DARK_LEVEL
 from evlive.packets import Array
 
-# Between these misfits, as shares of an area's contrast, motion is taken to have failed.
+# Between these misfits, as fractions of an area's contrast, motion is taken to have failed.
 MISFITS = 0.2, 0.36
 NEIGHBOURS = np.ones((3, 3), np.uint8)
 SMOOTHING = 0.45  # in pixels; it takes the edge off the events' grain

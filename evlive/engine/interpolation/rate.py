@@ -28,14 +28,14 @@ class SteadyRate:
         self._previous = None
 
     def push(self, upscaled: UpscaledFrame) -> Iterator[Result]:
-        """Yield the results up to this frame's mid-exposure, each drawn when it is asked for."""
+        """Yield the results up to this frame's mid-exposure, each made when it is asked for."""
         middle_us = upscaled.window.frame.middle_us
         previous = self._previous
         self._previous = replace(upscaled, image=upscaled.image.copy())  # the caller may draw on it
         interval = Interval(previous, upscaled, self._graph) if previous else None
         if message := interval and interval.message(self._expects_events):
             self._tell_once(message)
-        if interval and interval.drawable:
+        if interval and interval.can_interpolate:
             yield from interval.results_at(self._take_instants(middle_us - SAME_INSTANT_US))
         else:
             self._origin_us = middle_us

@@ -1,7 +1,7 @@
 """The only work at the output's resolution: two warps, and their mix.
 
-Warping and mixing average away some grain and fine detail, so drawn frames would look softer than
-their neighbours, and the picture would pulse. Each area's detail is raised to what it was in those.
+Warping and mixing average away some grain and fine detail, so interpolated frames would look softer
+than their neighbours, and the picture would pulse. Each area's detail is raised to match those.
 """
 
 import math
@@ -28,7 +28,7 @@ MAX_GAIN = 1.6
 
 
 class Warper:
-    """Draws between two images that show a frame of that size at any whole scale."""
+    """Interpolates between two images that show a frame of that size at any whole scale."""
 
     def __init__(self, early: Array, late: Array, size: Size) -> None:
         self._images = early, late

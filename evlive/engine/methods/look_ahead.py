@@ -1,4 +1,4 @@
-"""Networks that see later frames too. They upscale a stretch at a time, so memory stays bounded."""
+"""Networks that see later frames too. They upscale a chunk at a time, so memory stays bounded."""
 
 from abc import abstractmethod
 from collections.abc import Iterator
@@ -91,8 +91,8 @@ class TwoWayMethod(LookAheadMethod):
             if forward is None or backward is None:
                 yield backward if forward is None else forward
             else:
-                share = backward_seen / (backward_seen + self._frames_seen)
-                yield cv2.addWeighted(forward, 1 - share, backward, share, 0)
+                fraction = backward_seen / (backward_seen + self._frames_seen)
+                yield cv2.addWeighted(forward, 1 - fraction, backward, fraction, 0)
 
     def _backward_results(self, held: list[Encoded], count: int) -> list[tuple[Array | None, int]]:
         """Return the first `count` results, latest first, each with the frames that it has seen."""

@@ -12,7 +12,7 @@ from evlive.engine.windows import Window
 from evlive.packets import NO_EVENTS, Frame, Size
 
 TRIAL_FRAMES = 9
-USABLE_SHARE = 0.75  # of a frame's time; the rest goes to the events and the display
+USABLE_FRACTION = 0.75  # of a frame's time; the rest goes to the events and the display
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class CameraPace:
     interval_us: int
 
     def allows(self, seconds: float) -> bool:
-        return seconds * 1e6 <= USABLE_SHARE * self.interval_us
+        return seconds * 1e6 <= USABLE_FRACTION * self.interval_us
 
 
 def seconds_a_frame(method: Method, pace: CameraPace) -> float:

@@ -229,10 +229,10 @@ def fill_play(menu: Menu, session: Session) -> None:
     add("loop", "Loop", player.toggle_loop, "L", ticked=lambda: pipeline.request.loop)
     add(
         "between",
-        "Frames in between",
+        "Interpolate",
         player.toggle_between,
         "B",
-        "Draw frames in between, when stepping or playing slowly",
+        "Show interpolated frames when stepping or playing slowly",
         ticked=lambda: pipeline.request.between,
     )
     menu.separate()

@@ -148,18 +148,20 @@ def test_a_cut_that_the_sensor_saw_is_not_drawn():
         def irradiance(self, time):
             return (STEADY if time < 1.4 else other).irradiance(time)
 
-    assert not Interval(*last_pair(packets_of(Switched()))).drawable
+    assert not Interval(*last_pair(packets_of(Switched()))).can_interpolate
 
 
 def test_fast_motion_and_a_change_of_exposure_are_no_cuts():
-    assert Interval(*pair_of(moving(lambda time: (45 * time, 0)))).drawable
+    assert Interval(*pair_of(moving(lambda time: (45 * time, 0)))).can_interpolate
     before, after = blind(pair_of(STEADY))
-    assert Interval(before, UpscaledFrame(after.window, after.image // 2, restart=True)).drawable
+    assert Interval(
+        before, UpscaledFrame(after.window, after.image // 2, restart=True)
+    ).can_interpolate
 
 
 def test_frames_that_are_not_neighbours_are_not_drawn_between():
     packets = packets_of(STEADY)
-    assert not Interval(last_pair(packets[:4])[0], pair_of(STEADY)[1]).drawable
+    assert not Interval(last_pair(packets[:4])[0], pair_of(STEADY)[1]).can_interpolate
 
 
 @pytest.mark.parametrize(("model", "scale"), [("evtexture++", 4), ("efsr-net", 2), ("edi", 2)])

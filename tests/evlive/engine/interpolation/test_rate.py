@@ -119,7 +119,7 @@ def test_nothing_is_drawn_across_a_break_in_time(jump_us, notices):
     packets = filmed(frames=4)
     results, told = run([*packets[:4], *notices, *shifted(packets[4:], jump_us)], 50)
     assert times(results) == [0, 20_000, 40_000, *(jump_us + k for k in (80_000, 100_000, 120_000))]
-    assert sum("nothing is drawn across" in line for line in told) == 1
+    assert sum("nothing is interpolated across" in line for line in told) == 1
 
 
 @pytest.mark.parametrize("with_events", [True, False])

@@ -54,7 +54,7 @@ def test_steps_go_through_frames_in_between_and_say_so(paused, take):
         paused.press(key)
         assert paused.settle().time_us == drawn[quarter].time_us
         assert (paused.images()[1] == drawn[quarter].image).all()
-        notes = ("nearest frame", "drawn, not measured") if quarter % 4 else ("", "")
+        notes = ("nearest frame", "interpolated, not measured") if quarter % 4 else ("", "")
         assert tuple(note for _, note in paused.labels()) == notes
     paused.press("B", "Right")
     assert paused.settle().position == 5
@@ -69,7 +69,7 @@ def test_slow_playback_shows_the_frames_in_between_in_order(paused):
     assert {each.denominator for each in positions} == {1, 2, 4}
     paused.press("Space", "L")
     paused.until(lambda: 0 < paused.pipeline.position < 4)
-    assert paused.labels()[1] == ("EvTexture++", "in between: drawn, not measured")
+    assert paused.labels()[1] == ("EvTexture++", "between frames: interpolated, not measured")
 
 
 def test_nothing_is_drawn_across_a_pause(pause_on, tmp_path):
@@ -77,7 +77,7 @@ def test_nothing_is_drawn_across_a_pause(pause_on, tmp_path):
     user = pause_on(write(tmp_path / "a.aedat4", [*packets[:10], *moved(packets[10:], 5_000_000)]))
     user.press("Right")
     assert user.settle().position == 4
-    user.is_reported("nothing is drawn across")
+    user.is_reported("nothing is interpolated across")
 
 
 def test_play_loops_or_ends_at_the_chosen_speed(paused):
