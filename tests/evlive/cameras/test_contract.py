@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from evlive.viewer.feeds.pacing import paced
 
 from evlive.cameras.choice import open_camera
 from evlive.engine.windows import Windower
