@@ -38,7 +38,7 @@ class Window:
     frame: Frame
     start_us: int
     events: Array
-    first: bool = False  # nothing earlier belongs to this stretch of time
+    first: bool = False  # nothing earlier belongs to this segment of time
     published: Frame | None = None  # the frame with the times that its result carries
     contrast: Contrast = USUAL_CONTRAST
 
@@ -53,7 +53,7 @@ class Windower:
 
     `sensor` is needed only where frames may be cropped. A window holds `event_count` events or
     more, if they are recent. What `timing` leaves open is learned as the stream runs. That,
-    notices, and events that are lost here are told to `report`.
+    notices, and events that are lost here are passed to `report`.
     """
 
     def __init__(

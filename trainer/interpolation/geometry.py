@@ -13,7 +13,7 @@ from torch import Tensor
 from evlive.engine.interpolation.inputs import CELL
 
 BLOCKS = 4
-# In squared levels a pixel, for each size of area. Flat areas keep the motion that they had.
+# In squared log intensity a pixel, for each size of area. Flat areas keep their motion.
 DAMPING = 1e-4, 2e-5, 4e-6
 AREAS = len(DAMPING)
 

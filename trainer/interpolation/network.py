@@ -18,7 +18,7 @@ from trainer.interpolation import geometry
 from trainer.interpolation.geometry import AREAS, BLOCKS, Grid, Vectors, cell_means, rows_of
 
 WIDTH, WIDE = 16, 32
-LEVEL_GAIN = 4.0  # brings differences of level to about 1
+LOG_GAIN = 4.0  # brings differences of log intensity to about 1
 
 
 class Prediction(NamedTuple):
@@ -102,7 +102,7 @@ class Chooser(nn.Module):
 class Refinement(NamedTuple):
     motion: Vectors
     hidden: Tensor
-    expected: Tensor  # the level that the motion gave before it was refined
+    expected: Tensor  # the log intensity that the motion gave before it was refined
     surprise: Tensor  # what the events add to that
     mismatch: Tensor  # between the two frames, so moved
 
@@ -128,12 +128,12 @@ class Refiner(nn.Module):
 
         seen = surprise, mismatch, dx.abs() + dy.abs(), (expected + 1) / 8, given.events[:, BLOCKS:]
         stacked = Grid(BLOCKS * given.grid.height, given.grid.width)
-        blocks = self.read(stacked.planes(LEVEL_GAIN * torch.cat(seen, 1).clamp(-1.5, 1.5))).relu()
+        blocks = self.read(stacked.planes(LOG_GAIN * torch.cat(seen, 1).clamp(-1.5, 1.5))).relu()
         judged = self.judge(blocks).reshape(early.shape[0], 4 * BLOCKS, -1)
         detour_weight, travel_weight, amends, extra = torch.split(judged, BLOCKS, 1)
 
         inside = geometry.inside(flows, given.margins)
-        errors = (surprise + amends / LEVEL_GAIN) * given.has_events, mismatch
+        errors = (surprise + amends / LOG_GAIN) * given.has_events, mismatch
         sums = _normal_sums(dx, dy, errors, (detour_weight, travel_weight))
         motion = geometry.motion_of(flows, given.fraction)
         bests = given.grid.best_motions(sums * (inside[:, :1] * inside[:, 1:]), motion)
@@ -147,7 +147,7 @@ class Refiner(nn.Module):
         hidden = self.context((self.enter(given.grid.planes(*features)) + known).relu())
         *gains, rest, lag = torch.split(rows_of(self.trust(hidden)), 2, 1)
         motion = _stepped(motion, steps, gains, rest, lag * given.has_events)
-        return Refinement(motion, hidden, expected, surprise + extra / LEVEL_GAIN, mismatch)
+        return Refinement(motion, hidden, expected, surprise + extra / LOG_GAIN, mismatch)
 
 
 def _normal_sums(
@@ -187,7 +187,7 @@ class Finisher(nn.Module):
 
     def forward(self, given: Given, last: Refinement) -> Prediction:
         grid, fraction = given.grid, given.fraction
-        errors = LEVEL_GAIN * torch.cat([last.surprise, last.mismatch], 1).clamp(-1.5, 1.5)
+        errors = LOG_GAIN * torch.cat([last.surprise, last.mismatch], 1).clamp(-1.5, 1.5)
         busy = given.events[:, -2 * BLOCKS : -BLOCKS]
         motion = torch.cat(last.motion, 1)
         seen = grid.planes(errors, busy, (motion.detach() / 4).tanh())

@@ -5,7 +5,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from evlive.engine.interpolation import cuts
+from evlive.engine import scene_cuts
 from evlive.engine.interpolation.log_intensity import BLOCK, PLANES, EventLogIntensity
 from evlive.engine.motion.flow import MIN_DIS_SIDE
 from evlive.engine.sensor.contrast import DARK_LEVEL, LOG_INTENSITY
@@ -50,11 +50,11 @@ class NetworkInputs:
         self._times_us = events_between(after.events, self._start_us, self._end_us)["timestamp"]
         self._size = after.frame.size
         self._padded = padded(self._size)
-        self._ends = [_level_and_slopes(luma, self._padded) for luma in (early, late)]
-        self.fine_levels = [end[0] for end in self._ends]
-        self._levels = [_halved(level) for level in self.fine_levels]
-        self._brightest = max(float(np.max(self._levels)), np.log(2 * DARK_LEVEL))
-        self._sketches = [self._sketch(level) for level in self._levels]
+        self._ends = [_log_and_slopes(luma, self._padded) for luma in (early, late)]
+        self.fine_logs = [end[0] for end in self._ends]
+        self._logs = [_halved(log_image) for log_image in self.fine_logs]
+        self._brightest = max(float(np.max(self._logs)), np.log(2 * DARK_LEVEL))
+        self._sketches = [self._sketch(log_image) for log_image in self._logs]
         self._dis = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
         self._dis.setFinestScale(0)
         self._dis.setGradientDescentIterations(8)
@@ -72,13 +72,13 @@ class NetworkInputs:
     def is_cut(self) -> bool:
         """Neither flow nor a steady stream of events leads from one frame to the other."""
         forward = self._direct_flows[0].transpose(1, 2, 0) / BLOCK
-        flow = cv2.resize(forward, self._levels[0].shape[::-1])
-        if cuts.unlikeness(self._levels[0], self._levels[1], flow) < cuts.MAX_UNLIKENESS:
+        flow = cv2.resize(forward, self._logs[0].shape[::-1])
+        if not scene_cuts.unrelated(self._logs[0], self._logs[1], flow):
             return False
-        return (
-            not self.has_events
-            or self._events.fit.agreement < cuts.MIN_AGREEMENT
-            or cuts.is_sudden(self._times_us, self._start_us, self._end_us)
+        span_us = self._start_us, self._end_us
+        return not (
+            self.has_events
+            and scene_cuts.bridge(self._times_us, *span_us, self._events.fit.agreement)
         )
 
     def at(self, fraction: float) -> Tensors:
@@ -94,7 +94,7 @@ class NetworkInputs:
             facts = fraction, 1, fit.contrast, max(fit.agreement, LEAST_AGREEMENT)
         else:
             events = np.zeros(input_shapes(self._size)["events"], np.float32)
-            events[0] = cv2.addWeighted(self._levels[0], 1 - fraction, self._levels[1], fraction, 0)
+            events[0] = cv2.addWeighted(self._logs[0], 1 - fraction, self._logs[1], fraction, 0)
             other = [-fraction * forward, (fraction - 1) * backward]
             facts = fraction, 0, 0, 0
         return {
@@ -108,15 +108,15 @@ class NetworkInputs:
 
     @cached_property
     def _events(self) -> EventLogIntensity:
-        return EventLogIntensity(self._levels[0], self._levels[1], *self._windows)
+        return EventLogIntensity(self._logs[0], self._logs[1], *self._windows)
 
     def fine_estimate(self, fraction: float) -> Array:
-        """Return the events' level for every pixel. It takes four times as long as for blocks."""
+        """Return the events' log intensity for every pixel, which is four times the work."""
         return self._fine_events.planes_at(fraction)[0]
 
     @cached_property
     def _fine_events(self) -> EventLogIntensity:
-        early, late = self.fine_levels
+        early, late = self.fine_logs
         return EventLogIntensity(early, late, *self._windows, block=1)
 
     @cached_property
@@ -131,20 +131,20 @@ class NetworkInputs:
         y, x = CELL * (np.indices((height // CELL, width // CELL), np.float32) + 0.5)
         return np.stack([x, y, self._size[0] - x, self._size[1] - y])
 
-    def _sketch(self, level: Array) -> Array:
-        """Spread a level over the 8 bits that DIS takes."""
-        return cv2.convertScaleAbs(cv2.exp((level - self._brightest) / 2), alpha=255)
+    def _sketch(self, log_image: Array) -> Array:
+        """Spread a log intensity over the 8 bits that DIS takes."""
+        return cv2.convertScaleAbs(cv2.exp((log_image - self._brightest) / 2), alpha=255)
 
     def _flow(self, source: Array, target: Array) -> Array:
         flow = self._dis.calc(source, target, None)  # type: ignore[call-overload]
         return BLOCK * _halved(flow).transpose(2, 0, 1)
 
 
-def _level_and_slopes(luma: Array, size: Size) -> Array:
+def _log_and_slopes(luma: Array, size: Size) -> Array:
     extra = 0, size[1] - luma.shape[0], 0, size[0] - luma.shape[1]
-    level = cv2.LUT(cv2.copyMakeBorder(luma, *extra, cv2.BORDER_REPLICATE), LOG_INTENSITY)
-    slopes = [cv2.Sobel(level, -1, *axis, ksize=1, scale=0.5) for axis in ((1, 0), (0, 1))]
-    return np.stack([level, *slopes])
+    log_image = cv2.LUT(cv2.copyMakeBorder(luma, *extra, cv2.BORDER_REPLICATE), LOG_INTENSITY)
+    slopes = [cv2.Sobel(log_image, -1, *axis, ksize=1, scale=0.5) for axis in ((1, 0), (0, 1))]
+    return np.stack([log_image, *slopes])
 
 
 def _halved(planes: Array) -> Array:

@@ -29,7 +29,7 @@ BREAK_MESSAGE = (
 class Prediction(NamedTuple):
     fraction: float  # of the way through the interval
     field: FlowField
-    estimate: Array  # the events' level in every block
+    estimate: Array  # the events' log intensity in every block
 
 
 class Interval:
@@ -89,7 +89,7 @@ class Interval:
         field = prediction.field.steadied(fraction)
         image = self._warper.draw(field)
         if inputs.has_events:
-            early, late = inputs.fine_levels
+            early, late = inputs.fine_logs
             failed = patches.failures(field, early, late, prediction.estimate)
             failed *= min(EASE * fraction * (1 - fraction), 1)
             if failed.sum() >= LEAST_FAILED_BLOCKS:

@@ -1,6 +1,6 @@
-"""What the events say of the brightness between two frames, in square blocks of pixels.
+"""What the events say of the log intensity between two frames, in square blocks of pixels.
 
-Levels are logarithms of brightness. An instant is given as a fraction of the interval.
+An instant is given as a fraction of the interval.
 """
 
 from dataclasses import dataclass, replace
@@ -111,7 +111,7 @@ def _in_blocks(events: Columns, side: int) -> Columns:
 
 @dataclass(frozen=True)
 class Fit:
-    """How the count of events between two frames maps to their change in level."""
+    """How the count of events between two frames maps to their change in log intensity."""
 
     contrast: float  # the change that one event stands for
     imbalance: float  # the net count that an event adds with no change, as noise does
@@ -141,13 +141,13 @@ class Fit:
 
 
 class Progress(NamedTuple):
-    level: Array  # gained since some time before the interval
+    gained: Array  # log intensity, since some time before the interval
     total: Array
     recent: Count
 
 
 class EventLogIntensity:
-    """Carries the level from one frame to the next along the events.
+    """Carries the log intensity from one frame to the next along the events.
 
     What they leave unexplained is spread over each block's own events, which also undoes uneven
     thresholds and steady noise. The estimate has as much motion blur as the frames were left with.
@@ -169,14 +169,14 @@ class EventLogIntensity:
         self._first, last = (self._progress(fraction, self._blur) for fraction in (0, 1))
         self._ends = [self.fit.change(end.recent) for end in (self._first, last)]
         self._total = last.total - self._first.total
-        self._unexplained = self._change - (last.level - self._first.level)
+        self._unexplained = self._change - (last.gained - self._first.gained)
 
     def planes_at(self, fraction: float) -> Array:
         """Return the PLANES."""
         now = self._progress(fraction, max(self._blur, self._least_blur))
         upcoming = self._counter.near(fraction, UPCOMING)
         spent = (now.total - self._first.total + fraction / 2) / (self._total + 0.5)
-        gained = now.level - self._first.level + spent * self._unexplained
+        gained = now.gained - self._first.gained + spent * self._unexplained
         # Light that swings between the frames is not shown: the picture would pulse.
         gained -= np.median((gained - fraction * self._change)[::3, ::3])
         return np.stack(
@@ -192,7 +192,7 @@ class EventLogIntensity:
         )
 
     def _best_fit(self, exposure: float) -> tuple[float, Fit]:
-        brightness = np.exp(self._early + self._change / 2)  # dark levels are mostly noise
+        brightness = np.exp(self._early + self._change / 2)  # dark pixels are mostly noise
         fits = {}
         for left in BLUR_LEFT if exposure > 2 * LEAST_SMOOTHING else [1]:
             blur = left * exposure

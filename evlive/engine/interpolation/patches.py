@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 
 from evlive import images
-from evlive.engine.interpolation.cuts import NOISE
 from evlive.engine.interpolation.flow_field import FlowField
 from evlive.engine.interpolation.log_intensity import BLOCK
+from evlive.engine.scene_cuts import NOISE
 from evlive.engine.sensor.contrast import DARK_LEVEL
 from evlive.packets import Array
 
@@ -15,11 +15,11 @@ MISFITS = 0.2, 0.36
 NEIGHBOURS = np.ones((3, 3), np.uint8)
 SMOOTHING = 0.45  # in pixels; it takes the edge off the events' grain
 AREA, SURROUNDINGS = (5, 5), (9, 9)  # in blocks
-LEAST_CONTRAST = 0.09  # in levels; events see no less
+LEAST_CONTRAST = 0.09  # in log intensity; events see no less
 
 
 def failures(field: FlowField, early: Array, late: Array, estimate: Array) -> Array:
-    """Return, from 0 to 1, where the moved levels fit neither each other nor the events'.
+    """Return, from 0 to 1, where the warped frames fit neither each other nor the events.
 
     `early` and `late` have the sensor's pixels, since in blocks fine texture would never fit.
     """
@@ -56,9 +56,9 @@ def patch(image: Array, failed: Array, estimate: Array, scale: int) -> None:
             weights[blocks] = 0  # boxes may overlap
 
 
-def _at_blocks(level: Array, x: Array, y: Array) -> Array:
+def _at_blocks(log_image: Array, x: Array, y: Array) -> Array:
     rows, columns = (BLOCK * np.arange(side, dtype=np.float32) + 0.5 for side in x.shape)
-    soft = cv2.GaussianBlur(level, (3, 3), 0)
+    soft = cv2.GaussianBlur(log_image, (3, 3), 0)
     places = x + columns, y + rows[:, None]
     return cv2.remap(soft, *places, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from evlive.engine.motion.paths import in_view
+from evlive.engine.scene_cuts import loses_track
 from evlive.models.recipe import FLOW_STRIDE
 from evlive.packets import Array, Size
 
@@ -11,8 +12,6 @@ MIN_DIS_SIDE = 32  # DIS refuses, or crashes on, much smaller images
 WINDOW_SIGMA = 2.5  # in flow vectors
 DAMPING = 0.5  # squared grey levels a pixel; flat areas keep the coarse flow
 LIGHT_PATCH = 25  # pixels a side, over which a lamp's light is taken to be even
-CUT_MIN_LEVELS = 6.0
-CUT_SHARE_OF_CONTRAST = 0.45
 
 
 class FlowEstimator:
@@ -54,8 +53,7 @@ class FlowEstimator:
         flow, mismatch = self._refine(
             FLOW_STRIDE * coarse[:height, :width], smooth, previous[1], flickers, guess is not None
         )
-        contrast = cv2.meanStdDev(small)[1].item()
-        return None if mismatch > max(CUT_MIN_LEVELS, CUT_SHARE_OF_CONTRAST * contrast) else flow
+        return None if loses_track(mismatch, small) else flow
 
     def _refine(
         self, flow: Array, frame: Array, previous: Array, flickers: bool, is_fast: bool
