@@ -16,17 +16,18 @@ from evlive.engine.motion.paths import Paths, halved, in_view, pixel_grid, sampl
 from evlive.engine.sensor.contrast import DARK_LEVEL, LOG_INTENSITY, Contrast
 from evlive.engine.sensor.integral import latent_images
 from evlive.images import block_means
-from evlive.packets import Array
+from evlive.packets import Array, Size
 
 # Finding the blur. Lengths are in pixels.
 CELL = 16
-MIN_BLUR = 2.5
-MIN_BLURRED_CELLS, MIN_BLURRED_AREA = 3, 0.06
-LOCAL_BLUR = 4.8  # a few cells must show more, since fine texture aliases and misleads them
+MIN_BLUR = 2.3
+MIN_BLURRED_CELLS, MIN_BLURRED_AREA = 3, 0.08
+LOCAL_BLUR = 4.0  # a few cells must show more, since fine texture aliases and misleads them
 SLOPE_DAMPING = 0.006**2  # in log intensity a pixel; on less, noise would pass for motion
+APERTURE_DAMPING = 0.03  # and so it would along a straight edge
 MARGIN_CELLS = 2
 SHORT_BLUR = 5.5
-SHORT_BURST, LONG_BURST = 7, 13
+SHORT_BURST, LONG_BURST = 7, 11
 # Merging.
 # A sample counts half where it is this many thresholds, or noise variances, off the middle image.
 STEP_TOLERANCE, NOISE_TOLERANCE = 0.48, 1.5
@@ -84,13 +85,14 @@ def _solved_motion(luma: Array, exposure_bins: Array) -> Array:
 
     That holds for a blur of any length. The result is in pixels for a threshold of 1.
     """
-    level = cv2.LUT(halved(luma), LOG_INTENSITY)
+    level = cv2.pyrDown(cv2.LUT(luma, LOG_INTENSITY))
     dx, dy = (cv2.Sobel(level, -1, *order, ksize=1, scale=0.25) for order in ((1, 0), (0, 1)))
-    xx, yy = (_in_cells(each * each) + SLOPE_DAMPING for each in (dx, dy))
-    xy = _in_cells(dx * dy)
+    xx, xy, yy = _in_cells(dx * dx), _in_cells(dx * dy), _in_cells(dy * dy)
+    damping = SLOPE_DAMPING + APERTURE_DAMPING * (xx + yy)
+    xx, yy = xx + damping, yy + damping
     lengths = np.zeros_like(xx)
     for bins in np.split(exposure_bins, 2):  # each half apart, as the motion may turn round
-        change = cv2.GaussianBlur(halved(bins.sum(axis=0)), (3, 3), 0.6)
+        change = cv2.GaussianBlur(cv2.pyrDown(bins.sum(axis=0)), (3, 3), 0.6)
         xt, yt = _in_cells(dx * change), _in_cells(dy * change)
         lengths += np.hypot(yy * xt - xy * yt, xx * yt - xy * xt)
     return lengths / (xx * yy - xy * xy)
@@ -115,17 +117,17 @@ def deblur(
     burst = latent_images(frame, intensity_at(blur.burst_length)[:, *blur.box])
     paths = track(burst)
     size = frame.shape[1], frame.shape[0]
-    offsets = [cv2.resize(each, size) for each in paths.offsets]
-    forwards = [pixel_grid(size) + each for each in offsets]
-    backwards = [pixel_grid(size) - each for each in offsets]
-    merged, weights = _merged(burst, forwards, contrast)
-    model = _BlurModel(burst, weights, forwards, backwards)
-    on_time = model.places_without_lag(merged)
+    fine, coarse = _Warps(paths, size, 1), _Warps(paths, size, 2)
+    merged, weights = _merged(burst, fine, coarse, contrast)
+    fits = [_warped(*each) for each in zip(weights, coarse.backwards, strict=True)]
+    lag = _BlurModel([halved(each) for each in burst], fits, coarse).lag(halved(merged))
+    on_time = fine.at(len(burst) // 2 - lag)
     merged, middle = (
         sampled(each, on_time, cv2.INTER_CUBIC) for each in (merged, burst[len(burst) // 2])
     )
+    model = _BlurModel(list(burst), [cv2.resize(each, size) for each in fits], fine)
     image = model.deconvolved(merged)
-    confidence = np.mean(weights, axis=0)
+    confidence = cv2.resize(np.mean(weights, axis=0), size)
     strength = _strength(paths, confidence)
     image, middle, merged = (
         frame + strength * (each.clip(*VALID_RANGE) - frame) for each in (image, middle, merged)
@@ -141,10 +143,27 @@ def _strength(paths: Paths, confidence: Array) -> Array:
     return cv2.resize(strength.astype(np.float32), confidence.shape[::-1])
 
 
-def _merged(burst: Array, forwards: list[Array], contrast: Contrast) -> tuple[Array, list[Array]]:
-    """Return the mean along the paths, and each sample's weight, which is low at occlusions."""
+class _Warps:
+    """The maps between the middle image and each instant, on a grid with this stride."""
+
+    def __init__(self, paths: Paths, size: Size, stride: int) -> None:
+        size = size[0] // stride, size[1] // stride
+        offsets = [cv2.resize(each / stride, size) for each in paths.offsets]
+        self.forwards = [pixel_grid(size) + each for each in offsets]
+        self.backwards = [cv2.subtract(pixel_grid(size), each, each) for each in offsets]
+
+    def at(self, instant: float) -> Array:
+        """Return the forward map between two instants."""
+        early, late = self.forwards[int(instant) :][:2]
+        return cv2.addWeighted(early, 1 - instant % 1, late, instant % 1, 0)
+
+
+def _merged(
+    burst: Array, fine: _Warps, coarse: _Warps, contrast: Contrast
+) -> tuple[Array, list[Array]]:
+    """Return the mean along the paths, and coarse weights, which are low at occlusions."""
     middle = burst[len(burst) // 2]
-    warped = [sampled(*each, cv2.INTER_CUBIC) for each in zip(burst, forwards, strict=True)]
+    warped = [sampled(*each, cv2.INTER_CUBIC) for each in zip(burst, fine.forwards, strict=True)]
     small = halved(middle)
     # Real events jitter in time, which at a strong edge is a large error in brightness.
     edges = cv2.morphologyEx(small, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
@@ -155,30 +174,31 @@ def _merged(burst: Array, forwards: list[Array], contrast: Contrast) -> tuple[Ar
     # Good paths leave the events' steps and noise, which the nearer instants show.
     noise = float(np.median(errors[len(burst) // 4][::4, ::4]))
     tolerance = (STEP_TOLERANCE * contrast.mean) ** 2 + NOISE_TOLERANCE * noise
-    total, weights = np.zeros_like(middle), []
-    for image, error, places in zip(warped, errors, forwards, strict=True):
-        agreement = 1 / (1 + np.square(np.square(np.minimum(error / np.float32(tolerance), 100))))
-        weights.append(cv2.resize(agreement, middle.shape[::-1]) * in_view(places))
-        cv2.accumulateProduct(image, weights[-1], total)
-    return total / sum(weights), weights
+    total, total_weight = np.zeros((2, *middle.shape), np.float32)
+    weights = []
+    for image, error, places in zip(warped, errors, coarse.forwards, strict=True):
+        misfit = np.square(np.square(np.minimum(error / np.float32(tolerance), 100)))
+        weights.append(in_view(places) / (1 + misfit))
+        weight = cv2.resize(weights[-1], middle.shape[::-1])
+        cv2.accumulateProduct(image, weight, total)
+        total_weight += weight
+    return total / total_weight, weights
 
 
 class _BlurModel:
     """Blurs an image along the paths, and compares that with the frame.
 
-    The frame is the mean of the burst. So where a path fails, that instant's own image stands in.
+    The frame is the mean of the burst. So where a path does not fit, that instant's own image
+    stands in.
     """
 
-    def __init__(
-        self, burst: Array, weights: list[Array], forwards: list[Array], backwards: list[Array]
-    ) -> None:
+    def __init__(self, burst: list[Array], fits: list[Array], warps: _Warps) -> None:
         self._burst = burst
-        self._forwards = forwards
-        self._backwards = backwards
-        self._fits = [_warped(*each) for each in zip(weights, backwards, strict=True)]
+        self._fits = fits
+        self._warps = warps
 
-    def places_without_lag(self, image: Array) -> Array:
-        """Late events give the scene of an earlier instant; return where to sample to undo that.
+    def lag(self, image: Array) -> float:
+        """Late events give the scene of an earlier time; return by how many instants.
 
         The residual shows the lag, less the part of it that the merged image has taken up.
         """
@@ -187,13 +207,11 @@ class _BlurModel:
         for (early, late), fits in zip(pairwise(moved), pairwise(self._fits), strict=True):
             cv2.accumulateProduct(late - early, np.minimum(*fits), change)
         change /= len(moved) - 1
-        taken_up = self._spread(change, stride=2)
-        some = list(zip(self._backwards, self._fits, strict=True))[::2]
-        change -= sum(_warped(taken_up, places) * fit for places, fit in some) / len(some)
+        taken_up = self._moved(self._spread(change))
+        change -= sum(map(np.multiply, taken_up, self._fits)) / len(moved)
         agreement = cv2.sumElems(self._residual(moved) * change)[0]
         lag = LAG_GAIN * agreement / (cv2.norm(change, cv2.NORM_L2SQR) + LAG_DAMPING)
-        before, now, after = self._forwards[len(moved) // 2 - 1 :][:3]
-        return cv2.scaleAdd(after - before, -min(max(lag, -MAX_LAG), MAX_LAG) / 2, now)
+        return min(max(lag, -MAX_LAG), MAX_LAG)
 
     def deconvolved(self, image: Array) -> Array:
         """Landweber's iteration."""
@@ -202,7 +220,7 @@ class _BlurModel:
         return image
 
     def _moved(self, image: Array) -> list[Array]:
-        return [sampled(image, places) for places in self._backwards]
+        return [sampled(image, places) for places in self._warps.backwards]
 
     def _residual(self, moved: list[Array]) -> Array:
         total = np.zeros_like(moved[0])
@@ -210,12 +228,12 @@ class _BlurModel:
             cv2.accumulateProduct(latent - image, fit, total)
         return total / len(moved)
 
-    def _spread(self, residual: Array, stride: int = 1) -> Array:
+    def _spread(self, residual: Array) -> Array:
         """The transpose of the blur."""
         total = np.zeros_like(residual)
-        for places in self._forwards[::stride]:
+        for places in self._warps.forwards:
             total += _warped(residual, places)
-        return total / len(self._forwards[::stride])
+        return total / len(self._warps.forwards)
 
 
 def _warped(image: Array, places: Array) -> Array:

@@ -10,7 +10,8 @@ from evlive.packets import Array, Size
 
 CELL = 4  # half-resolution pixels a side that share a path
 WINDOW_SIGMA = 0.9  # in cells
-# Where a window has no texture, a window four times as wide decides, and then the whole image.
+# Where a window has no texture, a wide one decides, and then the whole image.
+WIDE_WINDOW = 9, 9
 WIDE_WEIGHT, GLOBAL_WEIGHT = 0.08, 0.01
 DAMPING = 1e-5
 OUTLIER = 0.3  # an error of this much in log intensity counts half
@@ -59,7 +60,9 @@ def halved(image: Array) -> Array:
 
 def track(burst: Array) -> Paths:
     """Take an odd number of images between 0 and 1, evenly spaced in time."""
-    textures = [_texture(image) for image in burst]
+    size = np.array(burst.shape[:0:-1])
+    reduced = np.maximum(size // (2 * CELL), 1) * CELL  # whole cells are many times faster to pool
+    textures = [_texture(image, reduced.tolist()) for image in burst]
     flows = _smoothed(_tracked_outwards(textures))
     # The mean along the first paths is a far less noisy template than the middle image.
     total, count = np.zeros((2, *textures[0].shape), np.float32)
@@ -69,12 +72,13 @@ def track(burst: Array) -> Paths:
         count += warp.in_view
     template = total / count
     gradient = _gradient(template)
-    return Paths(2 * _smoothed([warp.refined(template, gradient) for warp in warps]))
+    flows = _smoothed([warp.refined(template, gradient) for warp in warps])
+    return Paths(flows * (size / reduced).astype(np.float32))
 
 
-def _texture(image: Array) -> Array:
+def _texture(image: Array, size: Size) -> Array:
     level = cv2.log(np.maximum(halved(image), 0) + np.float32(SHADOW_LEVEL))
-    level = cv2.GaussianBlur(level, (3, 3), 0.6)
+    level = cv2.resize(cv2.GaussianBlur(level, (3, 3), 0.6), size)
     return level - cv2.GaussianBlur(level, (9, 9), 1.5)
 
 
@@ -87,7 +91,7 @@ def _tracked_outwards(textures: list[Array]) -> list[Array]:
         warp = _Warp(textures[index], guess)
         return warp.refined(template, _gradient(cv2.addWeighted(template, 0.5, warp.image, 0.5, 0)))
 
-    rows, columns = (max(side // CELL, 1) for side in template.shape)
+    rows, columns = (side // CELL for side in template.shape)
     flows = {middle: np.zeros((rows, columns, 2), np.float32)}
     flows[middle + 1] = aligned(middle + 1, aligned(middle + 1, flows[middle]))
     flows[middle - 1] = aligned(middle - 1, -flows[middle + 1])
@@ -132,7 +136,7 @@ class _Warp:
         target = error + dx * u + dy * v
         along_x, along_y = weight * dx, weight * dy
         products = along_x * dx, along_x * dy, along_y * dy, along_x * target, along_y * target
-        xx, xy, yy, xt, yt = cv2.split(self._pooled(products))
+        xx, xy, yy, xt, yt = cv2.split(_pooled(products))
         xx += DAMPING
         yy += DAMPING
         xt += DAMPING * self._flow[..., 0]
@@ -140,9 +144,10 @@ class _Warp:
         determinant = xx * yy - xy * xy
         return cv2.merge([(yy * xt - xy * yt) / determinant, (xx * yt - xy * xt) / determinant])
 
-    def _pooled(self, planes: tuple[Array, ...]) -> Array:
-        cells = self._flow.shape[1], self._flow.shape[0]
-        sums = cv2.merge([cv2.resize(each, cells, interpolation=cv2.INTER_AREA) for each in planes])
-        near = cv2.GaussianBlur(sums, (0, 0), WINDOW_SIGMA)
-        wide = cv2.GaussianBlur(sums, (0, 0), 4 * WINDOW_SIGMA)
-        return near + np.float32(WIDE_WEIGHT) * wide + GLOBAL_WEIGHT * sums.mean(axis=(0, 1))
+
+def _pooled(planes: tuple[Array, ...]) -> Array:
+    sums = cv2.merge([halved(halved(each)) for each in planes])
+    near = cv2.GaussianBlur(sums, (5, 5), WINDOW_SIGMA)
+    wide = cv2.blur(cv2.blur(near, WIDE_WINDOW), WIDE_WINDOW)
+    overall = np.array([GLOBAL_WEIGHT * cv2.mean(each)[0] for each in planes], np.float32)
+    return cv2.scaleAdd(wide, WIDE_WEIGHT, near) + overall
