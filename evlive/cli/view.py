@@ -82,7 +82,8 @@ def _run(request: "RenderRequest", seconds: float | None) -> str:
         from evlive.viewer.qt.application import run_window
 
         run_window(session, seconds)
-    for outcome in session.pipeline.start_failure, session.last_word:
+    pipeline = session.pipeline
+    for outcome in pipeline.start_failure, session.last_word, pipeline.function_failure:
         if isinstance(outcome, EvliveError):
             raise outcome
         if outcome:

@@ -10,6 +10,7 @@ from typing import Any
 from evlive.cameras.base import LiveSource
 from evlive.cameras.capture import Capture
 from evlive.config import Config
+from evlive.engine.methods.function import FunctionError
 from evlive.errors import EvliveError, one_line
 from evlive.recordings.choice import SeveralCamerasError
 from evlive.recordings.recording import Recording
@@ -30,6 +31,7 @@ class Pipeline:
         self.displayed: DisplayFrame | None = None
         self.ready_at: float | None = None  # when the first back end was ready
         self.start_failure: EvliveError | None = None  # of what the command line asked for
+        self.function_failure: FunctionError | None = None  # for the terminal, on exit
         self.source_label: str | None = None  # of the last source that gave a picture
         self._messages = messages
         self._working = replace(request, origin=None)  # the last request that gave a picture
@@ -127,6 +129,8 @@ class Pipeline:
     def _recover(self, generation: int, error: Exception) -> None:
         """Say what went wrong, and go back to what worked."""
         failed, working = self.request, self._working
+        if isinstance(error, FunctionError):
+            self.function_failure = error
         is_lost = isinstance(error, CameraLostError)
         if generation != failed.generation:
             if is_lost:

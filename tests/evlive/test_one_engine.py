@@ -21,7 +21,13 @@ from tests.support.commands import wait_until
 from tests.support.files import SIZE, filmed, sweep, write
 from tests.support.formats import moved
 
-STATED = {"exposure": 20, "event_offset": 0, "polarity": "normal", "event_flip": "none"}
+STATED = {
+    "exposure": 20,
+    "event_offset": 0,
+    "polarity": "normal",
+    "event_flip": "none",
+    "contrast": 0.25,
+}
 FRAMES_BETWEEN_JUMPS = 3
 # Resets of the clock, a gap that is bridged, and a pause that is not.
 JUMPS_US = -60_000_000, -900_000, -300_000, 1_200_000, 2_500_000

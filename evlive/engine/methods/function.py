@@ -20,6 +20,10 @@ from evlive.errors import EvliveError, one_line
 from evlive.packets import Array, Frame, events_between, join_events
 
 
+class FunctionError(EvliveError):
+    """The user's function failed on a frame."""
+
+
 def names_function(model: str) -> bool:
     """Whether a model's name is meant as FILE.py:function."""
     return model.endswith(".py") or model.rpartition(":")[0].endswith(".py")
@@ -72,7 +76,7 @@ class FunctionMethod(Method):
         try:
             image = self._function(given, events)
         except (Exception, SystemExit) as error:
-            raise EvliveError(f"{self._title} failed at {where}: {_described(error)}") from error
+            raise FunctionError(f"{self._title} failed at {where}: {_described(error)}") from error
         return [UpscaledFrame(window, self._checked(image, frame, where), window.first)]
 
     def _checked(self, image: object, frame: Frame, where: str) -> Array:
@@ -86,7 +90,7 @@ class FunctionMethod(Method):
             if image.dtype == np.uint8 and image.shape == shape[:2]:
                 return cv2.cvtColor(np.ascontiguousarray(image), cv2.COLOR_GRAY2BGR)
             found = f"a {image.dtype} array of shape {image.shape}"
-        raise EvliveError(
+        raise FunctionError(
             f"{self._title} returned {found} at {where}, "
             f"but x{self.scale} needs a uint8 array of shape {shape}"
         )

@@ -2,9 +2,10 @@
 
 from functools import partial
 
-from PyQt6.QtWidgets import QWidget
+from PyQt6.QtCore import Qt
+from PyQt6.QtWidgets import QLineEdit, QWidget
 
-from evlive.config import MAX_EXPOSURE_MS, MAX_OFFSET_MS
+from evlive.config import MAX_EXPOSURE_MS, MAX_OFFSET_MS, OPTIONS
 from evlive.engine.timing.timing import FLIPS, Timing
 from evlive.viewer.qt.panels.base import SidePanel
 from evlive.viewer.qt.widgets import (
@@ -40,11 +41,17 @@ class TimingRows:
         self.mirror = choice_of(
             {text: each for each, text in MIRRORS.items()}, lambda each: state(event_flip=each)
         )
+        self.contrast = QLineEdit()
+        self.contrast.setObjectName("field")
+        self.contrast.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.contrast.setPlaceholderText("Measured")
+        self.contrast.editingFinished.connect(self._state_contrast)
         panel.add_section("Timing")
         self._add("Exposure", "exposure", self.exposure, "The one that it was filmed with")
         self._add("Event offset", "event_offset", self.offset, "Positive where the events are late")
         self._add("Polarity", "polarity", self.polarity, "Inverted where ON and OFF are swapped")
         self._add("Mirrored", "event_flip", self.mirror, "The events, against the frames")
+        self._add("Contrast", "contrast", self.contrast, "The thresholds of the events, as ON,OFF")
         self.source = plain_label(role="muted")
         self.source.setWordWrap(True)
         panel.form.addRow(self.source)
@@ -54,7 +61,7 @@ class TimingRows:
         for name, button in self.undo.items():
             button.setVisible(getattr(pipeline.request.config, name) is not None)
         displayed = pipeline.displayed if pipeline.has_picture else None
-        for control in self.polarity, self.mirror:
+        for control in self.polarity, self.mirror, self.contrast:
             control.setEnabled(displayed is not None)
         if displayed and displayed.is_bare:
             return
@@ -67,7 +74,20 @@ class TimingRows:
         self.exposure.setEnabled(pipeline.recording is not None)  # a camera states its own
         self.polarity.show_text(POLARITIES[bool(timing.inverted)])
         self.mirror.show_text(MIRRORS[timing.flip or "none"])
+        if not self.contrast.hasFocus():
+            self.contrast.setText(
+                ",".join(f"{each:g}" for each in pipeline.request.config.contrast or ())
+            )
         self.source.setText(self._session.status.describe_timing())
+
+    def _state_contrast(self) -> None:
+        text, is_edited = self.contrast.text().strip(), self.contrast.isModified()
+        self.contrast.setModified(False)
+        self.contrast.clearFocus()
+        if is_edited:
+            with self._session.messages.guarded():
+                value = OPTIONS["contrast"].parsed(text) if text else None
+                self._session.tuning.configure(contrast=value)
 
     def _add(self, text: str, name: str, control: QWidget, tip: str) -> None:
         measure = partial(self._session.tuning.configure, **{name: None})

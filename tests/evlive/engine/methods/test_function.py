@@ -3,6 +3,7 @@ import pytest
 
 import evlive
 from evlive.packets import events_between
+from tests.support.commands import finish, start
 from tests.support.files import bicubic, events_in, filmed, frames_in, pngs
 
 SOURCE = """
@@ -74,3 +75,8 @@ def test_a_file_names_its_function(app, take, mine):
 def test_a_failure_is_one_line_that_names_the_function_and_the_frame(app, take, mine, model, words):
     app("export", take, "-o", mine / "out", "--model", mine / model).refused(*words)
     assert not (mine / "out").exists()
+
+
+def test_the_viewer_names_a_failure_on_exit_too(take, mine):
+    outcome = finish(start(take, "--model", mine / "mine.py:fails", "--duration", 2))
+    assert outcome.status == 1 and "mine.py:fails failed at frame" in outcome.err

@@ -55,7 +55,7 @@ def test_the_measured_timing_is_seen_and_can_be_overridden(pause_on, tmp_path):
     rows = user.window.settings_panel.timing
     user.is_reported("--polarity")
     assert (rows.polarity.text(), rows.exposure.text()) == ("Inverted", "10 ms")
-    assert rows.source.text() == "Measured: polarity inverted."
+    assert rows.source.text().startswith("Measured: polarity inverted. The contrast")
     user.choose(rows.polarity, "Normal")
     user.type(rows.offset, -2.5)
     user.type(rows.exposure, 20)
@@ -160,3 +160,13 @@ def test_the_status_line_names_only_the_models_on_show(paused):
     assert paused.session.status.describe_running() == "edi x4 and evtexture++ live x4 on cpu"
     paused.press("3")
     assert paused.session.status.describe_running() == "evtexture++ live x4 on cpu"
+
+
+def test_the_contrast_can_be_stated(paused, take):
+    field = paused.window.settings_panel.timing.contrast
+    paused.choose(paused.image_view.titles[1], "EDI")
+    paused.type(field, "9")
+    paused.is_reported("contrast must be")
+    paused.type(field, "0.4,0.5")
+    assert (paused.images()[1] == exported(take, model="edi", contrast=(0.4, 0.5))).all()
+    assert not (paused.images()[1] == exported(take, model="edi")).all()
