@@ -1,5 +1,7 @@
 from threading import Event
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from evlive.cameras import recorder as recorder_module
@@ -8,6 +10,7 @@ from evlive.cameras.newest import NewestFrameQueue
 from evlive.cameras.recorder import Recorder
 from evlive.engine.windows import Windower
 from evlive.errors import EvliveError
+from evlive.packets import Frame
 from evlive.recordings.aedat4.writer import AedatWriter
 from evlive.source import SourceInfo
 from tests.support.commands import wait_until
@@ -67,3 +70,14 @@ def test_a_recording_of_a_capture_that_has_died_fails(tmp_path):
     capture.record_to(recorder)
     with pytest.raises(EvliveError, match=r"camera failed \(division by zero\)"):
         recorder.finish()
+
+
+def test_each_frame_waits_its_own_time_for_events_however_fast_frames_come(monkeypatch):
+    clock = SimpleNamespace(now=0.0)
+    monkeypatch.setattr("evlive.cameras.newest.time", SimpleNamespace(monotonic=lambda: clock.now))
+    queue, windower, given_at = NewestFrameQueue(max_wait=0.1), Windower(), []
+    for number in range(6):
+        clock.now = 0.04 * number
+        queue.put(Frame(np.zeros((4, 4), np.uint8), 40_000 * number))
+        given_at += [number for packet in queue.take(0) for _ in windower.push(packet)]
+    assert given_at == [3, 4, 5]
