@@ -22,6 +22,7 @@ COMMANDS = [
     f"{EXPORT} -o take.mcap",
     "evlive info take.mcap",
     "evlive take.aedat4 --duration 0.5",
+    "evlive serve take.aedat4 --duration 0.5",
     "evlive doctor",
     "evlive-calibrate --help",
 ]

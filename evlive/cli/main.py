@@ -5,13 +5,14 @@ from argparse import RawDescriptionHelpFormatter
 from collections.abc import Sequence
 
 from evlive import __version__
-from evlive.cli import bench, doctor, export, figure, info, record, view
+from evlive.cli import bench, doctor, export, figure, info, record, serve, view
 from evlive.cli.running import Parser, run
 
 COMMANDS = {
     "export": export,
     "figure": figure,
     "record": record,
+    "serve": serve,
     "info": info,
     "bench": bench,
     "doctor": doctor,
