@@ -33,7 +33,7 @@ def reading(path: Path, camera: str | None = None) -> float:
 def pushing(path: Path, packet_us: int, camera: str | None = None, **keywords: Any) -> float:
     with Recording(path, camera) as recording:
         upscaler = Upscaler(recording.info.size, **keywords)
-    packets = list(_cut_up(read(path, camera=camera), packet_us))
+    packets = list(cut_up(read(path, camera=camera), packet_us))
     return _seconds_each(result for packet in packets for result in upscaler.push(packet))
 
 
@@ -79,7 +79,7 @@ def _seconds_each(items: Iterable[object]) -> float:
     return (times[-1] - times[0]) / (len(times) - 1)
 
 
-def _cut_up(packets: Iterable[Frame | Array], packet_us: int) -> Iterator[Frame | Array]:
+def cut_up(packets: Iterable[Frame | Array], packet_us: int) -> Iterator[Frame | Array]:
     for packet in packets:
         if isinstance(packet, Frame):
             yield packet

@@ -10,6 +10,7 @@ from typing import Any
 from evlive.backends.cpu import core_count
 from evlive.bench import end_to_end
 from evlive.bench.clips import BenchClip
+from evlive.bench.serving import serving
 from evlive.bench.stopwatch import Stopwatch
 from evlive.bench.yardstick import Yardstick
 from evlive.calibration_files.lens import RADIAL_TANGENTIAL, Lens
@@ -29,6 +30,7 @@ OTHER_CLIPS = {
     "long exposures, 15 pixels of blur": BenchClip(100, blur=15),
     "20 frames": BenchClip(20),
 }
+SERVED = BenchClip(125, event_copies=4)  # 5 million events a second
 OUTPUTS = {
     ".aedat4": ["out.aedat4"],
     ".mcap": ["out.mcap"],
@@ -93,7 +95,14 @@ class EndToEndTable:
             yield Row(f"export to {name}", "frame", partial(self._exported, words))
         for jobs in sorted({1, core_count()}):
             yield Row(f"batch to PNG, --jobs {jobs}", "frame", partial(self._batch, jobs))
+        yield from self._serving()
         yield from self._commands()
+
+    def _serving(self) -> Iterator[Row]:
+        times = cache(lambda path: serving(path, self._options, **self.model))
+        yield Row("serve over ROS 2", "frame", lambda path: times(path).interval, SERVED)
+        yield Row("serve, latency", "frame", lambda path: times(path).latency, SERVED)
+        yield Row("serve, less the engine's", "frame", lambda path: times(path).added, SERVED)
 
     def _commands(self) -> Iterator[Row]:
         def running(*words: object) -> Callable[[Path], float]:
