@@ -213,13 +213,12 @@ def _add_finetune(parser: argparse.ArgumentParser) -> None:
 def _finetune(options: argparse.Namespace) -> None:
     config = config_of(options)
     import_extra("torch", "train")
-    from evlive.models.catalogue import BASELINES, find_model
+    from evlive.models.catalogue import check_is_network, find_model
     from trainer.data.passages import RealInput
     from trainer.finetune import DEFAULT_STEPS, Material, finetune
     from trainer.process_group import ProcessGroup
 
-    if config.model in BASELINES:
-        raise EvliveError(f"{config.model} has no weights to adapt; name a network")
+    check_is_network(str(config.model))
     model = find_model(str(config.model), config.scale, config.size)
     inputs = [
         RealInput(path, config.camera, config.bits, config.bayer) for path in options.recordings

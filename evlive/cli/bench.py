@@ -68,7 +68,7 @@ def _stages(options: argparse.Namespace, scratch: Path) -> None:
     from evlive.bench import runs
     from evlive.bench.clips import BenchClip
     from evlive.models.architectures import NETWORKS
-    from evlive.models.catalogue import find_model
+    from evlive.models.catalogue import check_is_network, find_model
     from evlive.recordings.recording import Recording
 
     config = config_of(options)
@@ -78,6 +78,7 @@ def _stages(options: argparse.Namespace, scratch: Path) -> None:
         if recording.frame_count < 2:
             raise EvliveError(f"{options.source} has one frame; timing needs two or more")
         for name in [str(config.model)] if "model" in given_options(options) else NETWORKS:
+            check_is_network(name)
             model_for = partial(find_model, name, config.scale, config.size)
             model_for(False)  # a model that is missing is a failure, not a back end to pass over
             for backend in BACKENDS if config.backend == AUTO else [config.backend]:

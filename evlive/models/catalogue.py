@@ -40,6 +40,12 @@ def checked_scale(scale: int | None) -> int:
     return scale or DEFAULT_SCALE
 
 
+def check_is_network(name: str) -> None:
+    """For a command that has no use for a method without weights."""
+    if name not in NETWORKS and not Path(name).is_dir():
+        raise EvliveError(f"{name} is no network; give {', '.join(NETWORKS)} or a model's folder")
+
+
 def find_model(name: str, scale: int | None, size: str | None, on_gpu: bool = False) -> Model:
     """`name` is a network's, or a model's folder."""
     if name not in NETWORKS:

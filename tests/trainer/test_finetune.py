@@ -130,3 +130,9 @@ def test_a_calibrated_offset_is_obeyed(trainer, blurred, sharp, tmp_path, monkey
         "finetune", late, "-o", tmp_path / "run", "--calibration", tmp_path / "sensor.json", *SMALL
     )
     assert [timing.offset_us for timing in used] == [9000]
+
+
+def test_only_networks_are_offered(trainer, take, tmp_path):
+    outcome = trainer("finetune", take, "-o", tmp_path / "run", "--model", "edi")
+    outcome.refused("edi is no network; give evtexture++, efsr-net or a model's folder")
+    assert "bicubic" not in trainer("finetune", "--help").ok().out
