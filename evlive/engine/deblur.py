@@ -65,6 +65,8 @@ class Deblurred:
     strength: Array  # from 0 to 1
     confidence: Array  # the fraction of the burst that fits the paths
     paths: Paths
+    lag: float  # of the events, as a fraction of the exposure; the images are moved to undo it
+    residual: float  # how far the merged image, blurred again, is from the frame
 
 
 def find_blur(luma: Array, exposure_bins: Array, contrast: Contrast) -> Blur | None:
@@ -120,7 +122,7 @@ def deblur(
     fine, coarse = _Warps(paths, size, 1), _Warps(paths, size, 2)
     merged, weights = _merged(burst, fine, coarse, contrast)
     fits = [_warped(*each) for each in zip(weights, coarse.backwards, strict=True)]
-    lag = _BlurModel([halved(each) for each in burst], fits, coarse).lag(halved(merged))
+    lag, residual = _BlurModel([halved(each) for each in burst], fits, coarse).lag(halved(merged))
     on_time = fine.at(len(burst) // 2 - lag)
     merged, middle = (
         sampled(each, on_time, cv2.INTER_CUBIC) for each in (merged, burst[len(burst) // 2])
@@ -132,7 +134,9 @@ def deblur(
     image, middle, merged = (
         frame + strength * (each.clip(*VALID_RANGE) - frame) for each in (image, middle, merged)
     )
-    return Deblurred(blur.box, image, middle, merged, strength, confidence, paths)
+    return Deblurred(
+        blur.box, image, middle, merged, strength, confidence, paths, lag / len(burst), residual
+    )
 
 
 def _strength(paths: Paths, confidence: Array) -> Array:
@@ -197,8 +201,9 @@ class _BlurModel:
         self._fits = fits
         self._warps = warps
 
-    def lag(self, image: Array) -> float:
-        """Late events give the scene of an earlier time; return by how many instants.
+    def lag(self, image: Array) -> tuple[float, float]:
+        """Late events give the scene of an earlier time; return by how many instants, and the
+        residual's norm.
 
         The residual shows the lag, less the part of it that the merged image has taken up.
         """
@@ -209,9 +214,10 @@ class _BlurModel:
         change /= len(moved) - 1
         taken_up = self._moved(self._spread(change))
         change -= sum(map(np.multiply, taken_up, self._fits)) / len(moved)
-        agreement = cv2.sumElems(self._residual(moved) * change)[0]
+        residual = self._residual(moved)
+        agreement = cv2.sumElems(residual * change)[0]
         lag = LAG_GAIN * agreement / (cv2.norm(change, cv2.NORM_L2SQR) + LAG_DAMPING)
-        return min(max(lag, -MAX_LAG), MAX_LAG)
+        return min(max(lag, -MAX_LAG), MAX_LAG), cv2.norm(residual, cv2.NORM_L1)
 
     def deconvolved(self, image: Array) -> Array:
         """Landweber's iteration."""

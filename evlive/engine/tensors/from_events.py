@@ -1,12 +1,13 @@
 """The inputs that come from the events."""
 
+from dataclasses import replace
 from functools import partial
 
 import cv2
 import numpy as np
 
 from evlive.engine.cleaning.events import EventCleaner, Pixels
-from evlive.engine.deblur import Blur, Deblurred, deblur, find_blur
+from evlive.engine.deblur import SHORT_BLUR, Blur, Deblurred, deblur, find_blur
 from evlive.engine.sensor.contrast import DARK_LEVEL
 from evlive.engine.sensor.integral import relative_intensity
 from evlive.engine.tensors import voxels
@@ -17,6 +18,9 @@ from evlive.packets import Array, Frame
 
 MAX_LOG_CHANGE = 2.0  # in one bin; more is flicker or a fault
 MAX_STACK_COUNT = 4.0
+MAX_LAG = 0.024  # of the exposure; the stage absorbs less, and short blur hides any
+CLEARLY_BETTER = 0.93
+LAG_OVERSHOOT = 2.4  # the merge takes up part of a lag, so it is measured this much too short
 BRIGHTNESS = np.arange(256, dtype=np.float32) * np.float32(1 / 255) + np.float32(DARK_LEVEL)
 
 
@@ -47,10 +51,23 @@ class EventEncoder:
         return find_blur(luma, self._exposure, self._window.contrast)
 
     def deblurred(self, plane: Array, blur: Blur) -> Deblurred:
-        window = self._window
-        known = self._events, window.frame, window.contrast
-        intensity_at = partial(relative_intensity, *known, self._cleaner.cleaned)
-        return deblur(plane, blur, window.contrast, intensity_at)
+        """Where the result shows the events to be far off, they are moved and tried again."""
+        frame = self._window.frame
+        sharp = self._deblurred(plane, blur, frame)
+        if abs(sharp.lag) <= MAX_LAG or blur.length < SHORT_BLUR:
+            return sharp
+        late_us = round(LAG_OVERSHOOT * sharp.lag * frame.exposure_us)
+        moved = replace(frame, timestamp_us=frame.timestamp_us + late_us)
+        again = self._deblurred(plane, blur, moved)
+        if again.residual > CLEARLY_BETTER * sharp.residual:
+            return sharp
+        self._exposure = self._cleaner.cleaned(voxels.exposure_grid(self._events, moved))
+        return again
+
+    def _deblurred(self, plane: Array, blur: Blur, frame: Frame) -> Deblurred:
+        contrast = self._window.contrast
+        known = self._events, frame, contrast, self._cleaner.cleaned
+        return deblur(plane, blur, contrast, partial(relative_intensity, *known))
 
     def tensors(self, luma: Array) -> Tensors:
         recipe = self._recipe

@@ -66,6 +66,11 @@ def test_a_lag_that_is_left_in_the_events_hardly_moves_the_result():
     assert abs(best - 1) * 40_000 < 1200  # of the 2 ms by which the lag is unusual
 
 
+def test_events_that_are_some_milliseconds_off_are_lined_up_in_each_frame():
+    scene = sweep(15, SIZE)
+    assert gain(scene, replace(TIMING, offset_us=4000)) > gain(scene) - 2
+
+
 def test_an_object_is_deblurred_and_the_still_scene_around_it_is_left_alone():
     disc = cv2.circle(np.zeros((1024, 1024), np.float32), (512, 512), 88, 1, -1)
     thing = Layer(np.tile(texture(1), (2, 2)), 4, lambda time: (12 * time + 50, 0, 0, 0), disc)
