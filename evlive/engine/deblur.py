@@ -32,7 +32,7 @@ SHORT_BURST, LONG_BURST = 7, 11
 # A sample counts half where it is this many thresholds, or noise variances, off the middle image.
 STEP_TOLERANCE, NOISE_TOLERANCE = 0.48, 1.5
 EDGE_TOLERANCE = 0.8  # the fraction of an edge's height that counts as brightness in that
-LAG_GAIN, LAG_DAMPING = 0.8, 1e-3
+LAG_GAIN, LAG_DAMPING = 1.1, 1e-3
 MAX_LAG = 1.5  # in instants
 SOLVER_STEPS = 1.6, 1.6
 VALID_RANGE = -0.05, 1.2  # highlights that the frame smeared can be far brighter than white

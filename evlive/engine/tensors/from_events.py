@@ -18,9 +18,9 @@ from evlive.packets import Array, Frame
 
 MAX_LOG_CHANGE = 2.0  # in one bin; more is flicker or a fault
 MAX_STACK_COUNT = 4.0
-MAX_LAG = 0.024  # of the exposure; the stage absorbs less, and short blur hides any
+MAX_LAG = 0.033  # of the exposure; the stage absorbs less, and short blur hides any
 CLEARLY_BETTER = 0.93
-LAG_OVERSHOOT = 2.4  # the merge takes up part of a lag, so it is measured this much too short
+LAG_OVERSHOOT = 1.6  # the merge takes up part of a lag, so it is measured this much too short
 BRIGHTNESS = np.arange(256, dtype=np.float32) * np.float32(1 / 255) + np.float32(DARK_LEVEL)
 
 
