@@ -76,10 +76,21 @@ def track(burst: Array) -> Paths:
     return Paths(flows * (size / reduced).astype(np.float32))
 
 
-def _texture(image: Array, size: Size) -> Array:
-    level = cv2.log(np.maximum(halved(image), 0) + np.float32(SHADOW_LEVEL))
-    level = cv2.resize(cv2.GaussianBlur(level, (3, 3), 0.6), size)
+def band_passed(level: Array, size: Size | None = None) -> Array:
+    """Keep what Lucas-Kanade can follow of a log intensity: neither its noise nor its shading."""
+    level = cv2.GaussianBlur(level, (3, 3), 0.6)
+    level = cv2.resize(level, size) if size else level
     return level - cv2.GaussianBlur(level, (9, 9), 1.5)
+
+
+def refined_flow(template: Array, image: Array, guess: Array) -> Array:
+    """Improve a coarse grid of offsets, from the template's points to their places in the image."""
+    warp = _Warp(image, guess)
+    return warp.refined(template, _gradient(cv2.addWeighted(template, 0.5, warp.image, 0.5, 0)))
+
+
+def _texture(image: Array, size: Size) -> Array:
+    return band_passed(cv2.log(np.maximum(halved(image), 0) + np.float32(SHADOW_LEVEL)), size)
 
 
 def _tracked_outwards(textures: list[Array]) -> list[Array]:
@@ -88,8 +99,7 @@ def _tracked_outwards(textures: list[Array]) -> list[Array]:
     template = textures[middle]
 
     def aligned(index: int, guess: Array) -> Array:
-        warp = _Warp(textures[index], guess)
-        return warp.refined(template, _gradient(cv2.addWeighted(template, 0.5, warp.image, 0.5, 0)))
+        return refined_flow(template, textures[index], guess)
 
     rows, columns = (side // CELL for side in template.shape)
     flows = {middle: np.zeros((rows, columns, 2), np.float32)}
@@ -136,7 +146,7 @@ class _Warp:
         target = error + dx * u + dy * v
         along_x, along_y = weight * dx, weight * dy
         products = along_x * dx, along_x * dy, along_y * dy, along_x * target, along_y * target
-        xx, xy, yy, xt, yt = cv2.split(_pooled(products))
+        xx, xy, yy, xt, yt = cv2.split(_pooled(products, len(self._flow)))
         xx += DAMPING
         yy += DAMPING
         xt += DAMPING * self._flow[..., 0]
@@ -145,8 +155,11 @@ class _Warp:
         return cv2.merge([(yy * xt - xy * yt) / determinant, (xx * yt - xy * xt) / determinant])
 
 
-def _pooled(planes: tuple[Array, ...]) -> Array:
-    sums = cv2.merge([halved(halved(each)) for each in planes])
+def _pooled(planes: tuple[Array, ...], rows: int) -> Array:
+    """A cell's side is a power of two."""
+    while len(planes[0]) > rows:
+        planes = tuple(map(halved, planes))
+    sums = cv2.merge(planes)
     near = cv2.GaussianBlur(sums, (5, 5), WINDOW_SIGMA)
     wide = cv2.blur(cv2.blur(near, WIDE_WINDOW), WIDE_WINDOW)
     overall = np.array([GLOBAL_WEIGHT * cv2.mean(each)[0] for each in planes], np.float32)
