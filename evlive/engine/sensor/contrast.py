@@ -4,9 +4,25 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from evlive.packets import Array
+
 # Dark current flattens the logarithm in the shadows. It is a fraction of the frame's full scale.
 DARK_LEVEL = 0.04
 LOG_INTENSITY = np.log(np.arange(256, dtype=np.float32) / 255 + DARK_LEVEL)  # of each grey level
+# Chips saturate anywhere from this grey level up, and unevenly by about this many.
+LOWEST_SATURATION, SATURATION_SPREAD = 160, 20
+NEARLY_WHITE = 225  # a frame whose brightest level is above this has most likely saturated
+
+
+def brightest_level(image: Array) -> int:
+    """Of a frame, but for its warm pixels and glints."""
+    return int(np.percentile(image[::4, ::4], 99.5))
+
+
+def may_be_saturated(image: Array) -> Array:
+    """Mark the brightest pixels of a bright frame. Events may fire there while it stays flat."""
+    top = brightest_level(image)
+    return image > (top - SATURATION_SPREAD if top >= LOWEST_SATURATION else 255)
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,11 @@ from evlive.config import MAX_THRESHOLD, MIN_THRESHOLD
 from evlive.engine.cleaning.hot_pixels import hot_pixels_in
 from evlive.engine.sensor.contrast import (
     LOG_INTENSITY,
+    NEARLY_WHITE,
     USUAL_CONTRAST,
     Contrast,
+    brightest_level,
+    may_be_saturated,
 )
 from evlive.engine.sensor.integral import MAX_LOG_CHANGE, USUAL_LAG_US, binned, instants_us
 from evlive.engine.tensors.voxels import Columns
@@ -25,7 +28,8 @@ from evlive.packets import Array, Frame, events_between, events_inside
 CROP = 128, 96  # only the busiest part of the frames is used
 INSTANTS = 8
 LEAD_IN_EDGES_US = np.array([40_000, 20_000, 8000, 3000])  # before an exposure
-GREY_RANGE = 6, 245  # outside it, frames are noise or clipped
+MARGINS = 6, 10  # grey levels; nearer to black or to saturation, frames are noise or clipped
+MIN_USABLE = 0.1  # of the crop; specks among clipped pixels give wild thresholds
 SMOOTHING_SIGMA = 2.0
 STRIDE = 4  # between samples, which smoothing leaves about independent
 EVEN_AREA = 41, 41  # what changes evenly over this is a lamp, or the exposure
@@ -54,7 +58,9 @@ class ExposurePair:
     def __init__(self, before: Frame, after: Frame, events: Array) -> None:
         before, after = _busiest_crops(before, after)
         self._images = before.image, after.image
-        self._usable = np.all([cv2.inRange(each, *GREY_RANGE) for each in self._images], axis=0)
+        self._usable = np.all([_is_unclipped(each) for each in self._images], axis=0)
+        self._usable &= ~may_be_saturated(np.minimum(*self._images))
+        self._usable &= self._usable.mean() >= MIN_USABLE
         start_us = int(_edges_us(before)[0])
         between = events_between(events, start_us, after.end_us + USUAL_LAG_US)
         columns = Columns.of(
@@ -114,6 +120,11 @@ def _best_explained(rows: Array) -> float:
 
 def _explained(measured: Array, error: Array) -> float:
     return float(1 - np.var(error) / (np.var(measured) + 1e-12))
+
+
+def _is_unclipped(image: Array) -> Array:
+    top = brightest_level(image)
+    return cv2.inRange(image, MARGINS[0], (top if top >= NEARLY_WHITE else 255) - MARGINS[1])
 
 
 def _busiest_crops(before: Frame, after: Frame) -> list[Frame]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from evlive.engine.sensor.contrast import LOG_INTENSITY
+from evlive.engine.sensor.contrast import LOG_INTENSITY, may_be_saturated
 from evlive.engine.timing.timing import FLIPS, Flip
 from evlive.images import grey
 from evlive.packets import Array, Frame, Size, events_between, index_at
@@ -23,6 +23,7 @@ MIN_SIDE = 32  # optical flow needs it
 MIN_CHANGED_PIXELS = 60
 SLIGHT_CHANGE = 4, 0.06
 CLEAR_CHANGE = 8, 0.2
+MAX_SATURATED = 0.25  # of the pixels that are compared
 # Events that correlate this well with the frames are theirs; chance and texture stay below it.
 STRONG_CORRELATION = 0.6
 MAX_SHIFT = 3  # pixels by which events are sought beside the frames' edges
@@ -166,9 +167,13 @@ class FramePair:
             self._interval_us,
             (before.exposure_us, after.exposure_us),
             motion / self._interval_us,
-            motion >= 1 and self._changes_by(*CLEAR_CHANGE),
+            motion >= 1 and self._changes_by(*CLEAR_CHANGE) and not self._is_saturated_at(pixels),
             flip,
         )
+
+    def _is_saturated_at(self, pixels: Array) -> bool:
+        """Events go on where both frames are clipped, so there the two cannot agree."""
+        return bool(may_be_saturated(np.minimum(*self._images)).take(pixels).mean() > MAX_SATURATED)
 
     def _change_beside(self, pixels: Array) -> Array:
         """Return the change that each pixel's events stand for, under each of the SHIFTS."""

@@ -283,3 +283,32 @@ def test_the_exposure_of_a_real_blurred_recording_is_measured(tmp_path):
         ]
     with Recording(write(tmp_path / "a.aedat4", packets, (240, 180))) as recording:
         assert settled_timing(recording, Timing()).exposure_us == pytest.approx(100_000, rel=0.15)
+
+
+@pytest.mark.parametrize("saturation", [255, 238])
+@pytest.mark.parametrize("gain", [4, 8])
+def test_clipped_frames_neither_withhold_the_events_nor_mislead(saturation, gain, tmp_path):
+    packets = [
+        replace(each, image=each.image.clip(max=saturation)) if isinstance(each, Frame) else each
+        for each in filmed(sweep(2.5, (128, 96), gain), 8, 2000, (128, 96))
+    ]
+    with Recording(write(tmp_path / "a.aedat4", packets, (128, 96))) as recording:
+        timing = settled_timing(recording, Timing())
+    assert not timing.describe()
+    assert (timing.contrast.on, timing.contrast.off) == pytest.approx((0.22, 0.25), rel=0.4)
+
+
+@pytest.mark.parametrize("saturation", [255, 238])
+def test_a_real_recording_keeps_its_events_when_its_frames_are_nearly_white(saturation, tmp_path):
+    with Recording(shared("recordings/monitor.aedat4")) as recording:
+        size = recording.info.size
+        packets = [
+            replace(each, image=(each.image * 6.0).clip(max=saturation).astype(np.uint8))
+            if isinstance(each, Frame)
+            else each
+            for each in recording.packets(0, 30)
+            if isinstance(each, Frame | np.ndarray)
+        ]
+    with Recording(write(tmp_path / "a.aedat4", packets, size)) as recording:
+        timing = settled_timing(recording, Timing())
+    assert not timing.describe() and min(timing.contrast.on, timing.contrast.off) > 0.1
