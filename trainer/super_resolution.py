@@ -45,7 +45,7 @@ class SuperResolutionTask(Task[Network]):
         self._batches = Batches(make, recipe, device, group.rank, workers)
         self._block = FLOW_STRIDE * network.scale
         self._loss_of = make_loss(recipe.loss, self._block, device)
-        self._mixed = recipe.mixed_precision and _has_native_bf16(device)
+        self._mixed = recipe.mixed_precision and has_native_bf16(device)
         self.carried = {  # the recurrent state of each turn's rows
             name: torch.zeros(TURNS, recipe.batch, *spec.shape(recipe.crop, recipe.crop)).to(device)
             for name, spec in network.state.items()
@@ -122,7 +122,7 @@ class SuperResolutionTask(Task[Network]):
         return torch.autocast(device, torch.bfloat16, self._mixed, cache_enabled=False)
 
 
-def _has_native_bf16(device: torch.device) -> bool:
+def has_native_bf16(device: torch.device) -> bool:
     """Emulated, it is slower than fp32."""
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))

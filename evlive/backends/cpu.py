@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
@@ -13,9 +13,13 @@ import numpy as np
 from evlive.backends.base import ALL_THREADS, Backend, Graph, check_not_forked
 from evlive.errors import EvliveError, Report, quiet
 from evlive.models.card import Model, Precision
+from evlive.models.graphs import with_shapes
 from evlive.models.recipe import Tensors
 from evlive.models.signature import NEXT, RESULT
 from evlive.packets import Array
+
+if TYPE_CHECKING:
+    import onnx
 
 _core_limit = ALL_THREADS
 
@@ -58,6 +62,30 @@ def plain_request(path: Path, shapes: Mapping[str, tuple[int, ...]]) -> Any:
     return core.compile_model(graph, "CPU", settings).create_infer_request()
 
 
+def compiled_for_speed(path: Path, shapes: Mapping[str, tuple[int, ...]]) -> Any:
+    """Compile a graph that holds its weights, for all cores and in 16 bits where that is native."""
+    import onnx
+
+    from evlive.backends.precision import narrowed
+
+    check_not_forked()
+    graph = with_shapes(onnx.load(path), {name: (1, *shape) for name, shape in shapes.items()})
+    precision = CpuBackend.precisions()[0]
+    return _compiled(graph if precision == "fp32" else narrowed(graph, precision), precision)
+
+
+def _compiled(graph: "onnx.ModelProto", precision: Precision, threads: int = ALL_THREADS) -> Any:
+    core = _runtime()[1]
+    settings = {
+        # Left alone, OpenVINO would take the sampling grids to 16 bits too.
+        "INFERENCE_PRECISION_HINT": "f32" if precision == "fp32" else "dynamic",
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_NUM_THREADS": threads or _core_limit,
+        "ENABLE_CPU_PINNING": False,  # capture and the window share these cores
+    }
+    return core.compile_model(core.read_model(graph.SerializeToString()), "CPU", settings)
+
+
 class CpuBackend(Backend):
     name = "cpu"
 
@@ -74,17 +102,8 @@ class CpuBackend(Backend):
 
     def __init__(self, graph: Graph, report: Report = quiet) -> None:
         super().__init__(graph)
-        openvino, core = _runtime()
-        settings = {
-            # Left alone, OpenVINO would take the sampling grids to 16 bits too.
-            "INFERENCE_PRECISION_HINT": "f32" if graph.precision == "fp32" else "dynamic",
-            "PERFORMANCE_HINT": "LATENCY",
-            "INFERENCE_NUM_THREADS": graph.threads or _core_limit,
-            "ENABLE_CPU_PINNING": False,  # capture and the window share these cores
-        }
-        compiled = core.compile_model(
-            core.read_model(graph.to_onnx().SerializeToString()), "CPU", settings
-        )
+        openvino = _runtime()[0]
+        compiled = _compiled(graph.to_onnx(), graph.precision, graph.threads)
         self._request = compiled.create_infer_request()
         self._used = {name for port in compiled.inputs for name in port.names}
         self._share = partial(openvino.Tensor, shared_memory=True)

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from evlive.errors import EvliveError
+from evlive.errors import EvliveError, one_line
 from evlive.models.architectures import ARCHITECTURES
 from evlive.models.migrations import migrated
 from evlive.models.recipe import EventRecipe
@@ -14,6 +14,7 @@ from evlive.models.state import StateSpec
 from evlive.typed import parse
 
 FORMAT_VERSION = 3
+PLAIN_VERSION = 1
 CARD = "card.json"
 STEP_GRAPH = "step.onnx"
 HALVED_GRAPH = "step-halved.onnx"  # the same weights at half the scale
@@ -105,6 +106,31 @@ class Model:
     @property
     def identity(self) -> str:
         return f"{self.name} {self.card.sha256[WEIGHTS][:12]}"
+
+
+@dataclass(frozen=True)
+class PlainCard:
+    """Of a network that serves one of the engine's stages, and whose graph holds its weights."""
+
+    format_version: int
+    architecture: str
+    sha256: dict[str, str]
+    training: dict[str, Any]
+
+
+def plain_graph(folder: Path, architecture: str, role: str) -> Path:
+    """Check a folder with a `PlainCard`, and return its graph."""
+    try:
+        table = parse(dict[str, Any], json.loads((folder / CARD).read_bytes()))
+        if table.get("architecture") != architecture:
+            raise ValueError("it holds another kind of network")
+        if table.get("format_version") != PLAIN_VERSION:
+            raise ValueError("it is from a newer evlive")
+        if digest(folder / STEP_GRAPH) != parse(PlainCard, table).sha256.get(STEP_GRAPH):
+            raise ValueError(f"{STEP_GRAPH} does not match the checksum in {CARD}")
+    except (OSError, ValueError) as error:
+        raise EvliveError(f"{folder} cannot be {role}: {one_line(error)}") from error
+    return folder / STEP_GRAPH
 
 
 def digest(path: Path) -> str:

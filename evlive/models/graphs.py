@@ -1,5 +1,6 @@
 """A model's ONNX graphs. They hold no weights, but name them as inputs."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,8 +27,15 @@ def fixed_onnx(path: Path, signature: Signature) -> "onnx.ModelProto":
             values = weights[each.name.removeprefix(WEIGHT_PREFIX)].astype(np.float32)
             model.graph.initializer.append(onnx.numpy_helper.from_array(values, each.name))
             model.graph.input.remove(each)
+    return with_shapes(model, signature.arguments)
+
+
+def with_shapes(
+    model: "onnx.ModelProto", shapes: Mapping[str, tuple[int, ...]]
+) -> "onnx.ModelProto":
+    """Fix every input's shape, in place."""
     for each in model.graph.input:
         dimensions = each.type.tensor_type.shape.dim
-        for dimension, length in zip(dimensions, signature.arguments[each.name], strict=True):
+        for dimension, length in zip(dimensions, shapes[each.name], strict=True):
             dimension.dim_value = length
     return model

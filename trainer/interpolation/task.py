@@ -3,24 +3,20 @@
 import json
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
-from safetensors.torch import save
 from torch import Tensor
 from torch.utils.data import DataLoader
 from tqdm import tqdm
 
 from evlive.engine.interpolation.flow_field import FlowField
 from evlive.engine.interpolation.inputs import INPUTS, input_shapes
-from evlive.engine.interpolation.network import ARCHITECTURE, CARD_VERSION, InterpolatorCard
+from evlive.engine.interpolation.network import ARCHITECTURE
 from evlive.errors import EvliveError
-from evlive.files import OutputFolder
-from evlive.models.card import CARD, STEP_GRAPH, WEIGHTS, digest
 from evlive.models.recipe import Tensors
 from trainer.checkpoint import load_checkpoint, save_checkpoint
 from trainer.data.library import Library
@@ -28,11 +24,10 @@ from trainer.interpolation.examples import INSTANTS, OF_INSTANTS, film_pairs
 from trainer.interpolation.loss import interpolation_loss
 from trainer.interpolation.network import InterpolationNetwork
 from trainer.learner import Learner
-from trainer.loop import MODEL, Run, RunOptions, Task, claimed
-from trainer.packaging import files_of_model, trace
+from trainer.loop import RunOptions, Task
+from trainer.plain_model import PlainModel
 from trainer.process_group import ProcessGroup
 from trainer.recipe import OptimiserRecipe
-from trainer.train import credits_of
 
 CLIPS = "clips.safetensors"
 CLIPS_FOR_ONE_HELD_BACK = 30
@@ -123,34 +118,13 @@ def train_interpolator(
     group: ProcessGroup,
 ) -> Path | None:
     """Return the model's folder, in the main process."""
-    library = Library.scan(data)
-    with claimed(folder, group):
-        task = InterpolationTask(recipe, library, folder, group, options.workers)
-        run = Run(task, folder, options, group, library.contents())
-        network = run.train()
-        if not group.is_main:
-            return None
-        training = {
-            "recipe": asdict(recipe),
-            "steps": run.progress.step,
-            "data": f"{len(library.photos)} photos",
-            "credits": credits_of(data),
-            "validation_psnr_db": run.progress.best["mean"],
-        }
-        _write_model(network.cpu(), training, folder / MODEL)
-    return folder / MODEL
-
-
-def _write_model(network: InterpolationNetwork, training: dict[str, Any], folder: Path) -> None:
     shapes = input_shapes(TRACED_SIZE)
-    arguments = {name: torch.full((1, *shapes[name]), 0.5) for name in INPUTS}
-    weights = {name: each.contiguous() for name, each in network.state_dict().items()}
-    with OutputFolder(folder, overwrite=True, earlier=files_of_model) as output:
-        output.part(WEIGHTS).write_bytes(save(weights))
-        trace(network, arguments, FlowField._fields, output.part(STEP_GRAPH), with_weights=True)
-        checksums = {name: digest(output.part(name)) for name in (STEP_GRAPH, WEIGHTS)}
-        card = InterpolatorCard(CARD_VERSION, ARCHITECTURE, checksums, training)
-        output.part(CARD).write_text(json.dumps(asdict(card), indent=2) + "\n", "utf-8")
+    inputs = {name: shapes[name] for name in INPUTS}
+    model = PlainModel(ARCHITECTURE, inputs, FlowField._fields, "validation_psnr_db")
+    task_for = partial(
+        InterpolationTask, recipe, folder=folder, group=group, workers=options.workers
+    )
+    return model.train(task_for, data, folder, options, group)
 
 
 def _count(pool: Pool) -> int:
