@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 
 from evlive.api.reading import read
 from evlive.api.upscaler import Upscaler
@@ -18,7 +18,7 @@ from evlive.recordings.ros.messages import IMAGE, Codec
 PACKET_US = 10_000
 READOUT_US = 10_000  # a DAVIS sends a frame this long after its exposure
 WARM_UP_FRAMES = 25
-LAST_RESULT_US = 1_000_000
+LAST_RESULT_SECONDS = 1.0
 POLL_SECONDS = 0.0005
 
 
@@ -35,19 +35,23 @@ class ServingTimes:
         return self.latency - self.engine_latency
 
 
+class Trip(NamedTuple):
+    sent_at: float
+    received_at: float
+
+
 def serving(path: Path, options: Sequence[str], **keywords: Any) -> ServingTimes:
     """`options` and `keywords` choose the same model."""
     import_extra("cyclonedds", "ros2")
     packets = sorted(cut_up(read(path), PACKET_US), key=_due_us)
     frames = [each for each in packets if isinstance(each, Frame)]
-    latencies = _latencies_over_ros(packets, frames[0].size, options)
-    timed = [each.middle_us for each in frames[WARM_UP_FRAMES:]]
-    served = [latencies[each] for each in timed if each in latencies]
-    if not served:
-        raise EvliveError("no result came back")
+    trips = _trips_over_ros(packets, frames[0].size, options)
+    timed = [trips[each.middle_us] for each in frames[WARM_UP_FRAMES:] if each.middle_us in trips]
+    if len(timed) < 2:
+        raise EvliveError("hardly any result came back")
     return ServingTimes(
-        (timed[-1] - timed[0]) / (len(timed) - 1) * len(timed) / len(served) / 1e6,
-        median(served),
+        (timed[-1].received_at - timed[0].received_at) / (len(timed) - 1),
+        median(each.received_at - each.sent_at for each in timed),
         median(_engine_latencies(packets, Upscaler(frames[0].size, **keywords))[WARM_UP_FRAMES:]),
     )
 
@@ -65,15 +69,15 @@ def _engine_latencies(packets: Sequence[Frame | Array], upscaler: Upscaler) -> l
     return latencies
 
 
-def _latencies_over_ros(
+def _trips_over_ros(
     packets: Sequence[Frame | Array], sensor: Size, options: Sequence[str]
-) -> dict[int, float]:
+) -> dict[int, Trip]:
     """Return them by the frames' stamps."""
     from evlive.bench.ros_driver import DOMAIN, RosDriver, running_server, subscribe_to_results
     from evlive.serve.dds import Node
 
     sent_at: dict[int, float] = {}
-    latencies: dict[int, float] = {}
+    trips: dict[int, Trip] = {}
     codec = Codec(FRAMES, True, IMAGE)
     with Node(DOMAIN) as node, running_server(options) as server:
         driver, results = RosDriver(node, sensor), subscribe_to_results(node)
@@ -81,17 +85,19 @@ def _latencies_over_ros(
         driver.wait_for(server)
         zero = time.perf_counter() - _due_us(packets[0]) / 1e6
 
-        def receive_until(time_us: int) -> None:
-            while time.perf_counter() < zero + time_us / 1e6:
-                time.sleep(POLL_SECONDS)
+        def receive_until(end: float) -> None:
+            while True:
                 for message in results.take():
                     stamp_us = codec.frame(message)[0].timestamp_us
-                    latencies[stamp_us] = time.perf_counter() - sent_at[stamp_us]
+                    trips[stamp_us] = Trip(sent_at[stamp_us], time.perf_counter())
+                if time.perf_counter() >= end:
+                    return
+                time.sleep(POLL_SECONDS)
 
         for packet, message in zip(packets, messages, strict=True):
-            receive_until(_due_us(packet))
+            receive_until(zero + _due_us(packet) / 1e6)
             if isinstance(packet, Frame):
                 sent_at[packet.middle_us] = time.perf_counter()
             (driver.frames if isinstance(packet, Frame) else driver.events).publish(message)
-        receive_until(_due_us(packets[-1]) + LAST_RESULT_US)
-    return latencies
+        receive_until(time.perf_counter() + LAST_RESULT_SECONDS)
+    return trips
