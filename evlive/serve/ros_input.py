@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -40,6 +41,12 @@ EXPOSURE_WAIT_SECONDS = 0.02
 EXPOSURE_SLACK_NS = 5_000_000
 
 
+class WaitingFrame(NamedTuple):
+    frame: Frame
+    sent_ns: int
+    read_at: float
+
+
 class RosInput(Source):
     """`info` is known only once `wait_for_frames` has succeeded."""
 
@@ -54,10 +61,8 @@ class RosInput(Source):
         self._topics = DriverTopics(node, namespace, kinds)
         self._check_at = 0.0
         self._early_events: deque[Message] = deque()
-        self._frames: deque[tuple[Frame, int, float]] = deque()  # with when it was sent and read
-        self._exposures: deque[tuple[int, int]] = deque(
-            maxlen=64
-        )  # when it was sent, and its value
+        self._frames: deque[WaitingFrame] = deque()
+        self._exposures: deque[tuple[int, int]] = deque(maxlen=64)  # sent_ns, microseconds
         self._lens: Lens | None = None
         self._has_camera_info = False
         self._pixels: Pixels | None = None
@@ -82,7 +87,7 @@ class RosInput(Source):
             self._read_frames()
             self._read_lens()
             if self._frames and not self._awaits_lens(now):
-                self.info = self._source_info(self._frames[0][0].size)
+                self.info = self._source_info(self._frames[0].frame.size)
                 return True
             if now > started_at + SILENT_SECONDS and FRAMES not in self._topics.by_kind:
                 self._report_once(self._topics.why_no_frames())
@@ -116,7 +121,7 @@ class RosInput(Source):
 
     def _awaits_lens(self, now: float) -> bool:
         is_due = LENSES in self._topics.by_kind and not self._has_camera_info
-        return is_due and now < self._frames[0][2] + LENS_WAIT_SECONDS
+        return is_due and now < self._frames[0].read_at + LENS_WAIT_SECONDS
 
     def _source_info(self, size: Size) -> SourceInfo:
         stated = None
@@ -124,10 +129,10 @@ class RosInput(Source):
             with self._skipping_damage(EVENTS):
                 stated = self._topics.by_kind[EVENTS].codec.sensor_size(self._early_events[-1])
         sizes = "in {} the frames are {}x{}".format(self._namespace, *size)
-        if stated not in (None, size, size[::-1]):
+        if stated and stated not in (size, size[::-1]):
             raise EvliveError(
-                "{} and the events {}x{}, so of different sensors; ".format(sizes, *stated or ())
-                + "evlive needs both from one DAVIS"
+                f"{sizes} and the events {stated[0]}x{stated[1]}, so of different sensors; "
+                "evlive needs both from one DAVIS"
             )
         if max(size) > MAX_SENSOR_SIDE:
             raise EvliveError(f"{sizes}; the limit is {MAX_SENSOR_SIDE} a side")
@@ -141,8 +146,9 @@ class RosInput(Source):
     def _keep_early_events(self) -> None:
         early = self._early_events
         early += self._topics.take(EVENTS)
-        while not self._frames and early and early[-1][1] - early[0][1] > EARLY_EVENT_NS:
-            early.popleft()
+        if early and not self._frames:
+            while early[0].received_ns < early[-1].received_ns - EARLY_EVENT_NS:
+                early.popleft()
 
     def _events_of(self, message: Message) -> Iterator[Array]:
         topic = self._topics.by_kind[EVENTS]
@@ -170,7 +176,7 @@ class RosInput(Source):
                 frame, bayer = self._topics.by_kind[FRAMES].codec.frame(message)
                 self._pixels = self._pixels or self._pixels_of(frame, bayer)
                 frame = replace(frame, image=self._pixels.image_of(frame))
-                self._frames.append((frame, message.received_ns, time.monotonic()))
+                self._frames.append(WaitingFrame(frame, message.received_ns, time.monotonic()))
         for message in self._topics.take(EXPOSURES):
             with self._skipping_damage(EXPOSURES):
                 value_us = self._topics.by_kind[EXPOSURES].codec.exposure_us(message)
