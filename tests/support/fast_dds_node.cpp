@@ -71,7 +71,6 @@ DomainParticipantQos loopback_only() {
   DomainParticipantQos qos;
   auto udp = std::make_shared<eprosima::fastdds::rtps::UDPv4TransportDescriptor>();
   udp->interfaceWhiteList = {"127.0.0.1"};
-  if (auto bytes = getenv("RECEIVE_BUFFER")) udp->receiveBufferSize = atoi(bytes);
   qos.transport().use_builtin_transports = false;
   qos.transport().user_transports.push_back(udp);
   // With these two lists given, no multicast address is used.
