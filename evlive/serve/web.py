@@ -3,6 +3,7 @@
 import asyncio
 import ipaddress
 import json
+import logging
 import secrets
 import socket
 from collections.abc import Awaitable, Callable, Coroutine
@@ -14,6 +15,7 @@ from typing import Any, Self
 
 import cv2
 from aiohttp import FormData, web
+from aiohttp.http import HttpProcessingError
 
 from evlive.errors import EvliveError
 from evlive.files.png import png_bytes
@@ -39,6 +41,15 @@ HEADERS = {
 
 Encoder = Callable[[Result], bytes]
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+
+
+def _is_own_fault(record: logging.LogRecord) -> bool:
+    """A malformed request gets the status 400, and is no reason for a traceback here."""
+    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
+
+
+log = logging.getLogger(__name__)
+log.addFilter(_is_own_fault)
 
 
 def _result_jpeg(result: Result) -> bytes:
@@ -112,6 +123,7 @@ class WebServer:
         self._runner = web.AppRunner(
             app,
             access_log=None,
+            logger=log,
             handler_cancellation=True,
             keepalive_timeout=STALL_SECONDS,
             shutdown_timeout=0.1,

@@ -100,6 +100,13 @@ def test_clients_are_limited_and_those_that_leave_or_stall_make_room(server, mon
         wait_until(lambda: show(server, NOISE) or status_of(page) == 200)
 
 
+def test_a_malformed_request_is_refused_quietly(server, caplog):
+    with socket.create_connection(("127.0.0.1", urlsplit(server.url).port)) as client:
+        client.sendall(b"GET / HTTP/1.1\r\nno header\r\n\r\n")
+        assert b" 400 " in client.recv(100)
+    assert not caplog.records
+
+
 def test_a_url_names_any_kind_of_address():
     assert web.authority("::1", 80) == "[::1]:80"
     assert web.authority("0.0.0.0", 80) == f"{socket.gethostname()}:80"
