@@ -1,7 +1,7 @@
 """Packets in, results out."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -77,6 +77,7 @@ class Engine:
         self._sensor = sensor
         self._report = report
         self._first_number = first_number
+        self.is_behind: Callable[[], bool] = lambda: False  # while it is, less is interpolated
         self._windowed_for: object = None
         self.restart([methods] if isinstance(methods, Method) else methods, options)
 
@@ -161,7 +162,8 @@ class Engine:
     def _results(self, steps: Iterable[Step]) -> Iterator[Result]:
         for step in steps:
             upscaled = step.upscaled[0]
-            for result in self._rate.push(upscaled) if self._rate else [upscaled.result]:
+            rate = self._rate
+            for result in rate.push(upscaled, self.is_behind) if rate else [upscaled.result]:
                 calibration, frame = self._options.calibration, result.original
                 yield replace(
                     result,

@@ -115,6 +115,7 @@ class Server:
             return
         engine = Engine(stream.sensor, self._method, stream.options, self._report)
         queue = NewestFrameQueue(stream.event_wait)
+        engine.is_behind = lambda: queue.holds_frame
         capture = Capture(self._routed(stream.packets, queue), queue, self._counts, self._report)
         seconds = max(deadline - time.monotonic(), 1e-6)
         with closing(newest_results(engine, capture, queue, seconds)) as results:

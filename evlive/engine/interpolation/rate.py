@@ -1,6 +1,6 @@
 """The engine's last stage: it turns upscaled frames into pictures at a steady rate."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -27,8 +27,13 @@ class SteadyRate:
     def reset(self) -> None:
         self._previous = None
 
-    def push(self, upscaled: UpscaledFrame) -> Iterator[Result]:
-        """Yield the results up to this frame's mid-exposure, each made when it is asked for."""
+    def push(
+        self, upscaled: UpscaledFrame, is_behind: Callable[[], bool] = lambda: False
+    ) -> Iterator[Result]:
+        """Yield the results up to this frame's mid-exposure, each made when it is asked for.
+
+        Once the caller `is_behind`, the rest of the interpolated ones are left out.
+        """
         middle_us = upscaled.window.frame.middle_us
         previous = self._previous
         self._previous = replace(upscaled, image=upscaled.image.copy())  # the caller may draw on it
@@ -36,7 +41,10 @@ class SteadyRate:
         if message := interval and interval.message(self._expects_events):
             self._tell_once(message)
         if interval and interval.can_interpolate:
-            yield from interval.results_at(self._take_instants(middle_us - SAME_INSTANT_US))
+            for result in interval.results_at(self._take_instants(middle_us - SAME_INSTANT_US)):
+                yield result
+                if is_behind():
+                    break
         else:
             self._origin_us = middle_us
             self._given = 0

@@ -1,4 +1,5 @@
 import sys
+import time
 
 import cv2
 import numpy as np
@@ -33,6 +34,18 @@ def test_it_ends_by_itself_and_imports_neither_qt_nor_dds(take):
     words = "serve", take, "--model", "bicubic", "--no-loop", "--duration", 0.1
     done = finish(python("-c", code, *words)).ok()
     assert done.out.startswith("http://127.0.0.1:") and "3 images from 3 frames" in done.err
+
+
+def test_a_rate_that_is_too_high_gives_way_to_newer_frames(app, take, monkeypatch):
+    times_us = []
+
+    def deliver_slowly(_, result):
+        times_us.append(result.time_us)
+        time.sleep(0.02)
+
+    monkeypatch.setattr(Server, "_deliver", deliver_slowly)
+    app("serve", take, "--model", "bicubic", "--no-loop", "--fps", 250, "--duration", 0.2).ok()
+    assert np.diff(times_us).min() == 4000 < np.diff(times_us).max()
 
 
 def test_it_goes_on_when_an_unplugged_camera_is_back(app, desk, monkeypatch):
