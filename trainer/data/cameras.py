@@ -14,7 +14,7 @@ from evlive.simulator.sensor import SensorProfile
 from trainer.data.chance import log_uniform, sometimes
 
 ROUGH_SHARE = 0.45  # slow and noisy, as a DAVIS is indoors; the rest are well lit and well tuned
-SMALL_APERTURE_SHARE = 0.4  # the diode of a DAVIS covers a fifth of its pixel
+SMALL_APERTURE_SHARE = 0.35  # the diode of a DAVIS covers a fifth of its pixel
 # Of the rough ones.
 DIM_SHARE = 0.25
 FLICKER_SHARE = 0.12

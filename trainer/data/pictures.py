@@ -12,8 +12,8 @@ from trainer.data.chance import log_uniform, sometimes
 from trainer.data.library import Library, cached_photo
 
 PRINT_SHARE = 0.09
-STRIPED_SHARE = 0.13
-MARKED_SHARE = 0.07
+STRIPED_SHARE = 0.07
+MARKED_SHARE = 0.05
 NEGATIVE_SHARE = 0.12
 LETTERS = list(string.ascii_letters + string.digits + "    .,-")
 
