@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from itertools import pairwise
 
-import cv2
 import numpy as np
 
 from evlive.engine.sensor.contrast import DARK_LEVEL, Contrast
@@ -41,7 +40,7 @@ def _leads(steps: Array, threshold: float) -> Array:
     for step, plane in zip(steps, ahead, strict=True):
         fired = step.clip(-threshold, threshold)
         decay = LEAD_DECAY - np.abs(fired) * np.float32(LEAD_DECAY / threshold)
-        previous = cv2.scaleAdd(fired, LEAD, previous * decay, plane)
+        previous = np.add(np.float32(LEAD) * fired, previous * decay, out=plane)
     return ahead
 
 
