@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from evlive.cameras.settings import CameraSettings
     from evlive.packets import Frame, Imu, Result
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "CameraSettings",
     "EvliveError",
