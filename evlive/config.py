@@ -26,6 +26,8 @@ MIN_FPS = 0.001
 # A DAVIS pixel takes a tenth of a millisecond or more to answer, so more frames show nothing new.
 MAX_FPS = 10_000
 
+LOOK_AHEAD = "best", "two_way"  # the options that need later frames
+
 Flip = Literal["none", "x", "y", "xy"]
 UserFunction = Callable[[Any, Any], Any]  # (frame, events) -> image
 
@@ -134,6 +136,14 @@ class Config:
         "run EvTexture++ backwards through a recording too, which is better and slower",
         title="Both directions of time",
         if_unsupported="carries nothing from frame to frame, so it has no second direction",
+    )
+    best: bool = option(
+        False,
+        Section.MODEL,
+        types.SWITCH,
+        "take the largest network, both directions of time, and a slow refinement over 17 frames",
+        title="Best quality",
+        if_unsupported="is no network, so it has no result to refine",
     )
     use_events: bool = option(
         True,
@@ -269,6 +279,11 @@ class Config:
         """Return the options that are not at their defaults."""
         values = {name: getattr(self, name) for name in OPTIONS}
         return {name: value for name, value in values.items() if value != OPTIONS[name].default}
+
+    @property
+    def look_ahead(self) -> Option | None:
+        """The option, if one is given, that needs later frames and so cannot run live."""
+        return next((OPTIONS[name] for name in LOOK_AHEAD if getattr(self, name)), None)
 
     @property
     def model_name(self) -> str:

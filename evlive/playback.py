@@ -48,9 +48,11 @@ def play(
         report(notice.text)
     timing = settled_timing(recording, options.timing, report)
     options = replace(options, timing=timing)
-    engine = Engine(recording.info.size, method, options, report, numbers.start)
+    engine = Engine(recording.info.size, method, options, report, numbers)
     method.overlap()
-    packets = timed_packets(recording, timing, max(numbers.start - WARM_UP_FRAMES, 0), numbers.stop)
+    first = max(numbers.start - WARM_UP_FRAMES, 0)
+    stop = min(numbers.stop + method.frames_after, recording.frame_count)
+    packets = timed_packets(recording, timing, first, stop)
     return engine.run(packets if method.backend == "cpu" else _read_ahead(packets))
 
 

@@ -47,8 +47,8 @@ def _of_camera(config: Config, settings: CameraSettings | None) -> Generator[Res
         raise EvliveError("name a recording, or a camera such as camera='davis346'")
     if config.start:
         raise EvliveError("start is for a recording")
-    if config.two_way:
-        raise EvliveError("two_way needs later frames, so it is for a recording")
+    if option := config.look_ahead:
+        raise EvliveError(f"{option.name} needs later frames, so it is for a recording")
     if config.exposure:
         raise EvliveError("a camera's exposure is set by settings=CameraSettings(exposure_ms=...)")
     with open_camera(config.camera, settings, log.warning) as camera:

@@ -26,6 +26,13 @@ def file_to_array(path: Path, **keywords: Any) -> float:
     return _seconds_each(upscale(path, **keywords))
 
 
+def whole_call(path: Path, **keywords: Any) -> float:
+    """For each result, with the start, before which a method that looks far ahead does much."""
+    began = time.perf_counter()
+    count = sum(1 for _ in upscale(path, **keywords))
+    return (time.perf_counter() - began) / count
+
+
 def reading(path: Path, camera: str | None = None) -> float:
     return _seconds_each(each for each in read(path, camera=camera) if isinstance(each, Frame))
 

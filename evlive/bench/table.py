@@ -84,6 +84,8 @@ class EndToEndTable:
             yield Row(f"file to array, {name}", "frame", to_array, clip)
         yield Row("file to array, --undistort", "frame", partial(self._undistorted, to_array))
         yield Row("file to array, --two-way", "frame", partial(to_array, two_way=True))
+        best = partial(end_to_end.whole_call, camera=camera, **self.model, best=True, duration=2)
+        yield Row("file to array, --best", "frame", best)
         yield Row("file to array, --fps 200", "image", partial(to_array, fps=200, duration=2))
         push = partial(end_to_end.pushing, camera=camera, **self.model)
         yield Row("push, 10 ms packets", "frame", partial(push, packet_us=10_000))

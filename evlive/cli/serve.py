@@ -80,12 +80,13 @@ def _request(options: argparse.Namespace) -> "ServeRequest":
     config = shared.source_config(options, for_file=not is_camera)
     settings = shared.camera_settings(options, for_file=not is_camera)
     has_page = options.http is not None or not options.ros2
+    if option := config.look_ahead:
+        options.parser.error(f"{option.flags[0]} needs later frames, so it is for export")
     wrong_calls = {
         "give one source: a recording, --camera or --ros2-input": options.ros2_input
         and (options.recording or config.camera),
         "--start and --loop are for a recording": not options.recording
         and (config.start or options.loop),
-        "--two-way needs later frames, so it is for export": config.two_way,
         "--host needs --http PORT": options.host and not has_page,
         "--ros2-network needs --ros2 or --ros2-input": options.ros2_network
         and not (options.ros2 or options.ros2_input),

@@ -65,8 +65,8 @@ def _first_request(options: argparse.Namespace) -> "RenderRequest":
     model = str(config.model)
     if model not in BASELINES and not names_function(model):
         find_model(model, config.scale, config.size)  # refused now, before a window opens
-    if config.two_way and not for_file:
-        options.parser.error("--two-way needs later frames, so it is for a recording")
+    if (option := config.look_ahead) and not for_file:
+        options.parser.error(f"{option.flags[0]} needs later frames, so it is for a recording")
     request = RenderRequest(Origin(options.recording, settings), config=config.without("model"))
     return request.showing(1, View.of_model(model))
 

@@ -11,7 +11,7 @@ from evlive.config import DEFAULT_CONFIG, Config
 from evlive.engine.interpolation.interval import Interval
 from evlive.engine.interpolation.network import graph_of
 from evlive.engine.interpolation.rate import SteadyRate
-from evlive.engine.methods.base import Method, UpscaledFrame
+from evlive.engine.methods.base import ALL_FRAMES, Method, UpscaledFrame
 from evlive.engine.timing.timing import Timing
 from evlive.engine.windows import Window, Windower
 from evlive.errors import Report, quiet
@@ -63,7 +63,7 @@ class Engine:
     """Runs one or several methods on a stream, and only while it is called.
 
     Steps hold every method's image. Results are the first method's, rectified and at the
-    configured rate. Frames numbered below `first_number` only warm the methods up.
+    configured rate. Frames whose numbers are not `wanted` only give the methods their context.
     """
 
     def __init__(
@@ -72,11 +72,11 @@ class Engine:
         methods: Method | Sequence[Method],
         options: EngineOptions = DEFAULT_OPTIONS,
         report: Report = quiet,
-        first_number: int = 0,
+        wanted: range = ALL_FRAMES,
     ) -> None:
         self._sensor = sensor
         self._report = report
-        self._first_number = first_number
+        self._wanted = wanted
         self.is_behind: Callable[[], bool] = lambda: False  # while it is, less is interpolated
         self._windowed_for: object = None
         self.restart([methods] if isinstance(methods, Method) else methods, options)
@@ -108,6 +108,7 @@ class Engine:
         self._finished: list[deque[UpscaledFrame]] = [deque() for _ in self._methods]
         for method in self._methods:
             method.reset(self._options.calibration.hot_pixels)
+            method.wanted = self._wanted
         if self._rate:
             self._rate.reset()
 
@@ -133,8 +134,9 @@ class Engine:
         """Push all and flush."""
         yield from self.upscale(self._windower.run(packets))
         for method, finished in zip(self._methods, self._finished, strict=True):
-            finished += method.flush()
-        yield from self._complete_steps()
+            for upscaled in method.flush():
+                finished.append(upscaled)
+                yield from self._complete_steps()
 
     def upscale(self, windows: Iterable[Window]) -> Iterator[Step]:
         """Run the methods on windows, which may also be those of earlier steps."""
@@ -156,7 +158,7 @@ class Engine:
         while self._unfinished and all(self._finished):
             window, timing = self._unfinished.popleft()
             step = Step(window, timing, tuple(each.popleft() for each in self._finished))
-            if window.frame.number >= self._first_number:
+            if window.frame.number in self._wanted:
                 yield step
 
     def _results(self, steps: Iterable[Step]) -> Iterator[Result]:

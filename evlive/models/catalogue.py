@@ -28,6 +28,12 @@ def shipped_sizes() -> list[str]:
     return [size for size in SIZES if any(has_weights(n, size, DEFAULT_SCALE) for n in NETWORKS)]
 
 
+def largest_size(name: str) -> str | None:
+    """Of a network's shipped sizes. A model's folder has only its own."""
+    sizes = [size for size in SIZES if name in NETWORKS and has_weights(name, size, DEFAULT_SCALE)]
+    return sizes[-1] if sizes else None
+
+
 def shipped_models() -> list[Model]:
     return [Model.open(folder) for folder in sorted(SHIPPED.iterdir()) if folder.is_dir()]
 

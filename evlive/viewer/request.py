@@ -5,7 +5,7 @@ from fractions import Fraction
 from pathlib import Path
 
 from evlive.cameras.settings import CameraSettings
-from evlive.config import DEFAULT_CONFIG, DEFAULT_MODEL, Config
+from evlive.config import DEFAULT_CONFIG, DEFAULT_MODEL, LOOK_AHEAD, Config
 from evlive.engine.methods.function import names_function
 from evlive.models.architectures import NETWORKS
 from evlive.models.card import Model
@@ -66,13 +66,15 @@ class RenderRequest:
 
     @property
     def looks_ahead(self) -> bool:
-        """Two directions give their frames in bursts, which playing in real time cannot use."""
+        """Such methods give their frames late, which playing in real time cannot use."""
         is_recording = bool(self.origin and self.origin.path)
-        return self.config.two_way and is_recording and (self.plays_between or not self.playing)
+        has_time = is_recording and (self.plays_between or not self.playing)
+        return has_time and self.config.look_ahead is not None
 
     def config_of(self, model: str) -> Config:
         """A model's folder brings its own size, and its own scale unless it has the one wanted."""
-        config = replace(self.config, model=model, two_way=self.looks_ahead)
+        config = replace(self.config, model=model)
+        config = config if self.looks_ahead else config.without(*LOOK_AHEAD)
         if model in BASELINES or names_function(model):
             return config
         if model not in NETWORKS:

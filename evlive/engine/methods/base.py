@@ -1,11 +1,15 @@
 """What every method offers."""
 
+import sys
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from evlive.engine.cleaning.events import Pixels
 from evlive.engine.windows import Window
 from evlive.packets import Array, Result, Size
+
+ALL_FRAMES = range(sys.maxsize)
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,8 @@ class Method(ABC):
         self.why_this_backend = ""
         self.faults = 0
         self.supports: set[str] = set()  # of the options that only some methods have
+        self.frames_after = 0  # how many it should be given beyond the last that is wanted
+        self.wanted = ALL_FRAMES  # by number; the others' images are thrown away
         self._default_sharpen = 0.0
         self._chosen_sharpen: float | None = None
 
@@ -61,6 +67,6 @@ class Method(ABC):
     @abstractmethod
     def push(self, window: Window) -> list[UpscaledFrame]: ...
 
-    def flush(self) -> list[UpscaledFrame]:
-        """Upscale what is held back. The stream may go on."""
+    def flush(self) -> Iterable[UpscaledFrame]:
+        """Upscale what is held back. Once all of it is taken, the stream may go on."""
         return []

@@ -13,9 +13,17 @@ from evlive.engine.methods.function import FunctionMethod, names_function
 from evlive.engine.methods.look_ahead import BidirectionalMethod, TwoWayMethod
 from evlive.engine.methods.network import NetworkMethod, ThreadedMethod
 from evlive.engine.methods.pace import CameraPace, seconds_a_frame
+from evlive.engine.methods.refined import RefinedMethod
 from evlive.errors import EvliveError, Report, quiet
 from evlive.models.architectures import NETWORKS
-from evlive.models.catalogue import BICUBIC, DEFAULT_SCALE, EDI, checked_scale, find_model
+from evlive.models.catalogue import (
+    BICUBIC,
+    DEFAULT_SCALE,
+    EDI,
+    checked_scale,
+    find_model,
+    largest_size,
+)
 
 
 def load_method(config: Config, report: Report = quiet, pace: CameraPace | None = None) -> Method:
@@ -56,9 +64,12 @@ def check_support(config: Config, methods: Sequence[Method]) -> None:
 
 
 def _load_network(name: str, config: Config, report: Report, pace: CameraPace | None) -> Method:
+    size = config.size or (largest_size(name) if config.best else None)
     choice = choose_backend(
-        config.backend, lambda on_gpu: find_model(name, config.scale, config.size, on_gpu), report
+        config.backend, lambda on_gpu: find_model(name, config.scale, size, on_gpu), report
     )
+    if config.best:
+        return RefinedMethod(method_of(choice, report, two_way=True))
     method = method_of(choice, report, config.two_way)
     size_was_chosen = config.size or name not in NETWORKS
     if pace is None or size_was_chosen or choice.model.card.size == "live":

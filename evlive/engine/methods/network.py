@@ -29,6 +29,7 @@ class NetworkMethod(Method):
         self.checksum = self._card.sha256[WEIGHTS]
         self.backend = choice.kind.name
         self.why_this_backend = describe_passed_over(choice.passed_over)
+        self.supports.add("best")
         if self._card.recipe.sharpen:
             self.supports.add("sharpen")
         if self._card.state:

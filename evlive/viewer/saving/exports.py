@@ -9,7 +9,7 @@ from pathlib import Path
 from threading import Thread
 from typing import TYPE_CHECKING
 
-from evlive.config import OPTIONS, Config
+from evlive.config import LOOK_AHEAD, OPTIONS, Config
 from evlive.errors import EvliveError, one_line
 from evlive.export.layout import Layout, Plain
 from evlive.export.targets import AEDAT4, FILE_SUFFIXES, FOLDERS, PNG, VIDEOS, Target
@@ -141,7 +141,8 @@ class Exports:
     def suggestion(self) -> ExportChoices:
         """As near to what the window shows as an export can be."""
         display, request = self._display, self._pipeline.request
-        config = replace(request.config_of(self.model), two_way=request.config.two_way)
+        look_ahead = {name: getattr(request.config, name) for name in LOOK_AHEAD}
+        config = replace(request.config_of(self.model), **look_ahead)
         left: Plain | None = None
         if display.layout != SINGLE:
             left = "bicubic" if request.views[0].kind == "bicubic" else "raw"

@@ -79,6 +79,7 @@ def test_it_goes_on_when_an_unplugged_camera_is_back(app, desk, monkeypatch):
         ("--ros2-input /davis --frame-interval 40", "camera settings"),
         ("--camera simulated --start 1", "for a recording"),
         ("a.bag --two-way", "export"),
+        ("a.bag --best", "export"),
         ("a.bag --http 65536", "port"),
         ("a.bag --ros2 --host 127.0.0.1", "--http"),
         ("a.bag --ros2-network", "--ros2-input"),

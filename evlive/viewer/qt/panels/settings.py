@@ -6,7 +6,7 @@ from functools import partial
 from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QLabel, QWidget
 
-from evlive.config import OPTIONS, Section
+from evlive.config import LOOK_AHEAD, OPTIONS, Section
 from evlive.models.catalogue import DEFAULT_SCALE, SCALES, shipped_sizes
 from evlive.viewer.pictures import SPANS
 from evlive.viewer.qt.panels.base import SidePanel
@@ -83,7 +83,8 @@ class SettingsPanel(SidePanel):
         self.size_choice.show_text(request.config.size or "Automatic")
         for name, switch in self.switches.items():
             switch.setChecked(getattr(request.config, name))
-        self.switches["two_way"].setEnabled(self._session.pipeline.camera is None)
+        for name in LOOK_AHEAD:
+            self.switches[name].setEnabled(self._session.pipeline.camera is None)
         self.levels.setChecked(tone.automatic)
         self.gain.show_value(math.log2(tone.gain))
         self._values[self.gain].setText(f"{tone.gain:.1f}")

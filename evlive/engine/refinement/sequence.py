@@ -1,0 +1,120 @@
+"""A run of results of one scene, linked by their flows, and the refinement of any one of them."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from evlive import images
+from evlive.engine.refinement.alignment import GRID, Template, chained, smoothed
+from evlive.engine.refinement.observation import Exposure, Observation, PointSpread
+from evlive.engine.refinement.optics import measured_spread
+from evlive.engine.refinement.solver import correction
+from evlive.packets import Array, Frame
+
+REACH = 8  # frames on each side
+MIN_SIDE = 16
+MAX_BLUR = 9.0  # pixels; a longer path is not known well enough from the frames
+MAX_SAMPLES = 64  # along the paths of all the frames together, which bounds the time
+# A chip may clip below 255, and a little differently in each row.
+CLIPPING_MARGIN, MIN_CLIPPING_LEVEL = 5, 200
+
+
+class LinkedResult:
+    """A result and its frame. Side 0 is the previous result's, and side 1 the next one's."""
+
+    def __init__(self, frame: Frame, image: Array) -> None:
+        self.frame = frame
+        self.image = image
+        size = GRID * frame.size[0], GRID * frame.size[1]
+        self.grey = _resized(images.grey(image), size)
+        self.template = Template(self.grey)
+        self.flows: list[Array | None] = [None, None]
+        self._gaps_us = [0, 0]
+
+    def follow(self, previous: "LinkedResult") -> bool:
+        """Link it to the result before, unless the flow between them loses track."""
+        gap_us = self.frame.middle_us - previous.frame.middle_us
+        if gap_us <= 0 or self.frame.size != previous.frame.size or min(self.frame.size) < MIN_SIDE:
+            return False
+        back = self.template.flow_to(previous.template, smoothed(previous.grey))
+        forth = previous.template.flow_to(self.template, smoothed(self.grey))
+        if back is None or forth is None:
+            return False
+        self.flows[0], previous.flows[1] = back, forth
+        self._gaps_us[0] = previous._gaps_us[1] = gap_us
+        return True
+
+    def exposure(self) -> Exposure:
+        """Fit each path through the point's places in the frames on both sides."""
+        length_us = max(self.frame.exposure_us, 1)
+        before, after = (gap_us / length_us for gap_us in self._gaps_us)
+        back, forth = self.flows
+        if back is not None and forth is not None:
+            curvature = (forth / after + back / before) / (before + after)
+            velocity = forth / after - after * curvature
+        else:
+            flow, time = (back, -before) if forth is None else (forth, after)
+            assert flow is not None
+            velocity = flow / time
+            curvature = np.zeros_like(velocity)
+        return Exposure(*self._measured, velocity, curvature)
+
+    @cached_property
+    def _measured(self) -> tuple[Array, Array]:
+        image = self.frame.image
+        luma = images.grey(image)
+        brightest = image if image.ndim == 2 else image.max(axis=2)
+        clipping_level = max(int(brightest.max()) - CLIPPING_MARGIN, MIN_CLIPPING_LEVEL)
+        is_valid = (luma > 0) & (brightest < clipping_level)
+        return luma.astype(np.float32), is_valid.astype(np.float32)
+
+
+class Neighbourhood:
+    """One of two or more linked results, and those within reach. Later links do not change it."""
+
+    def __init__(self, results: Sequence[LinkedResult], index: int) -> None:
+        self._own = results[index]
+        near = [(at - index, each) for at, each in enumerate(results) if abs(at - index) <= REACH]
+        # Nearest first, each with its flow towards the middle.
+        self._frames = [
+            (offset, each.template, each.exposure(), each.flows[offset < 0])
+            for offset, each in sorted(near, key=lambda pair: abs(pair[0]))
+        ]
+
+    def measured_spread(self, is_sharpened: bool) -> PointSpread | None:
+        return measured_spread(
+            self._own.grey.astype(np.float32), self._observations(), is_sharpened
+        )
+
+    def refined(self, spread: PointSpread) -> Array:
+        """Return a new image. Only its brightness is corrected."""
+        image = self._own.image
+        change = correction(self._own.grey.astype(np.float32), self._observations(), spread)
+        change = _resized(change, (image.shape[1], image.shape[0]))
+        change = change if image.ndim == 2 else cv2.cvtColor(change, cv2.COLOR_GRAY2BGR)
+        return cv2.add(image, change, dtype=cv2.CV_8U)
+
+    def _observations(self) -> list[Observation]:
+        target = smoothed(self._own.grey)
+        flows = {0: np.zeros((*self._own.template.image.shape, 2), np.float32)}
+        observations = []
+        samples = 0
+        for offset, template, exposure, step in self._frames:
+            if offset:
+                assert step is not None
+                flows[offset] = template.improved(
+                    chained(step, flows[offset - np.sign(offset)]), target
+                )
+            if exposure.blur <= MAX_BLUR:
+                samples += len(exposure.instants)
+                if samples > MAX_SAMPLES:
+                    break
+                observations.append(Observation(exposure, flows[offset]))
+        return observations
+
+
+def _resized(image: Array, size: tuple[int, int]) -> Array:
+    method = cv2.INTER_AREA if size[0] < image.shape[1] else cv2.INTER_CUBIC
+    return image if size[0] == image.shape[1] else cv2.resize(image, size, interpolation=method)
