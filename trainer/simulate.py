@@ -22,6 +22,7 @@ from evlive.recordings.formats import SUFFIXES
 from evlive.simulator.filming import Scene, Shutter, film
 from evlive.simulator.footage import FootageScene
 from evlive.simulator.layers import Layer, LayeredScene
+from evlive.simulator.lighting import ScaledScene
 from evlive.simulator.sensor import Sensor, SensorProfile
 from trainer.data.library import (
     RUN_FRAMES,
@@ -44,6 +45,7 @@ class Take:
     frames: int | None
     speed: float  # of the sweep over a photo, in sensor pixels a frame
     seed: int
+    gain: float = 1.0  # of the light; at 1, the picture's white is the frames'
 
 
 def ground_truth_folder(recording: Path) -> Path:
@@ -65,6 +67,7 @@ def simulate(source: Path, output: Path, take: Take) -> Path:
         if each.exists():
             raise EvliveError(f"{each} exists; choose another output")
     scene, frames = _scene(source, take)
+    scene = ScaledScene(scene, take.gain)
     sensor = Sensor(take.profile, take.size, np.random.default_rng(take.seed))
     packets = film(scene, sensor, take.shutter)
     streams = camera_streams("evlive_simulated", take.size)

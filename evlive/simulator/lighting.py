@@ -1,4 +1,4 @@
-"""Lamps that flicker with the mains."""
+"""The light on a scene: its strength, and lamps that flicker with the mains."""
 
 import math
 from dataclasses import dataclass
@@ -10,6 +10,23 @@ from evlive.packets import Array
 from evlive.simulator.filming import MAX_STEP_PIXELS, Scene, Shutter
 
 SAMPLES_PER_CYCLE = 5
+
+
+@dataclass(frozen=True)
+class ScaledScene:
+    """A scene in `gain` times the light."""
+
+    scene: Scene
+    gain: float
+
+    def irradiance(self, time: float) -> Array:
+        return np.float32(self.gain) * self.scene.irradiance(time)
+
+    def truth(self, time: float) -> Array:
+        return np.float32(self.gain) * self.scene.truth(time)
+
+    def speed(self, time: float) -> float:
+        return self.scene.speed(time)
 
 
 @dataclass(frozen=True)
