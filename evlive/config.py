@@ -153,6 +153,19 @@ class Config:
         title="Use the events",
         flags=("--no-events", "--without-events"),
     )
+    hdr: bool = option(
+        False,
+        Section.MODEL,
+        types.SWITCH,
+        "fill in white and black areas from the events, and compress the tones to show them",
+        title="High dynamic range",
+    )
+    hdr_model: Path | None = option(
+        None,
+        Section.MODEL,
+        types.FOLDER,
+        "your own trained network for --hdr (default: the one that comes with evlive)",
+    )
     interpolator: Path | None = option(
         None,
         Section.MODEL,

@@ -19,7 +19,7 @@ COMMANDS = [
         for scale in (2, 4)
     ),
     f"{EXPORT} --fps 100 --layout side-by-side --labels -o pictures",
-    f"{EXPORT} -o take.mcap",
+    f"{EXPORT} --hdr -o take.mcap",
     "evlive info take.mcap",
     "evlive take.aedat4 --duration 0.5",
     "evlive serve take.aedat4 --duration 0.5",

@@ -3,10 +3,10 @@
 import argparse
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from evlive.cli.options import add_config_options, config_of
 from evlive.cli.running import Parser, count, not_negative, positive, resolution, run, tell
@@ -41,6 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             "interpolation", aliases=["between"], help="train the network that makes slow motion"
         )
     )
+    _add_hdr(commands.add_parser("hdr", help="train the network that fills in clipped light"))
     add_evaluate(commands.add_parser("evaluate", help="measure and compare methods"))
     _add_simulate(
         commands.add_parser("simulate", help="film a photo or a video, and keep its ground truth")
@@ -160,31 +161,57 @@ def _announce(folder: Path, flag: str = "--model") -> None:
 
 
 def _add_interpolation(parser: argparse.ArgumentParser) -> None:
+    _add_stage_options(parser, "runs/between")
+    parser.set_defaults(command=_interpolation)
+
+
+def _add_hdr(parser: argparse.ArgumentParser) -> None:
+    _add_stage_options(parser, "runs/hdr")
+    parser.set_defaults(command=_hdr)
+
+
+def _add_stage_options(parser: argparse.ArgumentParser, folder: str) -> None:
     parser.add_argument(
         "-o",
         "--output",
         type=Path,
-        default=Path("runs/between"),
+        default=Path(folder),
         metavar="FOLDER",
-        help="where to write the checkpoint and the folder `model` (default: runs/between)",
+        help=f"where to write the checkpoint and the folder `model` (default: {folder})",
     )
     parser.add_argument("--clips", type=count, metavar="N", help="how many clips to simulate")
     _add_run_options(parser, with_sensor=False)
-    parser.set_defaults(command=_interpolation)
 
 
 def _interpolation(options: argparse.Namespace) -> None:
+    _check_stage(options)
+    from trainer.interpolation.task import InterpolationRecipe, train_interpolator
+
+    _train_stage(options, InterpolationRecipe(), train_interpolator, "--interpolator")
+
+
+def _hdr(options: argparse.Namespace) -> None:
+    _check_stage(options)
+    from trainer.hdr.task import HdrRecipe, train_hdr
+
+    _train_stage(options, HdrRecipe(), train_hdr, "--hdr --hdr-model")
+
+
+def _check_stage(options: argparse.Namespace) -> None:
     if not options.data:
         raise EvliveError("training needs photos; name their folder with --data")
     import_extra("torch", "train")
-    from trainer.interpolation.task import InterpolationRecipe, train_interpolator
+
+
+def _train_stage(
+    options: argparse.Namespace, usual: Any, train: Callable[..., Path | None], flag: str
+) -> None:
     from trainer.process_group import ProcessGroup
 
-    usual = InterpolationRecipe()
     recipe = replace(usual, steps=options.steps or usual.steps, clips=options.clips or usual.clips)
     run_options, group = _run_options(options, options.minutes), ProcessGroup()
-    if folder := train_interpolator(recipe, options.data, options.output, run_options, group):
-        _announce(folder, "--interpolator")
+    if folder := train(recipe, options.data, options.output, run_options, group):
+        _announce(folder, flag)
     group.close()
 
 
@@ -294,6 +321,13 @@ def _add_simulate(parser: argparse.ArgumentParser) -> None:
         metavar="MS",
         help="the time between frames (default: 40)",
     )
+    parser.add_argument(
+        "--gain",
+        type=positive,
+        default=1.0,
+        metavar="FACTOR",
+        help="how much brighter the scene is than the frames can hold (default: 1)",
+    )
     _add_sensor_file(parser)
     parser.add_argument(
         "--seed",
@@ -321,5 +355,5 @@ def _simulate(options: argparse.Namespace) -> None:
     take = Take(
         options.sensor, options.scale, shutter, profile, options.frames, options.speed, options.seed
     )
-    path = simulate(options.source, options.output, take)
+    path = simulate(options.source, options.output, replace(take, gain=options.gain))
     tell(f"wrote {path}, with its ground truth in {ground_truth_folder(path)}")

@@ -29,6 +29,7 @@ class BenchClip:
     event_copies: int = 1  # 0 makes a still scene
     colour: bool = False
     blur: float = 0  # in pixels; the whole scene then circles, under a long exposure
+    gain: float = 1  # of the frames, which clip above 1
 
     def write(self, path: Path) -> Path:
         with AedatWriter(path, camera_streams("evlive_simulated", self.size)) as writer:
@@ -54,6 +55,7 @@ class BenchClip:
         width, height = self.size
         image = np.tile(frame.image, (-(-height // SIZE[1]), -(-width // SIZE[0])))
         image = image[:height, :width]
+        image = (image * np.float32(self.gain)).clip(max=255).astype(np.uint8)
         if self.colour:
             image = (image[..., None] * TINT).astype(np.uint8)
         return replace(frame, image=np.ascontiguousarray(image))

@@ -30,6 +30,7 @@ OTHER_CLIPS = {
     "long exposures, 15 pixels of blur": BenchClip(100, blur=15),
     "20 frames": BenchClip(20),
 }
+OVEREXPOSED = BenchClip(gain=4)
 SERVED = BenchClip(125, event_copies=4)  # 5 million events a second
 OUTPUTS = {
     ".aedat4": ["out.aedat4"],
@@ -86,6 +87,7 @@ class EndToEndTable:
         yield Row("file to array, --two-way", "frame", partial(to_array, two_way=True))
         best = partial(end_to_end.whole_call, camera=camera, **self.model, best=True, duration=2)
         yield Row("file to array, --best", "frame", best)
+        yield Row("file to array, --hdr", "frame", partial(to_array, hdr=True), OVEREXPOSED)
         yield Row("file to array, --fps 200", "image", partial(to_array, fps=200, duration=2))
         push = partial(end_to_end.pushing, camera=camera, **self.model)
         yield Row("push, 10 ms packets", "frame", partial(push, packet_us=10_000))

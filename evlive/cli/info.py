@@ -14,6 +14,7 @@ from evlive.config import Config, Section, option_names
 from evlive.errors import EvliveError, one_line
 
 SHOWN_DAMAGE = 10
+SAMPLED_FRAMES = 12  # in which clipping is sought
 UNCOUNTED_TYPES = "calibration", "exposures"
 READ_TYPES = "events", "frames", "imu", "triggers", *UNCOUNTED_TYPES
 
@@ -66,6 +67,7 @@ def _summary(path: Path, config: Config) -> dict[str, Any]:
 
 def _as_played(path: Path, cameras: list[str], config: Config) -> dict[str, Any]:
     """Return what playing each camera would measure and assume."""
+    from evlive.engine.hdr.clipping import clipping_advice
     from evlive.engine.timing.fit import fit_timing
     from evlive.engine.timing.timing import Timing
     from evlive.playback import open_recording
@@ -81,6 +83,9 @@ def _as_played(path: Path, cameras: list[str], config: Config) -> dict[str, Any]
             learner = measure_timing(recording, Timing())
             fit = fit_timing(learner.pairs) if learner.pairs else None
             notes += [each.text for each in recording.notices if each.kind == "note"]
+            numbers = range(0, recording.frame_count, recording.frame_count // SAMPLED_FRAMES + 1)
+            advice = clipping_advice([each.image for each in recording.frames_at(numbers)])
+            notes += [advice] if advice and recording.event_span_us else []
             timings.append(
                 {
                     "camera": camera,

@@ -8,6 +8,7 @@ from typing import Self
 
 from evlive.calibration_files.use import NO_CALIBRATION, Calibration, load_calibration
 from evlive.config import DEFAULT_CONFIG, Config
+from evlive.engine.hdr.stage import HdrStage
 from evlive.engine.interpolation.interval import Interval
 from evlive.engine.interpolation.network import graph_of
 from evlive.engine.interpolation.rate import SteadyRate
@@ -40,7 +41,7 @@ DEFAULT_OPTIONS = EngineOptions()
 class Step:
     """One frame, as each of an engine's methods upscaled it."""
 
-    window: Window  # with its events, even where they are withheld from the methods
+    window: Window  # as measured, even where the methods get no events or another frame
     timing: Timing  # as it was in force
     upscaled: tuple[UpscaledFrame, ...]
 
@@ -91,6 +92,8 @@ class Engine:
         self._rate = (
             SteadyRate(config.fps, self._graph, report, config.use_events) if config.fps else None
         )
+        hot_pixels = options.calibration.hot_pixels
+        self._hdr = HdrStage(config.hdr_model, hot_pixels, report) if config.hdr else None
         event_count = max((each.event_count(self._sensor) for each in methods), default=0)
         if self._windowed_for != (event_count, options.timing, options.calibration):
             self._windowed_for = event_count, options.timing, options.calibration
@@ -109,6 +112,8 @@ class Engine:
         for method in self._methods:
             method.reset(self._options.calibration.hot_pixels)
             method.wanted = self._wanted
+        if self._hdr:
+            self._hdr.reset()
         if self._rate:
             self._rate.reset()
 
@@ -144,6 +149,7 @@ class Engine:
         for window in windows:
             self._unfinished.append((window, self._windower.timing))
             given = window if use_events else replace(window, events=NO_EVENTS)
+            given = self._hdr.filled(given) if self._hdr else given
             for method, finished in zip(self._methods, self._finished, strict=True):
                 finished += method.push(given)
                 if not self.may_look_ahead:

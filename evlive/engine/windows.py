@@ -41,6 +41,7 @@ class Window:
     first: bool = False  # nothing earlier belongs to this segment of time
     published: Frame | None = None  # the frame with the times that its result carries
     contrast: Contrast = USUAL_CONTRAST
+    same_scene: bool = False  # a stage that changed the frame has ruled out a cut before it
 
     @property
     def exposed_fraction(self) -> float:

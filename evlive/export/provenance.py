@@ -107,7 +107,7 @@ def differences(
         chosen = changes([name for name in options if name in MODEL_OPTIONS])
         found += chosen or [change("method", "identity", "the model")]
     without_effect = {*MODEL_OPTIONS, *RANGE_OPTIONS, "camera"}
-    if config.model == BICUBIC and not config.fps:
+    if config.model == BICUBIC and not (config.fps or config.hdr):
         without_effect.add("use_events")
     if _checksums(recorded) == _checksums(wanted):
         without_effect.add("calibration")

@@ -135,7 +135,9 @@ class Status:
         if silence > NO_FRAMES_SECONDS + slowest_ms / 1000:
             return "No frames are arriving: check the cable, and that frames are switched on."
         displayed = pipeline.displayed if pipeline.has_picture else None
-        return _exposure_advice(displayed.frame.image) if displayed else ""
+        if not displayed or pipeline.request.config.hdr:
+            return ""
+        return _exposure_advice(displayed.frame.image)
 
     def summary(self) -> dict[str, Any]:
         pipeline = self._pipeline
@@ -175,7 +177,7 @@ class Status:
 def _exposure_advice(image: Array) -> str:
     sample = image[::4, ::4]
     if np.count_nonzero(sample >= 250) > 0.25 * sample.size:
-        return "Frames are saturated: shorten the exposure or close the iris."
+        return "Frames are saturated: shorten the exposure, close the iris or use --hdr."
     if np.count_nonzero(sample >= 40) < 0.05 * sample.size:
-        return "Frames are very dark: lengthen the exposure or open the iris."
+        return "Frames are very dark: lengthen the exposure, open the iris or use --hdr."
     return ""

@@ -10,6 +10,7 @@ from evlive.packets import Array
 
 # Median grey levels. In between, levels fade in, so that a camera's picture never jumps.
 DARK, BRIGHT = 70, 110
+HDR_SWITCH = "High dynamic range, in Settings,"
 
 
 def levels_for(images: Sequence[Array]) -> ToneCurve:

@@ -54,7 +54,7 @@ class Interval:
             follows
             and self.start_us < self.end_us
             and gap_us < MAX_GAP_US
-            and not self._inputs.is_cut
+            and (window.same_scene or not self._inputs.is_cut)
         )
 
     def message(self, expects_events: bool = True) -> str:

@@ -42,7 +42,9 @@ class Feed(ABC):
         self._mailbox.wake()
 
     def _publish(self, request: RenderRequest, displayed: DisplayFrame) -> None:
-        self._mailbox.publish(request, replace(displayed, levels=self._levels))
+        # Levels that fit the measured frames would clip a tone-mapped result again.
+        levels = ToneCurve() if request.config.hdr else self._levels
+        self._mailbox.publish(request, replace(displayed, levels=levels))
 
     def _arrivals(
         self, request: RenderRequest, capture: Capture, queue: NewestFrameQueue

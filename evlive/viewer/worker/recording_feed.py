@@ -11,6 +11,7 @@ import numpy as np
 
 from evlive.cameras.capture import Capture
 from evlive.cameras.newest import NewestFrameQueue
+from evlive.engine.hdr.clipping import clipping_advice
 from evlive.errors import EvliveError, once
 from evlive.pacing import MAX_PAUSE_SECONDS, EvenPace, paced
 from evlive.packets import Notice, Packet
@@ -19,7 +20,7 @@ from evlive.recordings.recording import Recording
 from evlive.viewer.display_frame import DisplayFrame
 from evlive.viewer.mailbox import Mailbox
 from evlive.viewer.request import Origin, RenderRequest
-from evlive.viewer.tone import levels_for
+from evlive.viewer.tone import HDR_SWITCH, levels_for
 from evlive.viewer.worker.feed import Feed
 from evlive.viewer.worker.frame_cache import FrameCache
 from evlive.viewer.worker.renderer import MethodCache, Pair, Rendered, Renderer
@@ -42,9 +43,13 @@ class RecordingFeed(Feed):
         for notice in recording.notices:
             self._report_once(notice.text)
         numbers = np.unique(np.linspace(0, recording.frame_count - 1, LEVEL_SAMPLES).astype(int))
-        self._levels = levels_for([each.image for each in recording.frames_at(numbers.tolist())])
+        samples = [each.image for each in recording.frames_at(numbers.tolist())]
+        self._levels = levels_for(samples)
+        self._advice = clipping_advice(samples, HDR_SWITCH) if recording.event_span_us else ""
 
     def serve(self, request: RenderRequest) -> None:
+        if self._advice and not request.config.hdr:
+            self._report_once(self._advice)
         frame_cache = self._cache_for(request)
         self._declare_ready(request)
         if not request.playing:

@@ -67,7 +67,8 @@ class MethodCache:
         return sum(each.faults for each in self._loaded.values())
 
     def get(self, config: Config, pace: CameraPace | None) -> Method:
-        config = config.only(*option_names(Section.MODEL, without=("sharpen", "use_events")))
+        of_the_run = "sharpen", "use_events", "hdr", "hdr_model"
+        config = config.only(*option_names(Section.MODEL, without=of_the_run))
         key = config, pace
         if key not in self._loaded:
             self._loaded[key] = load_compared(config, self._report, pace)

@@ -26,7 +26,8 @@ FORMATS = {
 }
 SLOWS = {"As recorded": 1, **{f"{each} times as slow": each for each in (2, 4, 8, 10, 20)}}
 # The window itself sets the others: the models, the timing, the calibration and the range.
-OFFERED = *option_names(Section.MODEL, without=("model", "interpolator")), "undistort", "fps"
+FOLDERS = "model", "hdr_model", "interpolator"
+OFFERED = *option_names(Section.MODEL, without=FOLDERS), "undistort", "fps"
 
 
 class ExportDialog(QDialog):

@@ -6,9 +6,10 @@ from PyQt6.QtWidgets import QApplication
 
 import evlive
 from evlive.cameras.settings import CameraSettings
+from evlive.figures.tone_curve import ToneCurve
 from evlive.packets import Frame, make_events
 from tests.support.davis import Hardware
-from tests.support.files import filmed, frames_in, write
+from tests.support.files import filmed, frames_in, sweep, write
 
 
 def exported(path, **options):
@@ -170,3 +171,14 @@ def test_the_contrast_can_be_stated(paused, take):
     paused.type(field, "0.4,0.5")
     assert (paused.images()[1] == exported(take, model="edi", contrast=(0.4, 0.5))).all()
     assert not (paused.images()[1] == exported(take, model="edi")).all()
+
+
+def test_a_clipped_recording_suggests_hdr_whose_switch_fills_it_in(pause_on, tmp_path):
+    path = write(tmp_path / "a.aedat4", filmed(sweep(2, gain=0.01), dark_level=0.001))
+    user = pause_on(path)
+    user.is_reported("High dynamic range")
+    measured = user.settle().frame.image
+    user.click(user.window.settings_panel.switches["hdr"])
+    assert (user.images()[1] == exported(path, hdr=True)).all()
+    assert user.images()[1].mean() > 20 and (user.settle().frame.image == measured).all()
+    assert user.settle().levels == ToneCurve()

@@ -168,7 +168,8 @@ def test_an_export_shows_progress_and_can_be_cancelled(paused, tmp_path, monkeyp
 def test_the_export_dialog_has_the_options_of_export(paused, take, tmp_path):
     dialog = export_dialog(paused, tmp_path / "chosen")
     controls = dialog.options.controls
-    assert set(option_names(Section.MODEL, without=("model", "interpolator"))) <= controls.keys()
+    folders = "model", "hdr_model", "interpolator"
+    assert set(option_names(Section.MODEL, without=folders)) <= controls.keys()
     paused.choose(dialog.sides, "alone")
     paused.click(dialog.switches["labels"])
     paused.choose(controls["scale"], "2")

@@ -1,0 +1,1 @@
+"""High dynamic range: fills in, from the events, what the frames clip."""

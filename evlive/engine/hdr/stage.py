@@ -1,0 +1,202 @@
+"""The engine's stage for `--hdr`: it replaces a window's frame with one that is not clipped."""
+
+import math
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from evlive.backends.cpu import compiled_for_speed
+from evlive.engine import scene_cuts
+from evlive.engine.cleaning.events import Pixels
+from evlive.engine.hdr import inputs
+from evlive.engine.hdr.clipping import BLACK, SaturationFinder, clipped_fraction, is_clipped
+from evlive.engine.hdr.tone import ToneMapper
+from evlive.engine.motion.paths import pixel_grid, sampled
+from evlive.engine.sensor.contrast import LOG_INTENSITY, USUAL_CONTRAST, Contrast
+from evlive.engine.windows import Window
+from evlive.errors import Report, once, quiet
+from evlive.images import block_means, grey
+from evlive.models.card import plain_graph
+from evlive.packets import Array, Frame, Size, events_between
+
+SHIPPED = Path(__file__).with_name("weights")
+ARCHITECTURE = "hdr"
+OUTPUTS = "next_level", "next_memory"
+NO_EVENTS_MESSAGE = "--hdr can do nothing without events, so clipped areas stay as they are"
+MIN_CLIPPED = 0.002  # of the picture; less is not worth the network's time
+BLACK_LEVEL = math.log(BLACK / 255 + inputs.FLOOR)
+REDUCTION = 4  # of the frames in which cuts are sought
+MIN_CUT_CHANGE = 2.0  # grey levels, on average
+STILL_TRUST = 0.35
+BALANCE_RATE = 0.5
+MAX_CHROMA_GAIN = 1.5
+SAMPLED_EVENTS = 500
+MIN_SLOPE = 0.1
+
+
+class HdrStage:
+    """Serves one stream. `hot_pixels` are known ones, in the sensor's coordinates."""
+
+    def __init__(self, model: Path | None, hot_pixels: Pixels = (), report: Report = quiet) -> None:
+        self._graph = plain_graph(model or SHIPPED, ARCHITECTURE, "the HDR network")
+        self._hot_pixels = hot_pixels
+        self._tell_once = once(report)
+        self.reset()
+
+    def reset(self) -> None:
+        self._saturation = SaturationFinder()
+        self._scene: Reconstruction | None = None
+        self._tone = ToneMapper()
+        self._had_events = False
+
+    def filled(self, window: Window) -> Window:
+        """Return the window as it is where there is nothing to show beyond the frame's range."""
+        frame = window.frame
+        self._had_events |= bool(len(window.events))
+        if not (self._had_events or window.first):
+            self._tell_once(NO_EVENTS_MESSAGE)
+        saturation = self._saturation.update(window)
+        if window.first or not (self._scene and self._scene.update(window, saturation)):
+            self._scene, self._tone = None, ToneMapper()
+        if self._tone.is_neutral and clipped_fraction(frame.image, saturation) < MIN_CLIPPED:
+            self._scene = None
+        elif self._scene:
+            level = self._scene.level
+            self._tone.follow(level, self._scene.filled_shadows, frame.middle_us - window.start_us)
+            if not self._tone.is_neutral:
+                return self._shown(window, level)
+        elif self._had_events:
+            self._scene = Reconstruction(window, saturation, self._graph, self._hot_pixels)
+        return window
+
+    def _shown(self, window: Window, level: Array) -> Window:
+        """Later stages add events to this frame, so the thresholds must follow the curve."""
+        frame, contrast = window.frame, window.contrast
+        some = window.events[:: len(window.events) // SAMPLED_EVENTS + 1]
+        slopes = self._tone.slopes(level[some["y"], some["x"]])
+        slope = max(float(slopes.mean()), MIN_SLOPE) if len(some) else 1
+        return replace(
+            window,
+            frame=replace(frame, image=_coloured(self._tone.grey_levels(level), frame.image)),
+            published=window.published or frame,
+            same_scene=True,
+            contrast=Contrast(slope * contrast.on, slope * contrast.off),
+        )
+
+
+class Reconstruction:
+    """The log intensity of one scene, from the window that it starts with."""
+
+    def __init__(self, window: Window, saturation: int, graph: Path, hot_pixels: Pixels) -> None:
+        frame = window.frame
+        self._size = inputs.padded(frame.size)
+        self._request = _compiled(graph, self._size).create_infer_request()
+        self._events = inputs.EventPlanes(frame, hot_pixels)
+        self._events.update(window)
+        self._skew = 0.0
+        luma = inputs.padded_luma(frame)
+        shapes = inputs.input_shapes(self._size)
+        self._level = inputs.frame_planes(luma, saturation)[:1]
+        self._memory = np.zeros(shapes["memory"], np.float32)
+        self._moved = np.zeros(shapes["moving"][1:], np.float32)
+        self._flow = inputs.no_flow(self._size)
+        self._frame = frame
+        self._reduced = self._reduce(luma)
+
+    @property
+    def level(self) -> Array:
+        width, height = self._frame.size
+        return self._level[0, :height, :width]
+
+    @property
+    def filled_shadows(self) -> float:
+        """The fraction of the picture that is black in the frame, and where something has moved."""
+        is_black = self._level[0, :: inputs.CELL, :: inputs.CELL] < BLACK_LEVEL
+        return float((is_black * self._moved).mean())
+
+    def update(self, window: Window, saturation: int) -> bool:
+        """Take the next window. False says that it shows another scene."""
+        luma = inputs.padded_luma(window.frame)
+        self._expose_like(window.frame)
+        planes = self._events.update(self._balanced(window))
+        planes["frame"] = inputs.frame_planes(luma, saturation)
+        trust = planes["frame"][2]
+        # In a shadow that stands still, the peaks of the frames' noise would gather as speckle.
+        trust *= trust >= cv2.resize(STILL_TRUST * (1 - planes["moving"][0]), self._size)
+        self._flow = inputs.flow_to(self._level[0], planes["events"], planes["frame"], self._flow)
+        before, self._reduced = self._reduced, self._reduce(luma)
+        if self._is_cut(window, before, planes["events"][0], saturation):
+            return False
+        planes |= {"flow": inputs.dense(self._flow, self._size)}
+        planes |= {"level": self._level, "memory": self._memory}
+        found = self._request.infer(
+            {name: each[None] for name, each in planes.items()}, share_inputs=True
+        )
+        self._level, self._memory = (found[name][0] for name in OUTPUTS)
+        np.maximum(self._moved, planes["moving"][0], out=self._moved)
+        return bool(np.isfinite(self._level).all())
+
+    def _balanced(self, window: Window) -> Window:
+        """Where the frames gave no thresholds, the events at least give their ratio."""
+        contrast = window.contrast
+        if contrast != USUAL_CONTRAST:
+            return window
+        skew = self._skew + self._events.hand_over_imbalance(BALANCE_RATE)
+        self._skew = skew = min(max(skew, -inputs.MAX_IMBALANCE), inputs.MAX_IMBALANCE)
+        return replace(
+            window, contrast=Contrast(contrast.on / (1 + skew), contrast.off / (1 - skew))
+        )
+
+    def _expose_like(self, frame: Frame) -> None:
+        """A change of exposure scales the frames' light, and fires no event."""
+        before_us, self._frame = self._frame.exposure_us, frame
+        if before_us and frame.exposure_us and frame.exposure_us != before_us:
+            light = np.maximum(np.exp(self._level) - inputs.FLOOR, 0)
+            self._level = np.log(light * (frame.exposure_us / before_us) + inputs.FLOOR)
+
+    def _reduce(self, padded: Array) -> Array:
+        """Without the padding, where no event explains the frames' change."""
+        width, height = (max(side, REDUCTION) for side in self._frame.size)
+        return block_means(padded[:height, :width], REDUCTION)
+
+    def _is_cut(self, window: Window, before: Array, change: Array, saturation: int) -> bool:
+        now = self._reduced
+        if cv2.mean(cv2.absdiff(now, before))[0] < MIN_CUT_CHANGE:
+            return False
+        flow = cv2.resize(self._flow * (2 / REDUCTION), now.shape[::-1])
+        pair = np.stack([now, sampled(before, flow + pixel_grid((now.shape[1], len(now))))])
+        # The rim of a clipped area is so strong an edge that it would outweigh all else.
+        clipped = is_clipped(pair[0], saturation) & is_clipped(pair[1], saturation)
+        rim = cv2.dilate(clipped.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
+        logs = LOG_INTENSITY[pair]
+        logs[:, rim] = cv2.mean(logs[0], (~rim).view(np.uint8))[0]
+        if not scene_cuts.unrelated(logs[0], logs[1], np.zeros_like(flow)):
+            return False
+        earlier, later = (
+            self._reduce(np.minimum(cv2.exp(each), saturation / 255))
+            for each in (self._level[0], self._level[0] + change)
+        )
+        changes = later - earlier, now.astype(np.float32) - before
+        correlation = cv2.matchTemplate(*changes, cv2.TM_CCOEFF_NORMED).item()
+        span_us = window.start_us, window.frame.middle_us
+        times_us = events_between(window.events, *span_us)["timestamp"]
+        return not (len(times_us) and scene_cuts.bridge(times_us, *span_us, correlation))
+
+
+@lru_cache(maxsize=2)  # a camera's whole frames, and a crop of them
+def _compiled(graph: Path, size: Size) -> Any:
+    return compiled_for_speed(graph, inputs.input_shapes(size))
+
+
+def _coloured(luma: Array, measured: Array) -> Array:
+    """Events have no colour. The frame's is kept, but the noise of its shadows is not lifted."""
+    if measured.ndim == 2:
+        return luma
+    own = grey(measured).astype(np.float32)
+    gain = np.minimum((luma + np.float32(1)) / (own + 1), MAX_CHROMA_GAIN)
+    chroma = (measured - own[..., None]) * gain[..., None]
+    return np.rint(luma[..., None] + chroma).clip(0, 255).astype(np.uint8)

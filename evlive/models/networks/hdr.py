@@ -1,0 +1,91 @@
+"""The recurrent network of `--hdr`, whose state is the scene's log intensity.
+
+It weighs three estimates of the next state: the last one moved along the flow, the last one plus
+the events, and the frame. Where nothing moves it has no say, so a still scene cannot drift.
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from evlive.models.networks.blocks import Residual, conv, folding_conv, silenced
+from evlive.models.networks.geometry import warp, warp_folded
+
+WIDTH, COARSE_WIDTH = 32, 48
+LEVEL_RANGE = -7.5, 6.0
+# A dark pixel may be this much brighter than the frame says, or as bright as the frame's noise.
+SHADOW_MARGIN, SHADOW_NOISE = 0.5, -3.6
+AHEAD_DECAY = 0.85
+
+
+class HdrNetwork(nn.Module):
+    """It works at half resolution, with each block of 2x2 pixels folded into channels."""
+
+    def __init__(self, memory_channels: int) -> None:
+        super().__init__()
+        self.from_events = folding_conv(6, WIDTH, 2)
+        self.from_state = conv(16, WIDTH)
+        self.from_rest = conv(memory_channels + 16, WIDTH, 1)
+        self.to_quarter = nn.Conv2d(WIDTH, COARSE_WIDTH, 2, 2)
+        self.at_quarter = Residual(COARSE_WIDTH, WIDTH)
+        self.to_eighth = nn.Conv2d(COARSE_WIDTH, COARSE_WIDTH, 2, 2)
+        self.at_eighth = Residual(COARSE_WIDTH, COARSE_WIDTH)
+        self.from_quarter = conv(COARSE_WIDTH, WIDTH, 1)
+        self.at_half = nn.Sequential(conv(WIDTH, WIDTH), nn.ReLU(), silenced(conv(WIDTH, WIDTH, 1)))
+        self.to_weights = silenced(conv(WIDTH, 20, 1))
+        self.to_memory = conv(WIDTH, memory_channels - 4, 1)
+
+    def forward(
+        self,
+        events: Tensor,
+        frame: Tensor,
+        moving: Tensor,
+        flow: Tensor,
+        level: Tensor,
+        memory: Tensor,
+    ) -> tuple[Tensor, Tensor]:
+        """Return the next level and memory. `evlive.engine.hdr.inputs` describes the arguments."""
+        measured, noise, trust = F.pixel_unshuffle(frame, 2).chunk(3, 1)
+        change, before = (F.pixel_unshuffle(each, 2) for each in (events[:, :1], level))
+        # How far each pixel is ahead of its events stays with the pixel. The rest moves along.
+        ahead, features = memory[:, :4], memory[:, 4:]
+        warped = warp_folded(level, flow, 2)
+        motion, shading = warped - before, _shading(warped)
+        excess = ahead + motion - change
+        state = [motion, warped - shading, excess, flow.tanh(), shading / 3, trust[:, :1]]
+        rest = [warp(features, flow), (measured - warped).tanh(), measured / 3, noise, trust]
+        trunk = self._trunk(events, torch.cat(state, 1), torch.cat([*rest, excess.abs()], 1))
+        weights = self.to_weights(trunk).float()
+        of_flow, of_events, of_ahead, of_frame, correction = weights.chunk(5, 1)
+        counted = (of_events - 1).sigmoid()
+        estimate = warped + of_flow * motion - counted * excess + of_ahead * ahead + correction
+        estimate = estimate + (of_frame - 4).sigmoid() * (measured - estimate)
+        gate = F.interpolate(moving, scale_factor=4.0, mode="bilinear")
+        held = _possible(before, measured)
+        estimate = held + gate * (estimate - held)
+        estimate = (estimate + trust * (measured - estimate)).clamp(*LEVEL_RANGE)
+        ahead = (AHEAD_DECAY * (ahead + estimate - before - change)).clamp(-1, 1)
+        features = features + gate * (self.to_memory(trunk).float().tanh() - features)
+        return F.pixel_shuffle(estimate, 2), torch.cat([ahead, features], 1)
+
+    def _trunk(self, events: Tensor, state: Tensor, rest: Tensor) -> Tensor:
+        half = self.from_events(events) + self.from_state(state) + self.from_rest(rest)
+        quarter = self.to_quarter(half.relu())
+        quarter = quarter + _doubled(self.at_eighth(self.to_eighth(quarter.relu())))
+        half = half + _doubled(self.from_quarter(self.at_quarter(quarter)))
+        return half + self.at_half(half.relu())
+
+
+def _possible(level: Tensor, measured: Tensor) -> Tensor:
+    """What is held must still be something that the frame could have clipped."""
+    in_shadow = torch.minimum(level, (measured + SHADOW_MARGIN).clamp(min=SHADOW_NOISE))
+    return torch.where(measured > -1, torch.maximum(level, measured), in_shadow)
+
+
+def _shading(folded: Tensor) -> Tensor:
+    coarse = F.avg_pool2d(folded.mean(1, keepdim=True), 2)
+    return _doubled(F.avg_pool2d(coarse, 3, 1, 1, count_include_pad=False), "bilinear")
+
+
+def _doubled(planes: Tensor, mode: str = "nearest") -> Tensor:
+    return F.interpolate(planes, scale_factor=2.0, mode=mode)
