@@ -8,9 +8,9 @@ from evlive.engine.refinement.observation import Observation
 from evlive.packets import Array
 
 # A pixel counts half where the errors around it are this large, or their mean is.
-LARGE_ERROR, BROAD_ERROR = 7.0, 2.5
+LARGE_ERROR, BROAD_ERROR = 8.0, 2.5
 # And a whole area does where the frame's blur is off the model's by this, in half squared pixels.
-WRONG_BLUR = 0.25
+WRONG_BLUR = 0.2
 BLUR_WINDOW = 15, 15  # in cells of two pixels a side
 BLUR_DAMPING = 1.0
 LIGHT_SIGMA = 3.0  # errors that are broader than this many pixels are changes of light

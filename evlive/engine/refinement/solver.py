@@ -16,14 +16,15 @@ from evlive.engine.refinement.observation import Observation, PointSpread
 from evlive.packets import Array
 
 # The prior: what a correction costs, beside a pixel's squared error.
-TRUST = 0.003
-FLAT_TRUST, FLAT_VARIANCE = 0.06, 1.5  # more, where the result has less fine detail than this
+TRUST = 0.0015
+FLAT_TRUST, FLAT_VARIANCE = 0.05, 1.5  # more, where the result has less fine detail than this
 SMOOTHNESS = 0.5  # the cost of its Laplacian, as a fraction of that
-USUAL_NOISE = 1.3  # under more, all of these rise with its variance
+USUAL_NOISE = 1.5  # under more, all of these rise with its variance
 PATTERN_DAMPING = 0.15  # the noise's variance over the pattern's
 FLOW_DAMPING = 1.0
 MIN_WEIGHT = 0.02  # a frame with less on average is not worth its time
 FIRST_STEPS, LAST_STEPS = 4, 8
+STEP_SIGMA = 0.8  # of the preconditioner, on the fine grid
 # Slopes of this fraction of the correction around them are taken for ripples, and are smoothed.
 RIPPLE = 0.4
 DIFFUSION_STEPS, DIFFUSION_RATE = 5, 0.25
@@ -144,7 +145,7 @@ def _penalty(change: Array, trust: Array) -> Array:
 
 def _preconditioned(residual: Array) -> Array:
     """Smooth steps come first. Where pixels fall in rows, the others would draw their grid."""
-    return blurred(residual, 0.9)
+    return blurred(residual, STEP_SIGMA)
 
 
 def _diffused(result: Array, change: Array) -> Array:
