@@ -78,7 +78,7 @@ class HdrStage:
         frame, contrast = window.frame, window.contrast
         some = window.events[:: len(window.events) // SAMPLED_EVENTS + 1]
         slopes = self._tone.slopes(level[some["y"], some["x"]])
-        slope = max(float(slopes.mean()), MIN_SLOPE) if len(some) else 1
+        slope = max(float(np.median(slopes)), MIN_SLOPE) if len(some) else 1
         return replace(
             window,
             frame=replace(frame, image=_coloured(self._tone.grey_levels(level), frame.image)),
