@@ -18,6 +18,7 @@ COMMANDS = [
         for model in ("evtexture++", "efsr-net")
         for scale in (2, 4)
     ),
+    f"{EXPORT} --scale 8 --best -o finest.mp4",
     f"{EXPORT} --fps 100 --layout side-by-side --labels -o pictures",
     f"{EXPORT} --hdr -o take.mcap",
     "evlive info take.mcap",

@@ -26,6 +26,7 @@ EVERYTHING = {
     "efsr-live-x4": 1,
     "evtexture-base-x4": 5,
     "efsr-base-x4": 2,
+    "evtexture-live-x8": 0.5,
 }
 
 

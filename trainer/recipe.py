@@ -9,6 +9,7 @@ from evlive.errors import EvliveError
 from evlive.typed import parse
 
 RECIPES = Path(__file__).with_name("recipes")
+ADAPTED_SCALES: dict[str, Literal[2, 8]] = {"2": 2, "8": 8}
 
 
 @dataclass(frozen=True)
@@ -89,12 +90,14 @@ def recipe_names() -> list[str]:
 
 
 def load_recipe(name_or_path: str) -> Recipe:
-    """A x4 model also draws x2. A x2 name that has no file adapts that model to x2 alone."""
+    """A x4 model also draws x2. A x2 or x8 name that has no file adapts it to that scale."""
     names = recipe_names()
-    whole = name_or_path.removesuffix("-x2") + "-x4"
-    if name_or_path not in names and name_or_path.endswith("-x2") and whole in names:
+    stem, _, scale = name_or_path.rpartition("-x")
+    whole = f"{stem}-x4"
+    if name_or_path not in names and scale in ADAPTED_SCALES and whole in names:
         recipe = load_recipe(whole)
-        return replace(recipe, model=replace(recipe.model, scale=2, start_from=whole))
+        model = replace(recipe.model, scale=ADAPTED_SCALES[scale], start_from=whole)
+        return replace(recipe, model=model)
     path = RECIPES / f"{name_or_path}.toml" if name_or_path in names else Path(name_or_path)
     if not path.is_file():
         raise EvliveError(f"no recipe {name_or_path}; give a file or one of {', '.join(names)}")

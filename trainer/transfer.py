@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from evlive.errors import EvliveError
 from evlive.models.card import WEIGHTS, Model
+from evlive.models.catalogue import DEFAULT_SCALE
 from evlive.models.networks.network import Network
 
 OUTPUT_LAYERS = "enlarge.", "finish.", ".reb."  # these have a channel for each output subpixel
@@ -18,7 +19,14 @@ OUTPUT_LAYERS = "enlarge.", "finish.", ".reb."  # these have a channel for each 
 
 @torch.no_grad()
 def inherit(network: Network, source: Model) -> None:
-    """Copy what overlaps. New channels start unheard, so the output is the source's."""
+    """Copy what overlaps. New channels start unheard, so the output is the source's.
+
+    A compact network of a larger scale then trains only its output layers, since its trunk has
+    nothing new to learn and a short run would unsettle it.
+    """
+    if network.unfold > source.card.unfold > 1 and source.card.scale == DEFAULT_SCALE:
+        for name, each in network.named_parameters():
+            each.requires_grad_(any(part in name for part in OUTPUT_LAYERS))
     own = network.state_dict()
     for name, weight in load_file(source.folder / WEIGHTS).items():
         if name not in own or own[name].ndim != weight.ndim:
@@ -49,6 +57,5 @@ def load_part(part: nn.Module, path: str, what: str) -> None:
 def _resampled(weight: Tensor, block: int) -> Tensor:
     side = math.isqrt(len(weight))
     blocks = weight.reshape(side, side, -1).permute(2, 0, 1)
-    return (
-        F.adaptive_avg_pool2d(blocks, block).permute(1, 2, 0).reshape(block**2, *weight.shape[1:])
-    )
+    blocks = F.interpolate(blocks[None], block, mode="bicubic" if block > side else "area")[0]
+    return blocks.permute(1, 2, 0).reshape(block**2, *weight.shape[1:])

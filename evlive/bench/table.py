@@ -85,6 +85,7 @@ class EndToEndTable:
             yield Row(f"file to array, {name}", "frame", to_array, clip)
         yield Row("file to array, --undistort", "frame", partial(self._undistorted, to_array))
         yield Row("file to array, --two-way", "frame", partial(to_array, two_way=True))
+        yield Row("file to array, --scale 8", "frame", partial(to_array, scale=8))
         best = partial(end_to_end.whole_call, camera=camera, **self.model, best=True, duration=2)
         yield Row("file to array, --best", "frame", best)
         yield Row("file to array, --hdr", "frame", partial(to_array, hdr=True), OVEREXPOSED)

@@ -10,13 +10,13 @@ SHIPPED = Path(__file__).with_name("weights")
 BICUBIC = "bicubic"
 EDI = "edi"
 BASELINES = BICUBIC, EDI  # they have no weights
-SCALES = 2, 4
+SCALES = 2, 4, 8
 DEFAULT_SCALE = 4
 
 
 def folder_name(network: str, size: str, scale: int) -> str:
     """The name of a shipped model's folder, and of the recipe that trains it."""
-    trained_scale = scale if size == PAPER else max(SCALES)  # the others derive x2
+    trained_scale = scale if size == PAPER else max(scale, DEFAULT_SCALE)  # the others derive x2
     return f"{NETWORKS[network].prefix}-{size}-x{trained_scale}"
 
 
@@ -28,9 +28,10 @@ def shipped_sizes() -> list[str]:
     return [size for size in SIZES if any(has_weights(n, size, DEFAULT_SCALE) for n in NETWORKS)]
 
 
-def largest_size(name: str) -> str | None:
+def largest_size(name: str, scale: int | None) -> str | None:
     """Of a network's shipped sizes. A model's folder has only its own."""
-    sizes = [size for size in SIZES if name in NETWORKS and has_weights(name, size, DEFAULT_SCALE)]
+    scale = scale or DEFAULT_SCALE
+    sizes = [size for size in SIZES if name in NETWORKS and has_weights(name, size, scale)]
     return sizes[-1] if sizes else None
 
 
@@ -40,9 +41,7 @@ def shipped_models() -> list[Model]:
 
 def checked_scale(scale: int | None) -> int:
     if scale not in (None, *SCALES):
-        raise EvliveError(
-            f"the scale must be 2 or 4, not {scale}; only a model's folder brings another"
-        )
+        raise EvliveError(f"the scale must be 2, 4 or 8, not {scale}")
     return scale or DEFAULT_SCALE
 
 

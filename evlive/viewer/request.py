@@ -9,7 +9,7 @@ from evlive.config import DEFAULT_CONFIG, DEFAULT_MODEL, LOOK_AHEAD, Config
 from evlive.engine.methods.function import names_function
 from evlive.models.architectures import NETWORKS
 from evlive.models.card import Model
-from evlive.models.catalogue import BASELINES, DEFAULT_SCALE, has_weights
+from evlive.models.catalogue import BASELINES, DEFAULT_SCALE, has_weights, largest_size
 from evlive.viewer.views import METHODS, View
 
 
@@ -80,8 +80,12 @@ class RenderRequest:
         if model not in NETWORKS:
             has_scale = Model.open(Path(model)).nearest_to(config.scale).card.scale == config.scale
             return config.without("size") if has_scale else config.without("size", "scale")
-        is_extra = model not in self.side_models  # a size that it lacks must not spoil the others
-        if is_extra and config.size and not has_weights(model, config.size, DEFAULT_SCALE):
+        if model in self.side_models:
+            return config
+        # Weights that a further model lacks must not spoil the others.
+        if not largest_size(model, config.scale):
+            config = config.without("scale")
+        if config.size and not has_weights(model, config.size, config.scale or DEFAULT_SCALE):
             return config.without("size")
         return config
 

@@ -64,7 +64,7 @@ def check_support(config: Config, methods: Sequence[Method]) -> None:
 
 
 def _load_network(name: str, config: Config, report: Report, pace: CameraPace | None) -> Method:
-    size = config.size or (largest_size(name) if config.best else None)
+    size = config.size or (largest_size(name, config.scale) if config.best else None)
     choice = choose_backend(
         config.backend, lambda on_gpu: find_model(name, config.scale, size, on_gpu), report
     )

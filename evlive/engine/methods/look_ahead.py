@@ -92,7 +92,9 @@ class TwoWayMethod(LookAheadMethod):
                 yield backward if forward is None else forward
             else:
                 fraction = backward_seen / (backward_seen + self._frames_seen)
-                yield cv2.addWeighted(forward, 1 - fraction, backward, fraction, 0)
+                # As planes, since a folded x8 image has more channels than OpenCV takes.
+                early, late = (each.reshape(len(each), -1) for each in (forward, backward))
+                yield cv2.addWeighted(early, 1 - fraction, late, fraction, 0).reshape(forward.shape)
 
     def _backward_results(self, held: list[Encoded], count: int) -> list[tuple[Array | None, int]]:
         """Return the first `count` results, latest first, each with the frames that it has seen."""

@@ -46,6 +46,20 @@ def test_events_undo_blur_and_their_absence_does_no_harm(model, tmp_path):
     assert with_events > without + 1 and without > 0
 
 
+def test_x8_is_nearer_the_truth_than_x4_enlarged(tmp_path):
+    layer = Layer(bicubic(texture(), 2), 8, lambda time: (0.83 * time, 0.56 * time, 0, 0))
+    scene = LayeredScene([layer], SIZE)
+    path = write(tmp_path / "a.aedat4", filmed(scene, 8))
+    x4, x8 = (
+        [
+            psnr(bicubic(each.image, 8 // scale), truth_of(scene, k))
+            for k, each in enumerate(evlive.upscale(path, scale=scale, size="live"))
+        ]
+        for scale in (4, 8)
+    )
+    assert np.mean(x8) > np.mean(x4)
+
+
 def test_dropping_every_second_frame_stays_above_bicubic(tmp_path):
     scene = sweep(3)
     packets = [
@@ -90,6 +104,7 @@ def test_a_still_scene_does_not_drift(model, still):
 @every_model
 @pytest.mark.parametrize(("scale", "sharpen"), [(4, 0), (4, 1), (2, None)])
 def test_a_long_level_pan_grows_no_stripes(model, scale, sharpen, level_pan):
+    scale = model.nearest_to(scale).card.scale
     found = gains(*level_pan, model=model.folder, scale=scale, sharpen=sharpen)
     assert found.min() > 0
     assert found[100:].mean() > found[:20].mean() - 0.5

@@ -48,6 +48,11 @@ def test_export_runs_both_ways_only_with_a_model_that_can(app, take, tmp_path):
     assert np.array_equal(pngs(tmp_path / "out"), expected)
 
 
+def test_both_ways_work_at_x8(take):
+    one, both = (list(evlive.upscale(take, scale=8, two_way=each))[-1] for each in (False, True))
+    assert 35 < psnr(one.image, both.image) < 70
+
+
 def test_a_camera_has_no_second_direction():
     with pytest.raises(evlive.EvliveError, match="for a recording"):
         next(evlive.upscale(camera="simulated", two_way=True))
