@@ -22,10 +22,14 @@ CLIPPING_MARGIN, MIN_CLIPPING_LEVEL = 5, 200
 
 
 class LinkedResult:
-    """A result and its frame. Side 0 is the previous result's, and side 1 the next one's."""
+    """A result and its frame. Side 0 is the previous result's, and side 1 the next one's.
 
-    def __init__(self, frame: Frame, image: Array) -> None:
+    Where clipped areas were filled in, the frame as it was `recorded` says which those are.
+    """
+
+    def __init__(self, frame: Frame, image: Array, recorded: Frame | None = None) -> None:
         self.frame = frame
+        self._recorded = recorded or frame
         self.image = image
         size = GRID * frame.size[0], GRID * frame.size[1]
         self.grey = _resized(images.grey(image), size)
@@ -63,12 +67,11 @@ class LinkedResult:
 
     @cached_property
     def _measured(self) -> tuple[Array, Array]:
-        image = self.frame.image
-        luma = images.grey(image)
+        image = self._recorded.image
         brightest = image if image.ndim == 2 else image.max(axis=2)
         clipping_level = max(int(brightest.max()) - CLIPPING_MARGIN, MIN_CLIPPING_LEVEL)
-        is_valid = (luma > 0) & (brightest < clipping_level)
-        return luma.astype(np.float32), is_valid.astype(np.float32)
+        is_valid = (images.grey(image) > 0) & (brightest < clipping_level)
+        return images.grey(self.frame.image).astype(np.float32), is_valid.astype(np.float32)
 
 
 class Neighbourhood:

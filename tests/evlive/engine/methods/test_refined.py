@@ -132,6 +132,15 @@ def test_clipped_pixels_do_not_darken_a_highlight():
     assert bright.mean() > 0.01 and after[bright].mean() > before[bright].mean() - 0.5
 
 
+def test_what_was_filled_in_is_no_measurement():
+    frames, truths = (each[:3] for each in pan())
+    white = replace(frames[0], image=np.full_like(frames[0].image, 255))
+    network = Softened(truths)
+    method = RefinedMethod(network)
+    assert not any(method.push(replace(each, published=white)) for each in windows_of(frames))
+    assert np.array_equal([each.image for each in method.flush()], network.results)
+
+
 @pytest.mark.parametrize("speed", [0, 1])
 def test_the_chips_pattern_is_not_printed_into_a_flat_area(speed):
     picture = texture().copy()
