@@ -35,6 +35,7 @@ class DataRecipe:
     # Of clips in which nothing goes wrong. A small network that must always suspect its input
     # stops making the most of a good one.
     tidy_share: float = 0.4
+    striped_share: float = 0.07  # of pictures that have stripes on them
     clipped_share: float = 0.0  # of clips whose frames lose their shadows or highlights
     pool_clips: int = 300  # batches are cut from the newest clips
     clips_per_step: float = 0.08

@@ -37,9 +37,14 @@ class Tone:
 
 
 def random_picture(
-    rng: Generator, library: Library, extent: int, scale: int, room_share: float
+    rng: Generator,
+    library: Library,
+    extent: int,
+    scale: int,
+    room_share: float,
+    striped: float = STRIPED_SHARE,
 ) -> Array:
-    """Return 8-bit grey, at most `extent` pixels a side."""
+    """Return 8-bit grey, at most `extent` pixels a side. `striped` is the chance of stripes."""
     if rng.random() < PRINT_SHARE:
         grey = _print(rng, extent, scale)
     elif rng.random() < room_share:
@@ -49,7 +54,7 @@ def random_picture(
         grey = max(cuts, key=_texture)  # flat sky teaches little
     else:
         grey = _leaves(rng, extent)
-    if rng.random() < STRIPED_SHARE:
+    if rng.random() < striped:
         grey = _with_stripes(rng, grey, scale)
     if rng.random() < MARKED_SHARE:
         grey = _with_markers(rng, grey, scale)

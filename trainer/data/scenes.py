@@ -26,6 +26,7 @@ def layered_scene(
     grain_share: float = 0.04,
     optics: Optics = PERFECT_OPTICS,
     period: int = 23,
+    striped: float = pictures.STRIPED_SHARE,
 ) -> LayeredScene:
     """Layers that bend are back in shape after `period` frames."""
     tone = pictures.Tone.random(rng)
@@ -33,7 +34,8 @@ def layered_scene(
     room_share = 0.7 if rng.random() < INDOOR_SHARE else 0.02
 
     def layer(motion: Motion, opaque: bool) -> Layer:
-        grey = pictures.random_picture(rng, library, side * scale * 3 // 2, scale, room_share)
+        extent = side * scale * 3 // 2
+        grey = pictures.random_picture(rng, library, extent, scale, room_share, striped)
         light = tone.light(grey)
         if rng.random() < grain_share:
             light = pictures.grained(rng, light, scale)

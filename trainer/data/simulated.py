@@ -73,11 +73,12 @@ class SimulatedClips:
         if kind == FOOTAGE:
             return scenes.footage_scene(*stage, max(self.data.clip_frames, 2), optics)
         speed = log_uniform(rng, *SPEEDS[kind]) if kind in SPEEDS else 0.0
+        striped = self.data.striped_share
         if kind != "sway":
-            return scenes.layered_scene(*stage, speed, optics=optics)
+            return scenes.layered_scene(*stage, speed, optics=optics, striped=striped)
         period = max(self.data.clip_frames - 1, 1)
         move = motions.swaying(rng, period)
-        return scenes.layered_scene(*stage, speed, move, SWAY_GRAIN_SHARE, optics, period)
+        return scenes.layered_scene(*stage, speed, move, SWAY_GRAIN_SHARE, optics, period, striped)
 
     def _near_measured(self, rng: Generator, profile: SensorProfile) -> SensorProfile:
         # A camera's numbers move with light and temperature, so even measured ones vary.
