@@ -60,6 +60,25 @@ def test_x8_is_nearer_the_truth_than_x4_enlarged(tmp_path):
     assert np.mean(x8) > np.mean(x4)
 
 
+@every_model
+@pytest.mark.parametrize("period", [2.3, 2.8, 5])
+def test_striped_cloth_is_not_overdrawn(model, period, tmp_path):
+    y, x = np.indices(texture().shape)
+    cloth = 0.45 + 0.2 * np.tanh(3 * np.sin(2 * np.pi * (x + 0.1 * y) / (4 * period)))
+    picture = np.where((x // 140 + y // 140) % 2, cloth, texture()).astype(np.float32)
+    scene = LayeredScene([Layer(picture, 4, lambda time: (1.1 * time, 0.6 * time, 0, 0))], SIZE)
+    path = write(tmp_path / "a.aedat4", filmed(scene, 12, 6000))
+    assert gains(path, [truth_of(scene, k) for k in range(12)], model=model.folder).min() > 0.5
+
+
+@every_model
+def test_a_long_exposure_comes_out_sharp(model, tmp_path):
+    size = 96, 72
+    scene = sweep(20, size)
+    path = write(tmp_path / "a.aedat4", filmed(scene, 4, 32_000, size), size)
+    assert gains(path, [truth_of(scene, k) for k in range(4)], model=model.folder).min() > 7
+
+
 def test_dropping_every_second_frame_stays_above_bicubic(tmp_path):
     scene = sweep(3)
     packets = [
