@@ -1,4 +1,4 @@
-"""A stretch of a recording as flat arrays, in bounded memory."""
+"""A segment of a recording as flat arrays, in bounded memory."""
 
 from dataclasses import dataclass
 

@@ -167,8 +167,8 @@ def _sharp_passages(
             timing = settled_timing(recording, material.timing, tell)
             length = min(DATA.clip_frames, recording.frame_count // HELD_BACK)
             passages = survey(source, recording, timing, length, min_side)
-        sharp = [each for each in passages if each.sharp_share >= MIN_SHARP_FRACTION]
-        fraction = sum(each.sharp_share for each in sharp) / max(len(passages), 1)
+        sharp = [each for each in passages if each.sharp_fraction >= MIN_SHARP_FRACTION]
+        fraction = sum(each.sharp_fraction for each in sharp) / max(len(passages), 1)
         tell(f"{fraction:.0%} of it is sharp enough to be ground truth, and only that is used")
         edge = len(sharp) - max(len(sharp) // HELD_BACK, len(sharp) > 1)
         training += sharp[:edge]
@@ -184,7 +184,11 @@ def _sharp_passages(
 def _fingerprint(passages: Sequence[Passage]) -> list[object]:
     """What a resumed run must find again, wherever the files have moved."""
     return [
-        [asdict(each.source) | {"path": each.source.path.name}, repr(each.timing), each.sharp_share]
+        [
+            asdict(each.source) | {"path": each.source.path.name},
+            repr(each.timing),
+            each.sharp_fraction,
+        ]
         for each in passages
     ]
 

@@ -8,9 +8,9 @@ from torch import Tensor
 
 Loss = Callable[[Tensor, Tensor], Tensor]
 
-# A crop that is closer than this, plus this share of its brightness, is good enough. Without the
+# A crop that is closer than this, plus this fraction of its brightness, is good enough. Without the
 # floor, the network would spend itself on smoothing flat areas that are nearly right already.
-FLOOR_LEVEL, FLOOR_SHARE = 0.8 / 255, 0.022
+FLOOR_LEVEL, FLOOR_FRACTION = 0.8 / 255, 0.022
 WHOLE_WEIGHT, HALVED_WEIGHT, PATCH_WEIGHT = 0.55, 0.2, 0.25
 PATCH_CELLS = 4
 CHARBONNIER_EPSILON = 1e-12
@@ -28,9 +28,9 @@ class LogMse:
         subpixels = torch.eye(block**2).view(-1, 1, block, block)
         self._halving = F.avg_pool2d(subpixels, 2).flatten(1).to(device)
 
-    def __call__(self, images: Tensor, truth: Tensor) -> Tensor:
-        error = (images - truth).movedim(1, -1)
-        floor = (FLOOR_LEVEL + FLOOR_SHARE * truth.mean((1, 2, 3))).square()
+    def __call__(self, images: Tensor, ground_truth: Tensor) -> Tensor:
+        error = (images - ground_truth).movedim(1, -1)
+        floor = (FLOOR_LEVEL + FLOOR_FRACTION * ground_truth.mean((1, 2, 3))).square()
         cells = error.square().mean(-1)
         halved = error.reshape(len(error), -1, len(self._halving)) @ self._halving
         patches = F.avg_pool2d(cells, PATCH_CELLS, ceil_mode=True)
@@ -41,8 +41,8 @@ class LogMse:
         )
 
 
-def charbonnier(images: Tensor, truth: Tensor) -> Tensor:
-    return ((images - truth).square() + CHARBONNIER_EPSILON).sqrt().mean()
+def charbonnier(images: Tensor, ground_truth: Tensor) -> Tensor:
+    return ((images - ground_truth).square() + CHARBONNIER_EPSILON).sqrt().mean()
 
 
 def make_loss(name: str, block: int, device: torch.device) -> Loss:
@@ -54,8 +54,10 @@ def make_loss(name: str, block: int, device: torch.device) -> Loss:
 
     lpips = Lpips.pretrained().to(device)
 
-    def l1_and_lpips(images: Tensor, truth: Tensor) -> Tensor:
-        perceptual: Tensor = lpips(F.pixel_shuffle(images, block), F.pixel_shuffle(truth, block))
-        return (images - truth).abs().mean() + LPIPS_WEIGHT * perceptual.mean()
+    def l1_and_lpips(images: Tensor, ground_truth: Tensor) -> Tensor:
+        perceptual: Tensor = lpips(
+            F.pixel_shuffle(images, block), F.pixel_shuffle(ground_truth, block)
+        )
+        return (images - ground_truth).abs().mean() + LPIPS_WEIGHT * perceptual.mean()
 
     return l1_and_lpips

@@ -52,10 +52,10 @@ class Lpips(nn.Module):
         )
         return network
 
-    def forward(self, images: Tensor, truth: Tensor) -> Tensor:
+    def forward(self, images: Tensor, ground_truth: Tensor) -> Tensor:
         """Two (N, 1 or 3, H, W) batches between 0 and 1 -> (N,) distances."""
         mean, deviation = (images.new_tensor(each).view(1, 3, 1, 1) for each in (MEAN, DEVIATION))
-        both = (torch.cat([images, truth]) - mean) / deviation
+        both = (torch.cat([images, ground_truth]) - mean) / deviation
         distance, weights = images.new_zeros(len(images)), iter(self.linear)
         for index, layer in enumerate(self.features):
             both = layer(both)

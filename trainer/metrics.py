@@ -15,12 +15,12 @@ FEATURES = 3000
 MIN_MATCHES = 8  # fewer fit some homography by chance
 
 
-def psnr(image: Array, truth: Array) -> float:
-    error = np.mean((image.astype(float) - truth) ** 2)
+def psnr(image: Array, ground_truth: Array) -> float:
+    error = np.mean((image.astype(float) - ground_truth) ** 2)
     return float(10 * np.log10(PEAK**2 / error)) if error else MAX_PSNR
 
 
-def ssim(image: Array, truth: Array) -> float:
+def ssim(image: Array, ground_truth: Array) -> float:
     """Wang et al. (2004), with their Gaussian window."""
 
     def mean(values: Array) -> Array:
@@ -29,7 +29,7 @@ def ssim(image: Array, truth: Array) -> float:
             edge:-edge, edge:-edge
         ]
 
-    a, b = image.astype(float), truth.astype(float)
+    a, b = image.astype(float), ground_truth.astype(float)
     mean_a, mean_b = mean(a), mean(b)
     product, squares = mean_a * mean_b, mean_a**2 + mean_b**2
     luminance = (2 * product + (0.01 * PEAK) ** 2) / (squares + (0.01 * PEAK) ** 2)
@@ -39,18 +39,18 @@ def ssim(image: Array, truth: Array) -> float:
     return float(np.mean(luminance * structure))
 
 
-def tof(images: tuple[Array, Array], truths: tuple[Array, Array]) -> float:
+def tof(images: tuple[Array, Array], ground_truths: tuple[Array, Array]) -> float:
     """Chu et al. (2020): how far the flow between two images is from the true one, in pixels."""
     ours, true = (
         cv2.calcOpticalFlowFarneback(before, after, None, 0.5, 3, 15, 3, 5, 1.2, 0)
-        for before, after in (images, truths)
+        for before, after in (images, ground_truths)
     )
     return float(np.linalg.norm(ours - true, axis=2).mean())
 
 
-def tcc(images: tuple[Array, Array], truths: tuple[Array, Array]) -> float:
+def tcc(images: tuple[Array, Array], ground_truths: tuple[Array, Array]) -> float:
     """Chi et al. (2020): the SSIM between what changed in two images and what truly did."""
-    return ssim(cv2.absdiff(*images), cv2.absdiff(*truths))
+    return ssim(cv2.absdiff(*images), cv2.absdiff(*ground_truths))
 
 
 def texture_magnitude(image: Array) -> float:

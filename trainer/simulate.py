@@ -75,7 +75,7 @@ def simulate(source: Path, output: Path, take: Take) -> Path:
         for index in trange(frames, unit="frame", leave=False, disable=None):
             for packet in islice(packets, 2):  # a frame, and its events
                 writer.write(packet)
-            image = np.rint(255 * scene.truth(index).clip(0, 1)).astype(np.uint8)
+            image = np.rint(255 * scene.ground_truth(index).clip(0, 1)).astype(np.uint8)
             recording.part(f"{folder.name}/{index:06}.png").write_bytes(png_bytes(image))
     return path
 

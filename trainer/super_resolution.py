@@ -12,8 +12,8 @@ from evlive.models.networks.network import Named, Network
 from evlive.models.recipe import FLOW_STRIDE
 from evlive.models.state import StateSpec
 from trainer.data.batches import RESTART, TURNS, Batch, Batches
-from trainer.data.clips import TRUTH, USABLE, Clip, ClipMaker
-from trainer.data.lanes import Lane
+from trainer.data.clips import GROUND_TRUTH, USABLE, Clip, ClipMaker
+from trainer.data.sequence_crops import SequenceCrop
 from trainer.learner import Learner, copy_into
 from trainer.loop import Task
 from trainer.losses import make_loss
@@ -68,14 +68,16 @@ class SuperResolutionTask(Task[Network]):
         del self._batches
 
     def own_state(self) -> dict[str, Any]:
-        lanes = [[asdict(lane) for lane in turn] for turn in self._batches.lanes]
+        sequences = [[asdict(sequence) for sequence in turn] for turn in self._batches.sequences]
         return {
-            "lanes": lanes,
+            "lanes": sequences,
             "carried": {name: each.cpu() for name, each in self.carried.items()},
         }
 
     def load_own_state(self, saved: dict[str, Any]) -> None:
-        self._batches.lanes = [[Lane(**lane) for lane in turn] for turn in saved["lanes"]]
+        self._batches.sequences = [
+            [SequenceCrop(**sequence) for sequence in turn] for turn in saved["lanes"]
+        ]
         copy_into(self.carried, saved["carried"])
 
     def _loss(self, planes: Named) -> Tensor:
@@ -104,8 +106,8 @@ class SuperResolutionTask(Task[Network]):
             image, state = self._network(planes, state)
         image = image.float()
         if USABLE in planes:
-            image = planes[TRUTH].lerp(image, planes[USABLE])
-        return self._loss_of(image, planes[TRUTH]), state
+            image = planes[GROUND_TRUTH].lerp(image, planes[USABLE])
+        return self._loss_of(image, planes[GROUND_TRUTH]), state
 
     def _published_loss(self, frames: list[Named]) -> Tensor:
         """These networks see whole clips, give unfolded images, and carry nothing over."""
@@ -113,7 +115,7 @@ class SuperResolutionTask(Task[Network]):
             images, _ = self._network.run_clip(frames)
         folded = F.pixel_unshuffle(images.float().transpose(0, 1), self._block)
         return self._loss_of(
-            folded.flatten(0, 1), torch.stack([each[TRUTH] for each in frames]).flatten(0, 1)
+            folded.flatten(0, 1), torch.stack([each[GROUND_TRUTH] for each in frames]).flatten(0, 1)
         )
 
     def _precision(self) -> torch.autocast:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from evlive.models.networks.compact import measured_frame
 from evlive.models.networks.network import Network
-from trainer.data.clips import TRUTH, USABLE, Clip
+from trainer.data.clips import GROUND_TRUTH, USABLE, Clip
 
 BORDER = 8
 REPEATS = 3  # of a clip that loops, so that a slow drift shows
@@ -40,14 +40,18 @@ def _gain(network: Network, clip: Clip) -> float:
     starts = [t for t, index in enumerate(order) if outline.restarts[index]]
     images = [network.run_clip(frames[a:b])[0][0] for a, b in pairwise([*starts, length])]
     plain = F.interpolate(measured_frame(planes), scale_factor=network.scale, mode="bicubic")
-    truth = planes[TRUTH]
-    usable = F.interpolate(planes.get(USABLE, torch.ones_like(truth)), truth.shape[2:])
-    return _psnr(torch.cat(images), truth, usable) - _psnr(plain, truth, usable)
+    ground_truth = planes[GROUND_TRUTH]
+    usable = F.interpolate(
+        planes.get(USABLE, torch.ones_like(ground_truth)), ground_truth.shape[2:]
+    )
+    return _psnr(torch.cat(images), ground_truth, usable) - _psnr(plain, ground_truth, usable)
 
 
-def _psnr(images: Tensor, truth: Tensor, usable: Tensor) -> float:
+def _psnr(images: Tensor, ground_truth: Tensor, usable: Tensor) -> float:
     """The mean over frames, each weighed by how much of it is usable."""
     inside = ..., slice(BORDER, -BORDER), slice(BORDER, -BORDER)
-    shares = usable[inside].mean((1, 2, 3)) + 1e-9
-    errors = ((images.clamp(0, 1) - truth).square() * usable)[inside].mean((1, 2, 3)) / shares
-    return float(-10 * (errors + ROUNDING).log10() @ shares / shares.sum())
+    fractions = usable[inside].mean((1, 2, 3)) + 1e-9
+    errors = ((images.clamp(0, 1) - ground_truth).square() * usable)[inside].mean(
+        (1, 2, 3)
+    ) / fractions
+    return float(-10 * (errors + ROUNDING).log10() @ fractions / fractions.sum())

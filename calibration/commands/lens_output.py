@@ -46,8 +46,8 @@ def print_lens(lens: "Lens") -> None:
     line = "{}x{}, focal lengths {:.2f} and {:.2f}, centre {:.2f}, {:.2f}"
     print(line.format(*lens.size, *lens.focal, *lens.centre))
     print(lens.model, *(f"{each:.5f}" for each in lens.coefficients))
-    if share := lens.folded_pixels().mean():
+    if fraction := lens.folded_pixels().mean():
         print(
-            f"its distortion folds back in the outer {share:.1%} of a rectified picture; "
+            f"its distortion folds back in the outer {fraction:.1%} of a rectified picture; "
             "calibrate with the board in the corners too"
         )

@@ -34,10 +34,10 @@ def chart_scene(size: Size, shaken: bool = False) -> LayeredScene:
 
     def shake(time: float) -> tuple[float, float]:
         """Once round a circle, so that the speed holds while the direction changes."""
-        share = (time % LOOP_FRAMES - SHAKE.start) / len(SHAKE)
-        if not (shaken and 0 < share < 1):
+        fraction = (time % LOOP_FRAMES - SHAKE.start) / len(SHAKE)
+        if not (shaken and 0 < fraction < 1):
             return 0, 0
-        angle = 2 * math.pi * share - math.sin(2 * math.pi * share) / 3  # it starts gently
+        angle = 2 * math.pi * fraction - math.sin(2 * math.pi * fraction) / 3  # it starts gently
         return SHAKE_RADIUS * math.sin(angle), SHAKE_RADIUS * (math.cos(angle) - 1)
 
     def hand(time: float) -> tuple[float, ...]:

@@ -20,7 +20,7 @@ class Scene(Protocol):
     def irradiance(self, time: float) -> Array:
         """The light on each sensor pixel, float32, where 1 is the frame's full scale."""
 
-    def truth(self, time: float) -> Array:
+    def ground_truth(self, time: float) -> Array:
         """The same at the high resolution."""
 
     def speed(self, time: float) -> float:

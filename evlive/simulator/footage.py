@@ -25,11 +25,13 @@ class FootageScene:
         self._estimator = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
         self._pair = -1
 
-    def truth(self, time: float) -> Array:
+    def ground_truth(self, time: float) -> Array:
         if time == int(time) and 0 <= time < len(self._frames):
-            return self._optics.as_truth(self._frames[int(time)], self._scale)
+            return self._optics.as_ground_truth(self._frames[int(time)], self._scale)
         self._seek(time)
-        ends = [self._optics.as_truth(self._frames[self._pair + k], self._scale) for k in (0, 1)]
+        ends = [
+            self._optics.as_ground_truth(self._frames[self._pair + k], self._scale) for k in (0, 1)
+        ]
         return self._between(ends, time)
 
     def irradiance(self, time: float) -> Array:
@@ -42,8 +44,8 @@ class FootageScene:
         return self._speed
 
     def _between(self, ends: Sequence[Array], time: float) -> Array:
-        share = time - self._pair
-        blend = min(max(share, 0), 1)  # beyond the ends, the nearest frame moves on alone
+        fraction = time - self._pair
+        blend = min(max(fraction, 0), 1)  # beyond the ends, the nearest frame moves on alone
         early, late = (
             cv2.remap(
                 frame,
@@ -52,7 +54,7 @@ class FootageScene:
                 cv2.INTER_LINEAR,
                 borderMode=cv2.BORDER_REFLECT,
             )
-            for frame, travel in zip(ends, (-share, 1 - share), strict=True)
+            for frame, travel in zip(ends, (-fraction, 1 - fraction), strict=True)
         )
         return cv2.addWeighted(early, 1 - blend, late, blend, 0)
 

@@ -55,12 +55,12 @@ class Layer:
         self._scale = scale
         self._bend = bend
         planes = [picture] if opacity is None else [picture * opacity, opacity]
-        self._truth = [optics.as_truth(plane, scale) for plane in planes]
+        self._ground_truth = [optics.as_ground_truth(plane, scale) for plane in planes]
         # Averaging once over a sensor pixel lets every instant be sampled at the low resolution.
         self._measured = [optics.as_measured(plane, scale) for plane in planes]
 
     def render(self, time: float, size: Size, sharp: bool) -> list[Array]:
-        planes = self._truth if sharp else self._measured
+        planes = self._ground_truth if sharp else self._measured
         zoom = self._scale if sharp else 1
         view = size[0] * zoom, size[1] * zoom
         matrix = self._view_to_picture(time, view, self._scale / zoom)
@@ -84,7 +84,7 @@ class Layer:
         x, y, angle, log_zoom = self.motion(time)
         cos, sin = np.array([np.cos(angle), np.sin(angle)]) * stride * np.exp(-log_zoom)
         linear = np.array([[cos, -sin], [sin, cos]])
-        extent = np.array(self._truth[0].shape[::-1])
+        extent = np.array(self._ground_truth[0].shape[::-1])
         # OpenCV's cubic warp mirrors only so far and is flat beyond, so whole periods are dropped.
         travel = self._scale * np.array([x, y])
         travel = travel - 2 * extent * np.round(travel / (2 * extent))
@@ -102,7 +102,7 @@ class LayeredScene:
     def irradiance(self, time: float) -> Array:
         return self._composite(time, sharp=False)
 
-    def truth(self, time: float) -> Array:
+    def ground_truth(self, time: float) -> Array:
         return self._composite(time, sharp=True)
 
     def speed(self, time: float) -> float:

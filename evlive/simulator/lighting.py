@@ -22,8 +22,8 @@ class ScaledScene:
     def irradiance(self, time: float) -> Array:
         return np.float32(self.gain) * self.scene.irradiance(time)
 
-    def truth(self, time: float) -> Array:
-        return np.float32(self.gain) * self.scene.truth(time)
+    def ground_truth(self, time: float) -> Array:
+        return np.float32(self.gain) * self.scene.ground_truth(time)
 
     def speed(self, time: float) -> float:
         return self.scene.speed(time)
@@ -31,10 +31,10 @@ class ScaledScene:
 
 @dataclass(frozen=True)
 class Lamp:
-    depth: float  # the swing about its mean brightness, as a share of it
+    depth: float  # the swing about its mean brightness, as a fraction of it
     hertz: float = 100.0
     phase: float = 0.0
-    reach: Array | None = None  # its share of the light on each sensor pixel; None is all
+    reach: Array | None = None  # its fraction of the light on each sensor pixel; None is all
 
 
 class FlickeringScene:
@@ -49,8 +49,8 @@ class FlickeringScene:
     def irradiance(self, time: float) -> Array:
         return self._lit(self._scene.irradiance(time), self._swing(time))
 
-    def truth(self, time: float) -> Array:
-        return self._lit(self._scene.truth(time), self._caught * self._swing(time))
+    def ground_truth(self, time: float) -> Array:
+        return self._lit(self._scene.ground_truth(time), self._caught * self._swing(time))
 
     def speed(self, time: float) -> float:
         """The scene is rendered as often as its speed asks, which must also resolve the lamp."""
@@ -61,5 +61,5 @@ class FlickeringScene:
 
     def _lit(self, light: Array, swing: float) -> Array:
         reach = self._lamp.reach
-        share = 1 if reach is None else cv2.resize(reach, light.shape[::-1])
-        return light * (1 + np.float32(swing) * share)
+        fraction = 1 if reach is None else cv2.resize(reach, light.shape[::-1])
+        return light * (1 + np.float32(swing) * fraction)

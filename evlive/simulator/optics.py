@@ -18,16 +18,16 @@ class Optics:
 
     blur: float = 0.0  # the spot's standard deviation
     power: float = 2.0  # its profile: long-tailed at 1.3, Gaussian at 2, nearly a disc at 3.5
-    stretch: float = 1.0  # along `angle`, in radians; it is that much narrower across
+    elongation: float = 1.0  # along `angle`, in radians; it is that much narrower across
     angle: float = 0.0
-    aperture: float = 1.0  # the light-sensitive share of a pixel's side
-    sharpen: float = 0.0  # the share of the blur that the truth is free of
+    aperture: float = 1.0  # the light-sensitive fraction of a pixel's side
+    sharpen: float = 0.0  # the fraction of the blur that the truth is free of
 
     def through_lens(self, picture: Array, scale: int) -> Array:
         """`picture` has `scale` pixels to each of the sensor's, here and below."""
         return self._blurred(picture, self.blur * scale)
 
-    def as_truth(self, picture: Array, scale: int) -> Array:
+    def as_ground_truth(self, picture: Array, scale: int) -> Array:
         return self._blurred(picture, self.blur * (1 - self.sharpen) * scale)
 
     def as_measured(self, picture: Array, scale: int) -> Array:
@@ -47,7 +47,7 @@ class Optics:
         along = x * math.cos(self.angle) + y * math.sin(self.angle)
         across = y * math.cos(self.angle) - x * math.sin(self.angle)
         width = sigma * math.sqrt(2 * math.gamma(2 / self.power) / math.gamma(4 / self.power))
-        distance = np.hypot(along / self.stretch, across * self.stretch) / width
+        distance = np.hypot(along / self.elongation, across * self.elongation) / width
         spot = np.exp(-(distance**self.power))
         return cv2.filter2D(picture, -1, (spot / spot.sum()).astype(np.float32))
 

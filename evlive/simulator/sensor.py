@@ -6,7 +6,7 @@ import numpy as np
 
 from evlive.packets import Array, Size, make_events
 
-WARM_SHARE = 0.002
+WARM_FRACTION = 0.002
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Sensor:
         self._pattern += self._noise(profile.column_noise, size[0])
         self._pattern += profile.odd_columns * (np.arange(size[0]) % 2 - 0.5)
         if profile.warm_pixels:
-            warm = rng.random(size[::-1]) < WARM_SHARE
+            warm = rng.random(size[::-1]) < WARM_FRACTION
             self._pattern += warm * self._noise(profile.warm_pixels, size[1], size[0])
         self._gain = 1 + self._noise(profile.gain_spread, size[1], size[0])
         self._gain += self._noise(profile.column_gain_spread, size[0])
@@ -88,14 +88,14 @@ class Sensor:
         """The global shutter couples into the event circuit, which fires a burst."""
         count = self._rng.poisson(self.profile.burst_fraction * len(self._on))
         times = self._time_us + self._rng.exponential(150, count)
-        self._add_noise(times, on_share=0.5)
+        self._add_noise(times, on_fraction=0.5)
 
     def drain(self) -> Array:
         """Return the events since the last call, noise included, in order."""
         rng, start, end = self._rng, self._drained_us, self._time_us
         seconds = (end - start) / 1e6
         count = rng.poisson(self.profile.background_hz * len(self._on) * seconds)
-        self._add_noise(rng.uniform(start, end, count), on_share=0.7)
+        self._add_noise(rng.uniform(start, end, count), on_fraction=0.7)
         hot = np.repeat(np.arange(len(self._hot_hz)), rng.poisson(self._hot_hz * seconds))
         self._pending.append(
             (rng.uniform(start, end, len(hot)), self.hot_pixels[hot], self._hot_polarity[hot])
@@ -125,9 +125,9 @@ class Sensor:
     def _logarithm(self, irradiance: Array) -> Array:
         return np.log(np.maximum(irradiance.ravel(), 0) + np.float32(self.profile.dark_level))
 
-    def _add_noise(self, times: Array, on_share: float) -> None:
+    def _add_noise(self, times: Array, on_fraction: float) -> None:
         pixels = self._rng.integers(len(self._on), size=len(times))
-        self._pending.append((times, pixels, self._rng.random(len(times)) < on_share))
+        self._pending.append((times, pixels, self._rng.random(len(times)) < on_fraction))
 
     def _fire(self, before: Array, after: Array, step_us: int) -> None:
         change = after - self._reference
@@ -137,8 +137,8 @@ class Sensor:
             threshold = np.where(rising, self._on[pixels], -self._off[pixels])
             crossed = self._reference[pixels] + threshold
             slope = after[pixels] - before[pixels]
-            share = (crossed - before[pixels]) / np.where(slope == 0, 1, slope)
-            times = self._time_us + step_us * share.clip(0, 1).astype(np.float64)
+            fraction = (crossed - before[pixels]) / np.where(slope == 0, 1, slope)
+            times = self._time_us + step_us * fraction.clip(0, 1).astype(np.float64)
             # A pixel that is still resetting misses the change for good.
             awake = times - self._last_event_us[pixels] >= self.profile.refractory_us
             self._pending.append((times[awake], pixels[awake], rising[awake]))

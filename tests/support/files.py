@@ -56,7 +56,7 @@ def filmed(scene=None, frames=8, exposure_us=10_000, size=SIZE, first=0, **fault
 
 
 def truth_of(scene, index):
-    return np.rint(255 * scene.truth(index).clip(0, 1)).astype(np.uint8)
+    return np.rint(255 * scene.ground_truth(index).clip(0, 1)).astype(np.uint8)
 
 
 def write(path, packets, size=SIZE, streams=None, compression="LZ4"):
@@ -97,9 +97,9 @@ def bicubic(image, scale=4):
     return cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
 
 
-def psnr(image, truth, border=8):
+def psnr(image, ground_truth, border=8):
     inner = np.s_[border : -border or None, border : -border or None]
-    return cv2.PSNR(np.ascontiguousarray(image[inner]), np.ascontiguousarray(truth[inner]))
+    return cv2.PSNR(np.ascontiguousarray(image[inner]), np.ascontiguousarray(ground_truth[inner]))
 
 
 def stereo(path):

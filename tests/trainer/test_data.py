@@ -47,7 +47,7 @@ def batches_of(clip, **recipe):
 def swept_clip(packets=None):
     scene = sweep(4, SQUARE)
     packets = packets or filmed(scene, 4, 2000, SQUARE)
-    return encode_clip(packets, [scene.truth(k) for k in range(4)], RECIPE, 48, "slow")
+    return encode_clip(packets, [scene.ground_truth(k) for k in range(4)], RECIPE, 48, "slow")
 
 
 def test_flow_and_frames_stay_true_in_crops_that_move_and_turn():
@@ -55,10 +55,10 @@ def test_flow_and_frames_stay_true_in_crops_that_move_and_turn():
     headings = set()
     for turn in range(TURNS):
         planes = batches.at(turn).planes
-        truth = F.pixel_shuffle(planes["truth"], 8)
-        moved = F.pixel_shuffle(warp_folded(truth[0], planes["flow"][1] / 2, 8), 8)
-        assert (moved - truth[1])[..., 24:-24, 24:-24].abs().mean(dim=(1, 2, 3)).max() < 0.02
-        assert (F.avg_pool2d(truth[1], 4) - planes["frame"][1]).abs().mean() < 0.01
+        ground_truth = F.pixel_shuffle(planes["truth"], 8)
+        moved = F.pixel_shuffle(warp_folded(ground_truth[0], planes["flow"][1] / 2, 8), 8)
+        assert (moved - ground_truth[1])[..., 24:-24, 24:-24].abs().mean(dim=(1, 2, 3)).max() < 0.02
+        assert (F.avg_pool2d(ground_truth[1], 4) - planes["frame"][1]).abs().mean() < 0.01
         headings.add(tuple((40 * planes["smear"][1].mean((0, 2, 3))).round().tolist()))
     assert len(headings) == TURNS
 
@@ -92,11 +92,13 @@ def test_every_kind_of_camera_films_a_finite_clip_whose_truth_matches_its_frames
     for clip in clips:
         assert all(np.isfinite(planes).all() for planes in clip.planes.values())
         if clip.outline.kind in ("still", "sway", "slow"):  # fast motion smears glare over a frame
-            truth, frames = (clip.planes[name].mean(dtype=float) for name in ("truth", "frame"))
+            ground_truth, frames = (
+                clip.planes[name].mean(dtype=float) for name in ("truth", "frame")
+            )
             if (clip.planes["truth"] > 0.99).mean() < 0.5:
-                assert truth == pytest.approx(frames, abs=0.01)
+                assert ground_truth == pytest.approx(frames, abs=0.01)
             else:  # white clips more light from a sharp picture than from a blurred one
-                assert truth < frames
+                assert ground_truth < frames
     assert {0, 1} < {clip.outline.sharpen for clip in clips}
     assert {clip.outline.kind for clip in clips} == {*KINDS, "footage"}
 

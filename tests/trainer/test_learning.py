@@ -53,12 +53,12 @@ def test_adam_is_torchs_and_soap_is_ahead_of_it():
 
 def test_the_loss_minds_speckle_on_a_flat_area_more_than_the_same_beside_an_error():
     torch.manual_seed(0)
-    truth = torch.full((1, 1, 64, 64), 0.3)
-    wrong = truth + F.pad(0.1 * torch.randn(64, 32), (0, 32))
+    ground_truth = torch.full((1, 1, 64, 64), 0.3)
+    wrong = ground_truth + F.pad(0.1 * torch.randn(64, 32), (0, 32))
     speckle = 0.02 * torch.randn(64, 32)
     flat, beside = (
         LogMse(8, CPU)(
-            F.pixel_unshuffle(wrong + F.pad(speckle, side), 8), F.pixel_unshuffle(truth, 8)
+            F.pixel_unshuffle(wrong + F.pad(speckle, side), 8), F.pixel_unshuffle(ground_truth, 8)
         )
         for side in ((32, 0), (0, 32))
     )

@@ -10,26 +10,28 @@ from tests.support.files import sweep, truth_of
 from trainer import metrics
 from trainer.losses import make_loss
 
-TRUTH = truth_of(sweep(), 0)
-BLURRED = cv2.GaussianBlur(TRUTH, (0, 0), 2)
+GROUND_TRUTH = truth_of(sweep(), 0)
+BLURRED = cv2.GaussianBlur(GROUND_TRUTH, (0, 0), 2)
 
 
 def test_psnr_and_ssim_are_scikit_images():
-    assert metrics.psnr(BLURRED, TRUTH) == pytest.approx(peak_signal_noise_ratio(TRUTH, BLURRED))
-    theirs = structural_similarity(
-        TRUTH, BLURRED, gaussian_weights=True, use_sample_covariance=False
+    assert metrics.psnr(BLURRED, GROUND_TRUTH) == pytest.approx(
+        peak_signal_noise_ratio(GROUND_TRUTH, BLURRED)
     )
-    assert metrics.ssim(BLURRED, TRUTH) == pytest.approx(theirs, abs=1e-9)
+    theirs = structural_similarity(
+        GROUND_TRUTH, BLURRED, gaussian_weights=True, use_sample_covariance=False
+    )
+    assert metrics.ssim(BLURRED, GROUND_TRUTH) == pytest.approx(theirs, abs=1e-9)
 
 
 def test_temporal_measures_and_texture_tell_better_from_worse():
-    moving, frozen = (TRUTH, truth_of(sweep(0.25), 1)), (TRUTH, TRUTH)
+    moving, frozen = (GROUND_TRUTH, truth_of(sweep(0.25), 1)), (GROUND_TRUTH, GROUND_TRUTH)
     assert (metrics.tof(moving, moving), metrics.tcc(moving, moving)) == (0, 1)
     assert (
         metrics.tof(frozen, moving) == pytest.approx(1, abs=0.15)
         and metrics.tcc(frozen, moving) < 0.7
     )
-    assert metrics.texture_magnitude(TRUTH) > 2 * metrics.texture_magnitude(BLURRED) > 0
+    assert metrics.texture_magnitude(GROUND_TRUTH) > 2 * metrics.texture_magnitude(BLURRED) > 0
 
 
 def test_the_lpips_loss_ranks_blur_and_has_a_gradient():
@@ -39,18 +41,18 @@ def test_the_lpips_loss_ranks_blur_and_has_a_gradient():
         if "did not download" not in str(error):
             raise
         pytest.skip(str(error))
-    truth, slight, heavy = (
+    ground_truth, slight, heavy = (
         torch.tensor(each[:64, :64] / 255).float()[None, None]
-        for each in (TRUTH, BLURRED, cv2.blur(TRUTH, (15, 15)))
+        for each in (GROUND_TRUTH, BLURRED, cv2.blur(GROUND_TRUTH, (15, 15)))
     )
     assert (
-        loss(truth, truth)
+        loss(ground_truth, ground_truth)
         == 0
-        < (slight - truth).abs().mean() + 0.02
-        < loss(slight.requires_grad_(), truth)
-        < loss(heavy, truth)
+        < (slight - ground_truth).abs().mean() + 0.02
+        < loss(slight.requires_grad_(), ground_truth)
+        < loss(heavy, ground_truth)
     )
-    assert torch.autograd.grad(loss(slight, truth), slight)[0].isfinite().all()
+    assert torch.autograd.grad(loss(slight, ground_truth), slight)[0].isfinite().all()
 
 
 def test_a_simulated_photo_is_evaluated_beside_bicubic(trainer, data, tmp_path):

@@ -1,8 +1,8 @@
 """Batches, cut from the pool on its device.
 
-Eight sets of lanes take turns, since consecutive steps on the same crops learn much less. Each set
-is mirrored and transposed in its own way. Everything is a function of the seed and the step, which
-makes a resumed run exact.
+Eight sets of sequences take turns, since consecutive steps on the same crops learn much less.
+Each set is mirrored and transposed in its own way. Everything is a function of the seed and the
+step, which makes a resumed run exact.
 """
 
 from dataclasses import dataclass
@@ -15,9 +15,9 @@ from torch import Tensor
 
 from evlive.models.networks.network import Named
 from evlive.models.recipe import FLOW_STRIDE
-from trainer.data.clips import TRUTH, ClipMaker, NumberedClips
-from trainer.data.lanes import Cut, Lane
+from trainer.data.clips import GROUND_TRUTH, ClipMaker, NumberedClips
 from trainer.data.pool import Pool
+from trainer.data.sequence_crops import Cut, SequenceCrop
 from trainer.recipe import Recipe
 
 VECTORS = "flow", "smear"
@@ -44,21 +44,23 @@ class Batches:
         self._recipe = recipe
         self._seed = recipe.seed, rank
         self._pool = Pool(NumberedClips(make, self._seed), recipe.data, device, workers)
-        self.lanes: list[list[Lane]] = [[] for _ in range(TURNS)]
+        self.sequences: list[list[SequenceCrop]] = [[] for _ in range(TURNS)]
 
     def at(self, step: int) -> Batch:
         recipe, turn = self._recipe, step % TURNS
         numbers = self._numbers(step)
         rng = np.random.default_rng([*self._seed, step, 1])
-        lanes: list[Lane | None] = [*self.lanes[turn]] or [None] * recipe.batch
-        self.lanes[turn] = []
+        sequences: list[SequenceCrop | None] = [*self.sequences[turn]] or [None] * recipe.batch
+        self.sequences[turn] = []
         rows, sharpen = [], []
-        for old in lanes:
-            lane = old if old and self._goes_on(old, numbers) else self._new_lane(rng, numbers)
-            outline = self._pool.outline(lane.clip, numbers.start)
-            cuts, after = lane.advanced(outline, recipe.frames, recipe.crop)
-            self.lanes[turn].append(after)
-            rows.append([(self._pool.slot(lane.clip), *cut) for cut in cuts])
+        for old in sequences:
+            sequence = (
+                old if old and self._goes_on(old, numbers) else self._new_sequence(rng, numbers)
+            )
+            outline = self._pool.outline(sequence.clip, numbers.start)
+            cuts, after = sequence.advanced(outline, recipe.frames, recipe.crop)
+            self.sequences[turn].append(after)
+            rows.append([(self._pool.slot(sequence.clip), *cut) for cut in cuts])
             sharpen.append([outline.sharpen] * recipe.frames)
         planes = self._cut(self._on_device(rows).long(), turn)
         return Batch(planes | {"sharpen": self._on_device(sharpen)[..., None, None, None]}, turn)
@@ -69,14 +71,16 @@ class Batches:
         stop = min(data.pool_clips, self._recipe.batch + step) + int(step * data.clips_per_step)
         return range(max(stop - data.pool_clips, 0), stop)
 
-    def _goes_on(self, lane: Lane, numbers: range) -> bool:
-        return lane.clip in numbers and lane.position + self._recipe.frames <= lane.stop
+    def _goes_on(self, sequence: SequenceCrop, numbers: range) -> bool:
+        return sequence.clip in numbers and sequence.position + self._recipe.frames <= sequence.stop
 
-    def _new_lane(self, rng: np.random.Generator, numbers: range) -> Lane:
+    def _new_sequence(self, rng: np.random.Generator, numbers: range) -> SequenceCrop:
         number = numbers[rng.integers(len(numbers))]
         outline = self._pool.outline(number, numbers.start)
         carries = "flow" in self._pool.tables
-        return Lane.random(rng, number, outline, self._recipe.frames, self._recipe.crop, carries)
+        return SequenceCrop.random(
+            rng, number, outline, self._recipe.frames, self._recipe.crop, carries
+        )
 
     def _on_device(self, rows: object) -> Tensor:
         """(N, T, ...) numbers -> (T, N, ...), without waiting for a GPU to finish its step."""
@@ -105,7 +109,7 @@ class Batches:
                 values *= 1 - restart
             reorder = _reordering(values.shape[-1], block, name in VECTORS, turn, pool.device)
             folded = (values @ reorder).movedim(-1, 2)
-            planes[name] = folded if name == TRUTH else F.pixel_shuffle(folded, block)
+            planes[name] = folded if name == GROUND_TRUTH else F.pixel_shuffle(folded, block)
         return planes
 
 

@@ -13,12 +13,12 @@ from evlive.simulator.optics import Optics
 from evlive.simulator.sensor import SensorProfile
 from trainer.data.chance import log_uniform, sometimes
 
-ROUGH_SHARE = 0.45  # slow and noisy, as a DAVIS is indoors; the rest are well lit and well tuned
-SMALL_APERTURE_SHARE = 0.35  # the diode of a DAVIS covers a fifth of its pixel
+ROUGH_FRACTION = 0.45  # slow and noisy, as a DAVIS is indoors; the rest are well lit and well tuned
+SMALL_APERTURE_FRACTION = 0.35  # the diode of a DAVIS covers a fifth of its pixel
 # Of the rough ones.
-DIM_SHARE = 0.25
-FLICKER_SHARE = 0.12
-COARSE_SHARE = 0.3  # the default biases give a DAVIS346 few events
+DIM_FRACTION = 0.25
+FLICKER_FRACTION = 0.12
+COARSE_FRACTION = 0.3  # the default biases give a DAVIS346 few events
 
 
 @dataclass(frozen=True)
@@ -29,21 +29,21 @@ class Camera:
     rough: bool
 
 
-def random_camera(rng: Generator, long_share: float, side: int, tidy: bool = False) -> Camera:
+def random_camera(rng: Generator, long_fraction: float, side: int, tidy: bool = False) -> Camera:
     """`long_share` is the chance of a long exposure."""
-    rough = not tidy and rng.random() < ROUGH_SHARE
+    rough = not tidy and rng.random() < ROUGH_FRACTION
     profile = random_profile(rng, rough)
-    shutter = random_shutter(rng, long_share)
-    if rough and rng.random() < DIM_SHARE:
+    shutter = random_shutter(rng, long_fraction)
+    if rough and rng.random() < DIM_FRACTION:
         return _in_a_dim_room(rng, profile, shutter)
-    lamp = _random_lamp(rng, side) if rough and rng.random() < FLICKER_SHARE else None
+    lamp = _random_lamp(rng, side) if rough and rng.random() < FLICKER_FRACTION else None
     return Camera(profile, shutter, lamp, rough)
 
 
 def random_profile(rng: Generator, rough: bool | None = None) -> SensorProfile:
-    rough = rng.random() < ROUGH_SHARE if rough is None else rough
+    rough = rng.random() < ROUGH_FRACTION if rough is None else rough
     threshold = log_uniform(rng, 0.13, 0.45)
-    if rough and rng.random() < COARSE_SHARE:
+    if rough and rng.random() < COARSE_FRACTION:
         threshold *= rng.uniform(1, 1.8)
     imbalance = log_uniform(rng, 0.85, 1.18) ** (1 + rough)
     profile = SensorProfile(
@@ -62,16 +62,16 @@ def random_profile(rng: Generator, rough: bool | None = None) -> SensorProfile:
     return _roughened(rng, profile) if rough else profile
 
 
-def random_shutter(rng: Generator, long_share: float) -> Shutter:
+def random_shutter(rng: Generator, long_fraction: float) -> Shutter:
     period_us = round(log_uniform(rng, 25_000, 60_000))
-    long = rng.random() < long_share
-    share = rng.uniform(0.3, 0.92) if long else rng.uniform(0.01, 0.25)
-    return Shutter(period_us, round(share * period_us))
+    long = rng.random() < long_fraction
+    fraction = rng.uniform(0.3, 0.92) if long else rng.uniform(0.01, 0.25)
+    return Shutter(period_us, round(fraction * period_us))
 
 
 def random_optics(rng: Generator, sharpen: float) -> Optics:
     """Sharp lenses are asked to be sharpened too, so that the network learns to judge the blur."""
-    aperture = rng.uniform(0.4, 0.8) if rng.random() < SMALL_APERTURE_SHARE else 1.0
+    aperture = rng.uniform(0.4, 0.8) if rng.random() < SMALL_APERTURE_FRACTION else 1.0
     if rng.random() < 0.75 - 0.5 * sharpen:
         return Optics(aperture=aperture, sharpen=sharpen)
     return replace(_random_lens(rng), aperture=aperture, sharpen=sharpen)
@@ -88,7 +88,7 @@ def _random_lens(rng: Generator) -> Optics:
     return Optics(
         blur=rng.uniform(0.15, 0.95),
         power=rng.uniform(1.3, 3.5),
-        stretch=log_uniform(rng, 1, 1.25),
+        elongation=log_uniform(rng, 1, 1.25),
         angle=rng.uniform(0, math.pi),
     )
 
@@ -113,8 +113,8 @@ def _roughened(rng: Generator, profile: SensorProfile) -> SensorProfile:
 
 def _in_a_dim_room(rng: Generator, profile: SensorProfile, shutter: Shutter) -> Camera:
     """Slow pixels, and long frames that gather many stray events."""
-    stretch = rng.uniform(1.5, 2.8)
-    slow = Shutter(round(stretch * shutter.period_us), round(stretch * shutter.exposure_us))
+    slower = rng.uniform(1.5, 2.8)
+    slow = Shutter(round(slower * shutter.period_us), round(slower * shutter.exposure_us))
     starved = replace(
         profile,
         background_hz=log_uniform(rng, 0.3, 8),

@@ -14,7 +14,7 @@ from evlive.engine.timing.timing import AS_GIVEN, Timing
 from evlive.models.recipe import EventRecipe
 from evlive.packets import Array, Frame
 
-TRUTH = "truth"
+GROUND_TRUTH = "truth"
 USABLE = "usable"  # 1 where the truth counts, at the flow's resolution; a clip may leave it out
 FOOTAGE = "footage"
 LOOPING = "still", "sway"  # these kinds end as they begin
@@ -29,7 +29,7 @@ class Outline:
     restarts: tuple[bool, ...]  # for each frame, whether the engine starts afresh there
     drift: Array  # (T, 2): each frame's median flow
     side: int
-    sharpen: float = 0.0  # the share of the lens's blur that the truth is free of
+    sharpen: float = 0.0  # the fraction of the lens's blur that the truth is free of
 
     def __len__(self) -> int:
         return len(self.restarts)
@@ -74,7 +74,7 @@ def stack_small(arrays: Sequence[Array]) -> Array:
 
 def encode_clip(
     packets: Iterable[Frame | Array],
-    truths: Sequence[Array],
+    ground_truths: Sequence[Array],
     recipe: EventRecipe,
     side: int,
     kind: str,
@@ -85,7 +85,7 @@ def encode_clip(
     steps = list(network_inputs(packets, recipe, (side, side), timing, RING_CAPACITY))
     names = [name for name in steps[0].tensors if name != "sharpen"]
     planes = {name: stack_small([step.tensors[name] for step in steps]) for name in names}
-    planes[TRUTH] = stack_small([image.clip(0, 1)[None] for image in truths])
+    planes[GROUND_TRUTH] = stack_small([image.clip(0, 1)[None] for image in ground_truths])
     drift = np.zeros((len(steps), 2))
     if "flow" in planes:
         drift = np.median(planes["flow"][..., ::4, ::4].astype(np.float32), axis=(2, 3))

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from evlive.simulator.layers import Bend, Motion
 from trainer.data.chance import log_uniform, sometimes
 
-LEVEL_SHARE = 0.75  # of swaying scenes that move along a row or column of pixels
+LEVEL_FRACTION = 0.75  # of swaying scenes that move along a row or column of pixels
 
 MotionMaker = Callable[[Generator, float], Motion]  # takes a speed
 
@@ -41,7 +41,7 @@ def swaying(rng: Generator, period: int) -> MotionMaker:
     has not met that for long lets it grow into stripes.
     """
     heading = rng.uniform(0, 2 * math.pi)
-    if rng.random() < LEVEL_SHARE:
+    if rng.random() < LEVEL_FRACTION:
         heading = rng.integers(4) * math.pi / 2 + rng.normal(0, 0.05) * (rng.random() < 0.5)
     phase = rng.uniform(0, 2 * math.pi)
     evenness = rng.uniform(0.9, 1)

@@ -45,7 +45,7 @@ class Passage:
     source: RealInput
     timing: Timing
     numbers: range
-    sharp_share: float  # of its pixels
+    sharp_fraction: float  # of its pixels
 
 
 def survey(
@@ -59,8 +59,8 @@ def survey(
         sampled = numbers[: max(SURVEYED_FRAMES // len(ranges), 2)]
         frames = [timing.corrected_frame(frame) for frame in recording.frames_at(sampled)]
         fits = frames and min(min(frame.size) for frame in frames) >= min_side
-        share = float(np.mean([each.mean() for each in sharp_areas(frames)])) if fits else 0.0
-        passages.append(Passage(source, timing, numbers, share))
+        fraction = float(np.mean([each.mean() for each in sharp_areas(frames)])) if fits else 0.0
+        passages.append(Passage(source, timing, numbers, fraction))
     return passages
 
 

@@ -11,10 +11,10 @@ from evlive.packets import Array
 from trainer.data.chance import log_uniform, sometimes
 from trainer.data.library import Library, cached_photo
 
-PRINT_SHARE = 0.09
-STRIPED_SHARE = 0.07
-MARKED_SHARE = 0.05
-NEGATIVE_SHARE = 0.12
+PRINT_FRACTION = 0.09
+STRIPED_FRACTION = 0.07
+MARKED_FRACTION = 0.05
+NEGATIVE_FRACTION = 0.12
 LETTERS = list(string.ascii_letters + string.digits + "    .,-")
 
 
@@ -41,13 +41,13 @@ def random_picture(
     library: Library,
     extent: int,
     scale: int,
-    room_share: float,
-    striped: float = STRIPED_SHARE,
+    room_fraction: float,
+    striped: float = STRIPED_FRACTION,
 ) -> Array:
     """Return 8-bit grey, at most `extent` pixels a side. `striped` is the chance of stripes."""
-    if rng.random() < PRINT_SHARE:
+    if rng.random() < PRINT_FRACTION:
         grey = _print(rng, extent, scale)
-    elif rng.random() < room_share:
+    elif rng.random() < room_fraction:
         grey = _room(rng, extent)
     elif library.photos:
         cuts = [_photo(rng, library, extent) for _ in range(1 + (rng.random() < 0.75))]
@@ -56,10 +56,10 @@ def random_picture(
         grey = _leaves(rng, extent)
     if rng.random() < striped:
         grey = _with_stripes(rng, grey, scale)
-    if rng.random() < MARKED_SHARE:
+    if rng.random() < MARKED_FRACTION:
         grey = _with_markers(rng, grey, scale)
     grey = np.ascontiguousarray(grey[::-1] if rng.random() < 0.5 else grey.T)
-    return 255 - grey if rng.random() < NEGATIVE_SHARE else grey
+    return 255 - grey if rng.random() < NEGATIVE_FRACTION else grey
 
 
 def random_outline(rng: Generator, shape: tuple[int, ...], scale: int) -> Array:

@@ -19,7 +19,7 @@ from evlive.models.recipe import FLOW_STRIDE
 from trainer.data.clips import Clip, NumberedClips, Outline
 from trainer.recipe import DataRecipe
 
-MAX_MEMORY_SHARE = 0.8
+MAX_MEMORY_FRACTION = 0.8
 
 
 class Pool:
@@ -88,7 +88,7 @@ class Pool:
             room = torch.cuda.mem_get_info(self.device)[0]
         else:
             room = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-        if needed > MAX_MEMORY_SHARE * room:
+        if needed > MAX_MEMORY_FRACTION * room:
             raise EvliveError(
                 f"the pool of clips needs {needed / 1e9:.1f} of {room / 1e9:.1f} GB, which leaves "
                 "too little to train in; lower data.pool_clips in the recipe"

@@ -17,7 +17,7 @@ from evlive.packets import Array
 from evlive.simulator.filming import Shutter, film
 from evlive.simulator.footage import FootageScene
 from evlive.simulator.sensor import Sensor, SensorProfile
-from trainer.data.clips import FOOTAGE, TRUTH, Clip, encode_clip, stack_small
+from trainer.data.clips import FOOTAGE, GROUND_TRUTH, Clip, encode_clip, stack_small
 from trainer.data.library import Library
 from trainer.data.scenes import there_and_back
 from trainer.recipe import DataRecipe
@@ -55,22 +55,31 @@ class PublishedClips:
             raise EvliveError("the published recipes need two or more videos or frame sequences")
 
     def __call__(self, rng: Generator) -> Clip:
-        truth = np.stack([frame_tensor(picture, self.recipe) for picture in self._pictures(rng)])
-        frames = np.rint(255 * reduce_bicubic(truth, self.scale).clip(0, 1)) / np.float32(255)
+        ground_truth = np.stack(
+            [frame_tensor(picture, self.recipe) for picture in self._pictures(rng)]
+        )
+        frames = np.rint(255 * reduce_bicubic(ground_truth, self.scale).clip(0, 1)) / np.float32(
+            255
+        )
         fine = self.data.degradation == "bicubic-fine-events"
-        greys = list((truth if fine else frames).mean(axis=1))
+        greys = list((ground_truth if fine else frames).mean(axis=1))
         sensor = Sensor(IDEAL, greys[0].shape[::-1], rng)
         packets = islice(
             film(FootageScene(greys, 1), sensor, Shutter(exposure_us=0)), 2 * len(greys)
         )
         clip = encode_clip(packets, greys, self.recipe, len(greys[0]), FOOTAGE)
-        events = {name: clip.planes[name] for name in clip.planes if name not in ("frame", TRUTH)}
+        events = {
+            name: clip.planes[name] for name in clip.planes if name not in ("frame", GROUND_TRUTH)
+        }
         if fine:
             events = {
                 name: stack_small(list(reduce_bicubic(each, self.scale)))
                 for name, each in events.items()
             }
-        pictures = {"frame": stack_small(list(frames)), TRUTH: stack_small(list(truth))}
+        pictures = {
+            "frame": stack_small(list(frames)),
+            GROUND_TRUTH: stack_small(list(ground_truth)),
+        }
         return Clip(events | pictures, replace(clip.outline, side=self.data.clip_side))
 
     def _pictures(self, rng: Generator) -> list[Array]:

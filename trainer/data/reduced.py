@@ -56,7 +56,7 @@ class ReducedClips:
     side: int  # of the reduced copy
 
     def __call__(self, rng: Generator) -> Clip:
-        weights = np.array([each.sharp_share * len(each.numbers) for each in self.passages])
+        weights = np.array([each.sharp_fraction * len(each.numbers) for each in self.passages])
         windows = _windows(self.passages[rng.choice(len(weights), p=weights / weights.sum())])
         frames = [window.frame for window in windows]
         sharp = np.stack(sharp_areas(frames))
@@ -80,9 +80,9 @@ class ReducedClips:
             merge_events(events, (self.side, self.side), self.scale),
             *small,
         ]
-        truths = [image / np.float32(255) for image in originals]
+        ground_truths = [image / np.float32(255) for image in originals]
         # The originals keep the lens's blur, so these clips are for `sharpen` 0.
-        clip = encode_clip(packets, truths, self.recipe, self.side, KIND)
+        clip = encode_clip(packets, ground_truths, self.recipe, self.side, KIND)
         cells = self.side // FLOW_STRIDE
         usable = [_reduced(255 * each.view(np.uint8), cells) == 255 for each in cut(sharp, place)]
         return replace(clip, planes=clip.planes | {USABLE: stack_small(usable)[:, None]})

@@ -10,10 +10,10 @@ from trainer.data import motions, pictures
 from trainer.data.chance import log_uniform
 from trainer.data.library import RUN_FRAMES, Library, cached_run
 
-INDOOR_SHARE = 0.1
-GLARE_SHARE = 0.1
-DEFOCUSED_SHARE = 0.1  # of layers
-BENDING_SHARE = 0.25  # of layers
+INDOOR_FRACTION = 0.1
+GLARE_FRACTION = 0.1
+DEFOCUSED_FRACTION = 0.1  # of layers
+BENDING_FRACTION = 0.25  # of layers
 
 
 def layered_scene(
@@ -23,28 +23,28 @@ def layered_scene(
     scale: int,
     speed: float,
     move: motions.MotionMaker = motions.random_motion,
-    grain_share: float = 0.04,
+    grain_fraction: float = 0.04,
     optics: Optics = PERFECT_OPTICS,
     period: int = 23,
-    striped: float = pictures.STRIPED_SHARE,
+    striped: float = pictures.STRIPED_FRACTION,
 ) -> LayeredScene:
     """Layers that bend are back in shape after `period` frames."""
     tone = pictures.Tone.random(rng)
-    glare = log_uniform(rng, 2, 20) * (rng.random() < GLARE_SHARE)
-    room_share = 0.7 if rng.random() < INDOOR_SHARE else 0.02
+    glare = log_uniform(rng, 2, 20) * (rng.random() < GLARE_FRACTION)
+    room_fraction = 0.7 if rng.random() < INDOOR_FRACTION else 0.02
 
     def layer(motion: Motion, opaque: bool) -> Layer:
         extent = side * scale * 3 // 2
-        grey = pictures.random_picture(rng, library, extent, scale, room_share, striped)
+        grey = pictures.random_picture(rng, library, extent, scale, room_fraction, striped)
         light = tone.light(grey)
-        if rng.random() < grain_share:
+        if rng.random() < grain_fraction:
             light = pictures.grained(rng, light, scale)
-        if rng.random() < DEFOCUSED_SHARE:
+        if rng.random() < DEFOCUSED_FRACTION:
             light = pictures.defocused(rng, light, scale)
         if glare:
             light = pictures.with_glare(light, glare)
         opacity = None if opaque else pictures.random_outline(rng, light.shape, scale)
-        bends = speed and rng.random() < BENDING_SHARE
+        bends = speed and rng.random() < BENDING_FRACTION
         bend = motions.random_bend(rng, speed, period) if bends else None
         return Layer(light, scale, motion, opacity, optics, bend)
 

@@ -21,12 +21,12 @@ from trainer.data.stream_faults import NO_FAULTS, StreamFaults
 from trainer.recipe import DataRecipe
 
 KINDS = {"still": 0.06, "sway": 0.1, "slow": 0.32, "fast": 0.33, "wild": 0.19}
-LONG_EXPOSURES = {"fast": 0.75, "wild": 0.85}  # their share; it is 0.3 for the other kinds
+LONG_EXPOSURES = {"fast": 0.75, "wild": 0.85}  # their fraction; it is 0.3 for the other kinds
 WILD_FRAMES = 12  # these take long to film, and the scene leaves the picture sooner than that
 # In sensor pixels a frame.
 SPEEDS = {"sway": (0.2, 2.5), "slow": (0.15, 2.5), "fast": (3.0, 12.0), "wild": (12.0, 36.0)}
-SWAY_GRAIN_SHARE = 0.35  # of the pictures in swaying scenes
-SHARPEN_SHARES = 0.45, 0.25, 0.3  # of clips with none, with all, and with a part of it
+SWAY_GRAIN_FRACTION = 0.35  # of the pictures in swaying scenes
+SHARPEN_FRACTIONS = 0.45, 0.25, 0.3  # of clips with none, with all, and with a part of it
 # Scenes are at least this much finer than the sensor. Drawn at x2, they would be softer, and alias
 # less, than what a camera with such coarse pixels sees.
 MIN_SCENE_SCALE = 4
@@ -56,9 +56,11 @@ class SimulatedClips:
         length = min(length, WILD_FRAMES) if kind == "wild" else length
         filmed = list(islice(film(scene, sensor, camera.shutter), 2 * length))
         faults = NO_FAULTS if tidy else StreamFaults.random(rng, camera.rough)
-        packets, truths = self._delivered(rng, filmed, scene, sensor.profile.black_level, faults)
-        timing = faults.as_fitted(rng, sensor.profile, float(np.mean(truths[0])))
-        return encode_clip(packets, truths, self.recipe, side, kind, optics.sharpen, timing)
+        packets, ground_truths = self._delivered(
+            rng, filmed, scene, sensor.profile.black_level, faults
+        )
+        timing = faults.as_fitted(rng, sensor.profile, float(np.mean(ground_truths[0])))
+        return encode_clip(packets, ground_truths, self.recipe, side, kind, optics.sharpen, timing)
 
     def _kind(self, rng: Generator) -> str:
         if self.only:
@@ -78,7 +80,9 @@ class SimulatedClips:
             return scenes.layered_scene(*stage, speed, optics=optics, striped=striped)
         period = max(self.data.clip_frames - 1, 1)
         move = motions.swaying(rng, period)
-        return scenes.layered_scene(*stage, speed, move, SWAY_GRAIN_SHARE, optics, period, striped)
+        return scenes.layered_scene(
+            *stage, speed, move, SWAY_GRAIN_FRACTION, optics, period, striped
+        )
 
     def _near_measured(self, rng: Generator, profile: SensorProfile) -> SensorProfile:
         # A camera's numbers move with light and temperature, so even measured ones vary.
@@ -95,29 +99,31 @@ class SimulatedClips:
     ) -> tuple[list[Frame | Array], list[Array]]:
         """Return the packets that reach the engine, and the truth of each frame among them."""
         packets: list[Frame | Array] = []
-        truths: list[Array] = []
+        ground_truths: list[Array] = []
         darkest, brightest = self._limits(rng, scene)
-        truth_size = (self.data.clip_side * self.scale,) * 2
+        ground_truth_size = (self.data.clip_side * self.scale,) * 2
         for index, (frame, events) in enumerate(zip(filmed[::2], filmed[1::2], strict=True)):
             assert isinstance(frame, Frame) and isinstance(events, np.ndarray)
             if index in (0, len(filmed) // 2 - 1) or rng.random() < faults.frames_kept:
                 gain = np.float32(1 + faults.hunting * rng.standard_normal())
                 image = np.rint(frame.image * gain).clip(darkest, min(brightest, faults.ceiling))
                 packets.append(faults.stamped(rng, frame, image.astype(np.uint8)))
-                light = (scene.truth(index) + np.float32(black_level)).clip(0, 1)
-                truth = np.minimum(gain * light, np.float32(faults.ceiling / 255))
-                truths.append(cv2.resize(truth, truth_size, interpolation=cv2.INTER_AREA))
+                light = (scene.ground_truth(index) + np.float32(black_level)).clip(0, 1)
+                ground_truth = np.minimum(gain * light, np.float32(faults.ceiling / 255))
+                ground_truths.append(
+                    cv2.resize(ground_truth, ground_truth_size, interpolation=cv2.INTER_AREA)
+                )
             packets.append(faults.thinned(rng, events))
-        return packets, truths
+        return packets, ground_truths
 
     def _limits(self, rng: Generator, scene: Scene) -> tuple[float, float]:
         """Return the grey levels at which frames clip, while the events and the truth do not."""
         if rng.random() >= self.data.clipped_share:
             return 0, 255
-        shares = rng.uniform(5, 35), rng.uniform(80, 100)
-        darkest, brightest = np.percentile(255 * scene.irradiance(0), shares).clip(0, 255)
+        fractions = rng.uniform(5, 35), rng.uniform(80, 100)
+        darkest, brightest = np.percentile(255 * scene.irradiance(0), fractions).clip(0, 255)
         return float(darkest), float(brightest)
 
 
 def _sharpen(rng: Generator) -> float:
-    return float(rng.choice([0, 1, rng.uniform(0.2, 0.8)], p=SHARPEN_SHARES))
+    return float(rng.choice([0, 1, rng.uniform(0.2, 0.8)], p=SHARPEN_FRACTIONS))

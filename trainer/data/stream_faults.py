@@ -12,8 +12,8 @@ from evlive.packets import Array, Frame, pick_events
 from evlive.simulator.sensor import SensorProfile
 from trainer.data.chance import sometimes
 
-UNFITTED_SHARE = 0.07  # a stream's first frames come before any fit
-FOUND_LAG_SHARE = 0.7
+UNFITTED_FRACTION = 0.07  # a stream's first frames come before any fit
+FOUND_LAG_FRACTION = 0.7
 
 
 @dataclass(frozen=True)
@@ -52,11 +52,11 @@ class StreamFaults:
         contrast = Contrast(*(thresholds / max(self.events_kept, 0.5)).tolist())
         lag_us = profile.lag_us + profile.dark_lag_us * 0.1 / (brightness + profile.dark_level)
         excess_us = round(lag_us * rng.uniform(0.6, 1.2)) - USUAL_LAG_US
-        is_lag_found = excess_us > USUAL_LAG_US and rng.random() < FOUND_LAG_SHARE
+        is_lag_found = excess_us > USUAL_LAG_US and rng.random() < FOUND_LAG_FRACTION
         return replace(
             AS_GIVEN,
             offset_us=excess_us if is_lag_found else 0,
-            contrast=USUAL_CONTRAST if rng.random() < UNFITTED_SHARE else contrast,
+            contrast=USUAL_CONTRAST if rng.random() < UNFITTED_FRACTION else contrast,
         )
 
     def thinned(self, rng: Generator, events: Array) -> Array:

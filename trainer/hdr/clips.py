@@ -20,7 +20,7 @@ from evlive.simulator.optics import Optics
 from evlive.simulator.sensor import Sensor, SensorProfile
 from trainer.data import cameras, motions, pictures
 from trainer.data.chance import log_uniform, sometimes
-from trainer.data.clips import RING_CAPACITY, TRUTH, stack_small
+from trainer.data.clips import GROUND_TRUTH, RING_CAPACITY, stack_small
 from trainer.data.library import Library
 from trainer.data.stream_faults import NO_FAULTS, StreamFaults
 
@@ -69,7 +69,7 @@ def film_clip(rng: Generator, library: Library, side: int, length: int) -> Tenso
         events.update(replace(window, contrast=contrast))
         | {
             "frame": frame_planes(window.frame.image, round(faults.ceiling)),
-            TRUTH: np.log(exposure.clip(0) + np.float32(FLOOR))[None],
+            GROUND_TRUTH: np.log(exposure.clip(0) + np.float32(FLOOR))[None],
         }
         for window, exposure in zip(windows, sensor.exposures, strict=True)
     ]

@@ -19,7 +19,7 @@ from evlive.engine.hdr.inputs import MEMORY_CHANNELS, dense, flow_to, input_shap
 from evlive.engine.hdr.stage import ARCHITECTURE, OUTPUTS
 from evlive.models.networks.hdr import HdrNetwork
 from evlive.models.networks.network import Named
-from trainer.data.clips import TRUTH, NumberedClips
+from trainer.data.clips import GROUND_TRUTH, NumberedClips
 from trainer.data.library import Library
 from trainer.hdr.clips import film_clip
 from trainer.learner import Learner
@@ -106,7 +106,7 @@ class HdrTask(Task[HdrNetwork]):
         clips = self._stacked(self._held_back)
         levels, _ = self._run(self.learner.average, clips, None)
         ours, frames = (
-            _detail_error((each - clips[TRUTH]).flatten(0, 1)).log10().mean()
+            _detail_error((each - clips[GROUND_TRUTH]).flatten(0, 1)).log10().mean()
             for each in (levels, clips["frame"][:, :, :1])
         )
         return {"mean": round(10 * (frames - ours).item(), 3)}
@@ -133,7 +133,7 @@ class HdrTask(Task[HdrNetwork]):
     def _loss(self, batch: Named) -> Tensor:
         levels, state = self._run(self.learner.network, batch, self._state)
         self._state = {name: each.detach() for name, each in state.items()}
-        error = (levels - batch[TRUTH]).flatten(0, 1)
+        error = (levels - batch[GROUND_TRUTH]).flatten(0, 1)
         return _detail_error(error).log().mean() + BRIGHTNESS_WEIGHT * error.abs().mean()
 
     def _run(self, network: HdrNetwork, clips: Named, state: Named | None) -> tuple[Tensor, Named]:

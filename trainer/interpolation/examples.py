@@ -70,8 +70,8 @@ class Remembered:
         self._lights[time] = self._scene.irradiance(time)
         return self._lights[time]
 
-    def truth(self, time: float) -> Array:
-        return self._scene.truth(time)
+    def ground_truth(self, time: float) -> Array:
+        return self._scene.ground_truth(time)
 
     def speed(self, time: float) -> float:
         return max(self._scene.speed(time), self._least_speed)
@@ -100,7 +100,7 @@ class StandIn:
         self._gains = 255 * np.exp(rng.normal(0, hunting, FRAMES))
 
     def ideal(self, time: float) -> Array:
-        sharp = cv2.GaussianBlur(self._scene.truth(time), (5, 5), 0.25 * SCALE)
+        sharp = cv2.GaussianBlur(self._scene.ground_truth(time), (5, 5), 0.25 * SCALE)
         blurred = images.enlarged(self._scene.exposed(time, self._exposure), SCALE)
         gain = np.interp(time, range(FRAMES), self._gains)
         mixed = cv2.addWeighted(
@@ -125,7 +125,7 @@ def film_pairs(rng: Generator, library: Library) -> list[Tensors]:
     optics = cameras.random_optics(rng, sharpen=0)
     layers = scenes.layered_scene(rng, library, SIDE, SCALE, speed, move, optics=optics)
     scene = Remembered(layers, max(1.2 * speed, LEAST_SPEED))
-    camera = cameras.random_camera(rng, long_share=0.3, side=SIDE)
+    camera = cameras.random_camera(rng, long_fraction=0.3, side=SIDE)
     windows = _windows(rng, scene, camera)
     stand_in = StandIn(rng, scene, camera.shutter)
     upscaled = [stand_in.upscaled(index) for index in range(FRAMES)]

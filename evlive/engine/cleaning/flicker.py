@@ -20,8 +20,8 @@ SLOW_TICKS = 31  # what outlasts this many is motion, since mains light repeats 
 SAMPLED_EVENTS = 8000
 MAX_RHYTHMS = 2  # any number of lamps on three-phase mains are mixes of two
 OVER_CHANCE = 2.0
-MIN_SHARE_IN_STEP = 0.12  # of the events in the tiles that follow a rhythm
-MIN_SHARE_IN_A_GLIMPSE = 0.5  # less than a cycle looks much like motion
+MIN_FRACTION_IN_STEP = 0.12  # of the events in the tiles that follow a rhythm
+MIN_FRACTION_IN_A_GLIMPSE = 0.5  # less than a cycle looks much like motion
 AREA = 9, 9
 GLIMPSED_AREA = 31, 31
 
@@ -86,7 +86,7 @@ def _rhythms(net: Array, totals: Array, glimpse: bool) -> list[Array]:
     if ticks + np.linalg.norm(products - ticks * np.eye(TILES**2)) < least:  # a bound on the powers
         return []
     powers, mixes = np.linalg.eigh(products)
-    needed = MIN_SHARE_IN_A_GLIMPSE if glimpse else MIN_SHARE_IN_STEP
+    needed = MIN_FRACTION_IN_A_GLIMPSE if glimpse else MIN_FRACTION_IN_STEP
     rhythms = []
     for mix in mixes.T[powers > least][::-1][:MAX_RHYTHMS]:
         rhythm = mix @ scaled

@@ -6,7 +6,7 @@ import numpy as np
 from evlive.engine.tensors.voxels import Columns
 from evlive.packets import Array, Size
 
-MEMORY = 0.92  # share of a pixel's activity that is kept from one window to the next
+MEMORY = 0.92  # fraction of a pixel's activity that is kept from one window to the next
 MIN_EVENTS = 5
 NEIGHBOUR_RATIO = 3
 NEIGHBOURS = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)

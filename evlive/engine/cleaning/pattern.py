@@ -18,7 +18,7 @@ MAX_PIXEL_VARIANCE = 4.0**2
 MAX_STRIPE_VARIANCE = 3.0**2
 FLAT_FRACTION = 0.15  # of the picture, where the pattern's strength is read
 TOLERANCE = 1.6  # detail this much stronger than that is still all pattern
-PATTERN_IN_BANDS = 0.64, 0.089  # shares of a pattern's variance, in the fine and the coarse band
+PATTERN_IN_BANDS = 0.64, 0.089  # fractions of a pattern's variance, in the fine and the coarse band
 SCENE_FINE_TO_COARSE = 4.5  # even a sharp lens leaves no more than this in the fine band
 SCENE_RUN = 2.0  # pixels along a stripe over which a scene's detail stays alike
 SCENE_FRAMES = 2.0  # over which a moving scene can come back to the same stripes
@@ -93,8 +93,8 @@ class PatternRemover:
         variances = [self._local(band * band) + np.float32(1e-6) for band in bands]
         strength = TOLERANCE * _pixel_variance(*(each[usable] for each in variances))
         fine, coarse = (
-            band * self._spread(np.minimum(strength * share / variance, 1))
-            for band, variance, share in zip(bands, variances, PATTERN_IN_BANDS, strict=True)
+            band * self._spread(np.minimum(strength * fraction / variance, 1))
+            for band, variance, fraction in zip(bands, variances, PATTERN_IN_BANDS, strict=True)
         )
         return fine + coarse
 
@@ -150,8 +150,8 @@ def _disagreement(weighted: Array, weight: Array) -> float:
 
     A tilt draws a scene out along the columns, but not from end to end as the chip's stripes run.
     """
-    share = weight.sum(1).cumsum() / (weight.sum() + np.float32(1e-6))
-    upper, lower = share.searchsorted([END_FRACTION, 1 - END_FRACTION])
+    fraction = weight.sum(1).cumsum() / (weight.sum() + np.float32(1e-6))
+    upper, lower = fraction.searchsorted([END_FRACTION, 1 - END_FRACTION])
     top = _column_means(weighted[: upper + 1], weight[: upper + 1])
     bottom = _column_means(weighted[lower:], weight[lower:])
     return _robust_variance(top - bottom) / 2
@@ -166,14 +166,14 @@ def _robust_variance(values: Array) -> float:
 
 
 def _pixel_variance(fine: Array, coarse: Array) -> float:
-    """Take cells' variances in the bands; return what the flattest hold beyond a scene's share."""
+    """Take cells' variances in the bands; return what the flattest hold beyond a scene's part."""
     flat = coarse <= _quantile(coarse, FLAT_FRACTION)
     excess = _quantile(fine[flat] - SCENE_FINE_TO_COARSE * coarse[flat], 0.5)
     expected = PATTERN_IN_BANDS[0] - SCENE_FINE_TO_COARSE * PATTERN_IN_BANDS[1]
     return min(max(excess / expected, 0), MAX_PIXEL_VARIANCE)
 
 
-def _quantile(values: Array, share: float) -> float:
+def _quantile(values: Array, fraction: float) -> float:
     # np.quantile takes ten times as long, and 50 ms of imports at the first frame.
-    index = int(share * len(values))
+    index = int(fraction * len(values))
     return float(np.partition(values, index)[index])

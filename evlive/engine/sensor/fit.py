@@ -35,7 +35,7 @@ STRIDE = 4  # between samples, which smoothing leaves about independent
 EVEN_AREA = 41, 41  # what changes evenly over this is a lamp, or the exposure
 ITERATIONS = 3
 MIN_EXPLAINED = 0.5  # of the variance of the frames' change
-PRIOR_SPREAD = 0.1  # how far a threshold may be from the starting point, before any evidence
+PRIOR_SPREAD = 0.1  # how far a threshold may be from the starting point, before any data
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from evlive.packets import Array
 
 USUAL_GAIN = 0.2
 MAX_GAIN = 0.7
-PRIOR_WEIGHT = 0.004  # as much evidence as this many events a pixel
+PRIOR_WEIGHT = 0.004  # as much weight as this many events a pixel
 MEMORY = 0.8
 # The fraction of the exposure that comes after each of its bins.
 FRACTION_AFTER = np.array([1, 0.75, 0.5, 0.5, 0.25, 0], np.float32)

@@ -10,7 +10,7 @@ from evlive.models.networks.geometry import warp_folded
 from evlive.models.networks.network import Named
 
 DAMPING = (1 / 255) ** 2
-OUTLIER = 0.05  # an error of this share of white counts half
+OUTLIER = 0.05  # an error of this fraction of white counts half
 MAX_STEP_PIXELS = 1.5
 NEAR_WINDOW, FAR_WINDOW = 3, 7
 VOXEL_GAIN, STEP_GAIN = 2.0, 4.0

@@ -35,7 +35,7 @@ class CompactShape:
     def deblurring_planes(self) -> int:
         return DEBLURRING_PLANES * self.deblurring
 
-    def drawn_scale(self, scale: int) -> int:
+    def internal_scale(self, scale: int) -> int:
         return max(self.finest_scale, scale)
 
 
@@ -59,9 +59,9 @@ class ImageHead(nn.Conv2d):
 
     bias: nn.Parameter
 
-    def __init__(self, inputs: int, drawn_scale: int, scale: int, kernel: int = 1) -> None:
-        super().__init__(inputs, (drawn_scale * FOLD) ** 2, kernel, padding=kernel // 2)
-        self._blocks = drawn_scale * FOLD, scale * FOLD
+    def __init__(self, inputs: int, internal_scale: int, scale: int, kernel: int = 1) -> None:
+        super().__init__(inputs, (internal_scale * FOLD) ** 2, kernel, padding=kernel // 2)
+        self._blocks = internal_scale * FOLD, scale * FOLD
         nn.init.zeros_(self.weight)
         nn.init.zeros_(self.bias)
 

@@ -62,7 +62,7 @@ class CompactEfsrNet(Network):
         self.unet = blocks.UNet(planes, FOLD**2, shape.unet_widths, FOLD)
         self.unet.stem = Stem(planes, shape.unet_widths[0], shape.sharpen)
         blocks.silenced(self.unet.head)
-        self.bicubic = FoldedBicubic(scale, FOLD, 1, averaged_from=shape.drawn_scale(scale))
+        self.bicubic = FoldedBicubic(scale, FOLD, 1, averaged_from=shape.internal_scale(scale))
         self.event_side = self._side(2 + EXPOSURE_BINS)
         self.frame_side = self._side(2 + shape.deblurring_planes)
         self.joint = blocks.residuals(shape.joint_blocks, 2 * shape.channels)
@@ -82,7 +82,7 @@ class CompactEfsrNet(Network):
             Stem(planes, shape.channels, shape.sharpen),
             feedback(inputs=1),
             feedback(inputs=3),
-            ImageHead(shape.channels, shape.drawn_scale(self.scale), self.scale),
+            ImageHead(shape.channels, shape.internal_scale(self.scale), self.scale),
         )
 
     def forward(self, inputs: Named, state: Named) -> tuple[Tensor, Named]:

@@ -59,7 +59,7 @@ class CompactEvTextureShape(CompactShape):
     # at twice its scale.
     oversampled: bool = False
     # Training leaves the memory's loop gain near 1, and just above 1 stripes grow in long pans.
-    # Keeping only this share of the detail in use, but all of it in training, is the margin.
+    # Keeping only this fraction of the detail in use, but all of it in training, is the margin.
     memory_kept: float = 0.93
 
 
@@ -121,11 +121,11 @@ class CompactEvTexture(Network):
         self.residual = blocks.silenced(blocks.conv(shape.channels, subpixels, 1))
 
     def _build_output(self) -> None:
-        drawn = self.shape.drawn_scale(self.scale)
-        self.bicubic = FoldedBicubic(self.scale, FOLD, 1, averaged_from=drawn)
-        self.enlarge = ImageHead(self._memory_block**2, drawn, self.scale, kernel=3)
-        self.enlarge.weight.data = folded_resize_kernel(self._memory_block, drawn * FOLD)
-        self.finish = ImageHead(self.shape.channels, drawn, self.scale)
+        finest = self.shape.internal_scale(self.scale)
+        self.bicubic = FoldedBicubic(self.scale, FOLD, 1, averaged_from=finest)
+        self.enlarge = ImageHead(self._memory_block**2, finest, self.scale, kernel=3)
+        self.enlarge.weight.data = folded_resize_kernel(self._memory_block, finest * FOLD)
+        self.finish = ImageHead(self.shape.channels, finest, self.scale)
 
     def forward(self, inputs: Named, state: Named) -> tuple[Tensor, Named]:
         frame = inputs["frame"]
@@ -140,8 +140,8 @@ class CompactEvTexture(Network):
         trunk = self._trunk(trunk, inputs, state["features"], flow)
         detail = self._detail(trunk, remembered)
         features = self.next_state(F.avg_pool2d(trunk, 2)).tanh().float()
-        share = 1.0 if self.training else self.shape.memory_kept
-        memory = self._stored(plain + detail * (share / DETAIL_GAIN))
+        fraction = 1.0 if self.training else self.shape.memory_kept
+        memory = self._stored(plain + detail * (fraction / DETAIL_GAIN))
         image = self.bicubic(frame) + (self.enlarge(detail) + self.finish(trunk)) / DETAIL_GAIN
         return image, {"features": features, "memory": memory}
 

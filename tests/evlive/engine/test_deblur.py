@@ -21,9 +21,9 @@ RECIPE = EventRecipe(exposure_bins=True, flow="fast", cleaning=ALL_CLEANING, deb
 TIMING = replace(AS_GIVEN, contrast=Contrast(0.22, 0.25))
 
 
-def psnr(image, truth, border=8):
+def psnr(image, ground_truth, border=8):
     inner = np.s_[border : -border or None, border : -border or None]
-    return 10 * np.log10(255**2 / np.mean((image[inner] - truth[inner]) ** 2))
+    return 10 * np.log10(255**2 / np.mean((image[inner] - ground_truth[inner]) ** 2))
 
 
 def last_step(packets, size=SIZE, timing=TIMING):
@@ -33,9 +33,9 @@ def last_step(packets, size=SIZE, timing=TIMING):
 
 def gain(scene, timing=TIMING, **faults):
     packets = filmed(scene, 2, EXPOSURE_US, SIZE, **faults)
-    truth = 255 * scene.irradiance(1)
+    ground_truth = 255 * scene.irradiance(1)
     sharp = 255 * last_step(packets, timing=timing).tensors["frame"][0]
-    return psnr(sharp, truth) - psnr(frames_in(packets)[-1].image, truth)
+    return psnr(sharp, ground_truth) - psnr(frames_in(packets)[-1].image, ground_truth)
 
 
 @pytest.mark.parametrize("blur", [5, 12, 24])
@@ -47,9 +47,9 @@ def test_merging_along_the_paths_beats_the_double_integral():
     scene = sweep(15, SIZE)
     noisy = filmed(scene, 2, EXPOSURE_US, SIZE, threshold_spread=0.2, background_hz=5)
     tensors = last_step(noisy).tensors
-    sharp, truth = 255 * tensors["frame"][0], 255 * scene.irradiance(1)
+    sharp, ground_truth = 255 * tensors["frame"][0], 255 * scene.irradiance(1)
     integral = sharp + 255 * tensors["deblurring"][1] / DEBLURRING_GAIN
-    assert psnr(sharp, truth) > psnr(integral, truth) + 3
+    assert psnr(sharp, ground_truth) > psnr(integral, ground_truth) + 3
 
 
 @pytest.mark.parametrize("factor", [0.8, 1.25])
@@ -79,8 +79,10 @@ def test_an_object_is_deblurred_and_the_still_scene_around_it_is_left_alone():
     packets = filmed(scene, 2, EXPOSURE_US, size)
     tensors = last_step(packets, size).tensors
     near = np.s_[12:52, 30:70]
-    truth, measured = 255 * scene.irradiance(1)[near], frames_in(packets)[-1].image[near]
-    assert psnr(255 * tensors["frame"][0][near], truth, 0) > psnr(measured, truth, 0) + 3
+    ground_truth, measured = 255 * scene.irradiance(1)[near], frames_in(packets)[-1].image[near]
+    assert (
+        psnr(255 * tensors["frame"][0][near], ground_truth, 0) > psnr(measured, ground_truth, 0) + 3
+    )
     assert not tensors["deblurring"][..., 130:].any()
 
 

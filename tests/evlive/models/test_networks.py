@@ -20,14 +20,15 @@ from trainer.recipe import ModelRecipe
 RATES = {"evtexture++": 3e-4, "efsr-net": 1e-3, "basicvsr": 3e-4, "evtexture++-plugin": 5e-4}
 
 
-def learn(built, clip, truth, steps, rate):
+def learn(built, clip, ground_truth, steps, rate):
     optimiser, losses = (
         torch.optim.Adam([each for each in built.parameters() if each.requires_grad], rate),
         [],
     )
     for _ in range(steps):
         loss = charbonnier(
-            built.run_clip(clip)[0][..., : truth.shape[-2], : truth.shape[-1]], truth
+            built.run_clip(clip)[0][..., : ground_truth.shape[-2], : ground_truth.shape[-1]],
+            ground_truth,
         )
         optimiser.zero_grad()
         loss.backward()
@@ -37,7 +38,7 @@ def learn(built, clip, truth, steps, rate):
 
 
 def truth_tensor(scene, frames):
-    return torch.from_numpy(np.stack([scene.truth(index) for index in range(frames)]))[
+    return torch.from_numpy(np.stack([scene.ground_truth(index) for index in range(frames)]))[
         None, :, None
     ]
 

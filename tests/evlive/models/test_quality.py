@@ -28,10 +28,12 @@ every_model = pytest.mark.parametrize(
 
 def gains(path, truths, **options):
     found = []
-    for frame, truth in zip(evlive.upscale(path, **options), truths, strict=True):
-        truth = cv2.resize(truth, frame.image.shape[::-1], interpolation=cv2.INTER_AREA)
+    for frame, ground_truth in zip(evlive.upscale(path, **options), truths, strict=True):
+        ground_truth = cv2.resize(
+            ground_truth, frame.image.shape[::-1], interpolation=cv2.INTER_AREA
+        )
         plain = bicubic(frame.original.image, len(frame.image) // len(frame.original.image))
-        found.append(psnr(frame.image, truth) - psnr(plain, truth))
+        found.append(psnr(frame.image, ground_truth) - psnr(plain, ground_truth))
     return np.array(found)
 
 

@@ -19,8 +19,8 @@ def standing(x=0.0, y=0.0, **more):
     return LayeredScene([Layer(PICTURE, 4, lambda time: (x, y, 0, 0), **more)], SIZE)
 
 
-def reduced(truth):
-    return cv2.resize(truth, SIZE, interpolation=cv2.INTER_AREA)
+def reduced(ground_truth):
+    return cv2.resize(ground_truth, SIZE, interpolation=cv2.INTER_AREA)
 
 
 @pytest.mark.parametrize("x", [3.3, 20.0, 31.9, -31.9])
@@ -29,7 +29,7 @@ def test_a_layer_is_mirrored_however_far_it_travels(x, periods):
     mirrored = cv2.copyMakeBorder(PICTURE, 0, 0, 256, 256, cv2.BORDER_REFLECT)
     near = LayeredScene([Layer(mirrored, 4, lambda time: (x, 0, 0, 0))], SIZE)
     far = standing(x + 64 * periods, 48 * periods)
-    assert np.allclose(far.truth(0), near.truth(0), atol=2e-3)
+    assert np.allclose(far.ground_truth(0), near.ground_truth(0), atol=2e-3)
 
 
 @pytest.mark.parametrize("power", [1.3, 2, 3.5])
@@ -45,18 +45,18 @@ def test_a_lens_spreads_a_point_by_its_blur(power):
     "scene", [standing, lambda **more: FootageScene([PICTURE[:64, :96]] * 2, 4, **more)]
 )
 def test_sharpen_frees_the_truth_of_the_lens_and_leaves_the_sensor_behind_it(scene):
-    kept, freed = (scene(optics=Optics(0.7, sharpen=share)) for share in (0, 1))
-    assert np.array_equal(freed.truth(0), scene().truth(0))
+    kept, freed = (scene(optics=Optics(0.7, sharpen=fraction)) for fraction in (0, 1))
+    assert np.array_equal(freed.ground_truth(0), scene().ground_truth(0))
     assert np.array_equal(freed.irradiance(0), kept.irradiance(0))
-    assert np.allclose(reduced(kept.truth(0)), kept.irradiance(0), atol=2e-3)
-    assert not np.allclose(reduced(freed.truth(0)), freed.irradiance(0), atol=1e-2)
+    assert np.allclose(reduced(kept.ground_truth(0)), kept.irradiance(0), atol=2e-3)
+    assert not np.allclose(reduced(freed.ground_truth(0)), freed.irradiance(0), atol=1e-2)
 
 
 def test_a_bend_moves_truth_and_sensor_alike_and_comes_round():
     scene = standing(bend=Bend(0.5 * np.random.default_rng(0).standard_normal((3, 3, 4)), 8))
     assert np.abs(scene.irradiance(2) - scene.irradiance(0)).mean() > 0.01
-    assert np.abs(reduced(scene.truth(2)) - scene.irradiance(2)).mean() < 0.002
-    assert np.allclose(scene.truth(0), scene.truth(8), atol=1e-3)
+    assert np.abs(reduced(scene.ground_truth(2)) - scene.irradiance(2)).mean() < 0.002
+    assert np.allclose(scene.ground_truth(0), scene.ground_truth(8), atol=1e-3)
 
 
 def test_a_lamp_fires_events_where_it_shines_and_the_truth_is_as_bright_as_the_frame():
@@ -67,7 +67,7 @@ def test_a_lamp_fires_events_where_it_shines_and_the_truth_is_as_bright_as_the_f
     *_, frame, events = islice(film(scene, sensor, shutter), 4)
     assert set(events["x"]) == set(range(12))
     assert frame.image[:, :10].mean() > 1.3 * frame.image[:, 14:].mean()
-    assert frame.image.mean() == pytest.approx(255 * scene.truth(1).mean(), rel=0.02)
+    assert frame.image.mean() == pytest.approx(255 * scene.ground_truth(1).mean(), rel=0.02)
 
 
 def test_a_rough_chip_keeps_its_pattern_and_its_hot_pixels_touch():

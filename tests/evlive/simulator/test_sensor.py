@@ -63,5 +63,5 @@ def test_a_frame_is_the_truth_averaged_over_pixels_and_exposure():
 
 def test_footage_is_interpolated_along_its_motion():
     scene = sweep(2)
-    between = FootageScene([scene.truth(0), scene.truth(1)], 4)
+    between = FootageScene([scene.ground_truth(0), scene.ground_truth(1)], 4)
     assert psnr(truth_of(between, 0.5), truth_of(scene, 0.5), 16) > 35

@@ -61,17 +61,17 @@ def blind(pair):
     return [replace(each, window=replace(each.window, events=NO_EVENTS)) for each in pair]
 
 
-def loss_db(pair, scene, share=0.25):
+def loss_db(pair, scene, fraction=0.25):
     """How much further from the truth a drawn frame is than the frame before it."""
-    drawn = Interval(*pair).image_at(40_000 + round(40_000 * share))
+    drawn = Interval(*pair).image_at(40_000 + round(40_000 * fraction))
     own = files.psnr(pair[0].image, files.truth_of(scene, 1), border=20)
-    return own - files.psnr(drawn, files.truth_of(scene, 1 + share), border=20)
+    return own - files.psnr(drawn, files.truth_of(scene, 1 + fraction), border=20)
 
 
-@pytest.mark.parametrize("share", [0.25, 0.5, 0.9])
-def test_steady_motion_is_drawn_as_well_as_the_frames_with_or_without_events(share):
-    assert loss_db(pair_of(STEADY), STEADY, share) < 0.5
-    assert loss_db(blind(pair_of(STEADY)), STEADY, share) < 0.5
+@pytest.mark.parametrize("fraction", [0.25, 0.5, 0.9])
+def test_steady_motion_is_drawn_as_well_as_the_frames_with_or_without_events(fraction):
+    assert loss_db(pair_of(STEADY), STEADY, fraction) < 0.5
+    assert loss_db(blind(pair_of(STEADY)), STEADY, fraction) < 0.5
 
 
 @pytest.mark.parametrize(
@@ -169,8 +169,10 @@ def test_it_serves_every_model_and_scale(model, scale):
     pair = last_pair(packets_of(STEADY), load_method(Config(model, scale, backend="cpu")))
 
     def score(image, time):
-        truth = files.truth_of(STEADY, time)
-        return files.psnr(image, cv2.resize(truth, image.shape[::-1], interpolation=cv2.INTER_AREA))
+        ground_truth = files.truth_of(STEADY, time)
+        return files.psnr(
+            image, cv2.resize(ground_truth, image.shape[::-1], interpolation=cv2.INTER_AREA)
+        )
 
     assert score(Interval(*pair).image_at(60_000), 1.5) > score(pair[0].image, 1) - 1
 
@@ -195,8 +197,8 @@ def test_cropped_frames_of_any_size_are_drawn(width, height):
     drawn = Interval(*pair).image_at(50_000)
     assert drawn.shape == pair[0].image.shape
     if width > 32:
-        truth = files.truth_of(VIBRATING, 1.25)[8 : 8 + 4 * height, 68 : 68 + 4 * width]
-        assert files.psnr(drawn, truth) > files.psnr(pair[0].image, truth) + 6
+        ground_truth = files.truth_of(VIBRATING, 1.25)[8 : 8 + 4 * height, 68 : 68 + 4 * width]
+        assert files.psnr(drawn, ground_truth) > files.psnr(pair[0].image, ground_truth) + 6
 
 
 def test_the_weights_are_small():
@@ -215,11 +217,11 @@ def test_a_thing_too_small_and_fast_for_flow_is_drawn_from_its_events(monkeypatc
     scene = LayeredScene([Layer(files.texture(), 4, lambda time: (0, 0, 0, 0)), ball], SIZE)
     pair = pair_of(scene)
     centre = np.s_[110:180, 155:225]
-    truth = files.truth_of(scene, 1.5)[centre]
+    ground_truth = files.truth_of(scene, 1.5)[centre]
     drawn = Interval(*pair).image_at(60_000)[centre]
     monkeypatch.setattr("evlive.engine.interpolation.patches.patch", lambda *_: None)
     unpatched = Interval(*pair).image_at(60_000)[centre]
-    assert files.psnr(drawn, truth) > files.psnr(unpatched, truth) + 1
+    assert files.psnr(drawn, ground_truth) > files.psnr(unpatched, ground_truth) + 1
 
 
 def test_fine_texture_in_steady_motion_is_not_taken_for_a_failure(monkeypatch):

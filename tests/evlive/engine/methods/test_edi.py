@@ -38,8 +38,8 @@ def test_a_colour_frame_is_deblurred_as_its_grey_is():
 def test_it_undoes_motion_blur():
     scene = sweep(8)
     last = results_of(filmed(scene, 4, exposure_us=30_000))[-1]
-    truth = truth_of(scene, 3)
-    assert psnr(last.image, truth) > psnr(bicubic(last.original.image), truth) + 1
+    ground_truth = truth_of(scene, 3)
+    assert psnr(last.image, ground_truth) > psnr(bicubic(last.original.image), ground_truth) + 1
 
 
 def test_without_events_it_is_bicubic():

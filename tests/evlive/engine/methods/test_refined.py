@@ -82,8 +82,8 @@ def middle_of(frames, truths, scale=4, sharpen=0):
 
 
 def gain(frames, truths, **options):
-    before, after, truth = middle_of(frames, truths, **options)
-    return psnr(after, truth) - psnr(before, truth)
+    before, after, ground_truth = middle_of(frames, truths, **options)
+    return psnr(after, ground_truth) - psnr(before, ground_truth)
 
 
 def through(optics):
@@ -120,15 +120,15 @@ def test_what_passes_through_other_frames_leaves_no_ghost():
     crossed = [replace(each, image=each.image.copy()) for each in frames]
     for k in *range(REACH - 3, REACH), REACH + 1:
         crossed[k].image[16:30, 20:40] = 15
-    before, after, truth = (each[64:120, 80:160] for each in middle_of(crossed, truths))
-    assert psnr(after, truth, 0) > psnr(before, truth, 0) + 1
+    before, after, ground_truth = (each[64:120, 80:160] for each in middle_of(crossed, truths))
+    assert psnr(after, ground_truth, 0) > psnr(before, ground_truth, 0) + 1
 
 
 def test_clipped_pixels_do_not_darken_a_highlight():
     frames, truths = clip(sweep(gain=1.15))
     clipped = [replace(each, image=np.minimum(each.image, 210)) for each in frames]
-    before, after, truth = middle_of(clipped, truths)
-    bright = truth > 225
+    before, after, ground_truth = middle_of(clipped, truths)
+    bright = ground_truth > 225
     assert bright.mean() > 0.01 and after[bright].mean() > before[bright].mean() - 0.5
 
 
@@ -188,8 +188,8 @@ def test_colour_is_kept_and_brightness_refined():
 
     frames, truths = pan()
     frames = [replace(each, image=tinted(each.image)) for each in frames]
-    before, after, truth = middle_of(frames, list(map(tinted, truths)))
-    assert psnr(after, truth) > psnr(before, truth) + 2
+    before, after, ground_truth = middle_of(frames, list(map(tinted, truths)))
+    assert psnr(after, ground_truth) > psnr(before, ground_truth) + 2
     assert np.median(after.astype(int) - after[..., 1:2], axis=(0, 1)).tolist() == [20, 0, -8]
 
 

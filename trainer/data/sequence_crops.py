@@ -11,7 +11,7 @@ from trainer.data.clips import Outline
 
 # How often a clip that loops is played. The rare long life shows a network its own drift.
 REPEATS = {1: 0.5, 2: 0.3, 4: 0.16, 12: 0.04}
-LATE_START_SHARE = 0.25  # these keep the rows out of step with each other
+LATE_START_FRACTION = 0.25  # these keep the rows out of step with each other
 
 
 class Cut(NamedTuple):
@@ -26,7 +26,7 @@ class Cut(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Lane:
+class SequenceCrop:
     clip: int
     start: int
     position: int
@@ -37,17 +37,19 @@ class Lane:
     @classmethod
     def random(
         cls, rng: Generator, clip: int, outline: Outline, frames: int, crop: int, carries: bool
-    ) -> "Lane":
+    ) -> "SequenceCrop":
         """`carries` says that the network takes its state from one step to the next."""
-        late = not carries or rng.random() < LATE_START_SHARE
+        late = not carries or rng.random() < LATE_START_FRACTION
         start = int(rng.integers(max(len(outline) - frames, 0) + 1)) if late else 0
         repeats = int(rng.choice(list(REPEATS), p=list(REPEATS.values()))) if outline.loops else 1
         stop = len(outline) * repeats if carries else start + frames
         x, y = rng.integers(_room(outline, crop) + 1, size=2).tolist()
         return cls(clip, start, start, stop, x, y)
 
-    def advanced(self, outline: Outline, frames: int, crop: int) -> tuple[list[Cut], "Lane"]:
-        """Return the next frames, and the lane after them."""
+    def advanced(
+        self, outline: Outline, frames: int, crop: int
+    ) -> tuple[list[Cut], "SequenceCrop"]:
+        """Return the next frames, and the sequence after them."""
         cuts = []
         place = np.array([self.x, self.y])
         for position in range(self.position, self.position + frames):
