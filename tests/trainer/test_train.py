@@ -65,9 +65,12 @@ def test_every_model_that_can_be_asked_for_has_a_valid_recipe():
 
 
 def test_training_gives_a_model_that_beats_bicubic_with_logs(trainer, recipe, data, take, tmp_path):
+    recipe.write_text(SMALL.replace("validation_clips = 2", "validation_clips = 8"))
     trainer("train", recipe, "--data", data, "-o", tmp_path, "--steps", 60).ok()
     model = Model.open(tmp_path / "small/model")
-    assert model.card.training["validation_gain_db"]["mean"] > 0.3
+    gains = model.card.training["validation_gain_db"]
+    assert gains["mean"] > 0.3
+    assert gains["slow"] > 0.15  # nothing is deblurred there, so this gain is the network's own
     assert str(tmp_path) not in json.dumps(model.card.training)
     assert next(evlive.upscale(take, model.folder)).image.shape == (96, 128)
     assert list((tmp_path / "small/logs").iterdir())
