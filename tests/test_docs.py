@@ -57,7 +57,8 @@ def test_the_examples_run(page, take, tmp_path, monkeypatch):
         words = [each for word in words for each in sorted(glob(word)) or [word]]  # noqa: PTH207
         # The viewer, which needs an end.
         if program == "evlive" and not (words and words[0] in COMMANDS):
-            finish(python(ROOT / "app.py", *words, "--duration", 0.5, cwd=tmp_path)).ok()
+            end = [] if "--duration" in words else ["--duration", 0.5]
+            finish(python(ROOT / "app.py", *words, *end, cwd=tmp_path)).ok()
         else:
             assert PROGRAMS[program](words) == 0, words
     for code in blocks(page, "python"):
