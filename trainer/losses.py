@@ -1,4 +1,4 @@
-"""Losses between images and their truth. Both are (N, C block^2, h, w): folded `block` times."""
+"""Losses between images and ground truth. Both are (N, C block^2, h, w), folded by `block`."""
 
 from collections.abc import Callable
 

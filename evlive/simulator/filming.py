@@ -62,7 +62,7 @@ def film(scene: Scene, sensor: Sensor, shutter: Shutter, first: int = 0) -> Iter
         light, _ = expose(now_us, open_us, light)
         now_us = open_us + shutter.exposure_us
         sensor.switch_shutter()
-        # In halves, so that the instant of the truth is among the samples.
+        # In halves, so that the instant of the ground truth is among the samples.
         light, early = expose(open_us, middle_us, light)
         light, late = expose(middle_us, now_us, light)
         sensor.switch_shutter()

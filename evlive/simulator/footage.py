@@ -11,7 +11,7 @@ from evlive.simulator.optics import PERFECT_OPTICS, Optics
 
 
 class FootageScene:
-    """`frames` are grey float32 at the truth's resolution; frame k is the scene at time k."""
+    """`frames` are grey float32 at the high resolution; frame k is the scene at time k."""
 
     def __init__(
         self, frames: Sequence[Array], scale: int, optics: Optics = PERFECT_OPTICS

@@ -40,7 +40,7 @@ class Bend:
 
 
 class Layer:
-    """A picture at the truth's resolution, mirrored without end, with an optional opacity."""
+    """A picture at the high resolution, mirrored without end, with an optional opacity."""
 
     def __init__(
         self,

@@ -38,7 +38,7 @@ class Lamp:
 
 
 class FlickeringScene:
-    """The truth has the brightness that the exposure caught, as the frame does."""
+    """The ground truth has the brightness that the exposure caught, as the frame does."""
 
     def __init__(self, scene: Scene, lamp: Lamp, shutter: Shutter) -> None:
         self._scene = scene

@@ -8,7 +8,7 @@ import numpy as np
 
 from evlive.packets import Array
 
-MIN_SIGMA = 0.25  # in the truth's pixels; a smaller spot is a point
+MIN_SIGMA = 0.25  # in the ground truth's pixels; a smaller spot is a point
 HALF_STEP = np.array([-1, 9, 9, -1]) / 16  # cubic interpolation between two pixels
 
 
@@ -21,7 +21,7 @@ class Optics:
     elongation: float = 1.0  # along `angle`, in radians; it is that much narrower across
     angle: float = 0.0
     aperture: float = 1.0  # the light-sensitive fraction of a pixel's side
-    sharpen: float = 0.0  # the fraction of the blur that the truth is free of
+    sharpen: float = 0.0  # the fraction of the blur that the ground truth is free of
 
     def through_lens(self, picture: Array, scale: int) -> Array:
         """`picture` has `scale` pixels to each of the sensor's, here and below."""

@@ -30,7 +30,7 @@ RESTART = "restart"
 class Batch:
     """`planes` are each (T, N, C, H, W): the clips' own, `sharpen` and RESTART.
 
-    The truth stays folded, as the compact networks draw it.
+    The ground truth stays folded, as the compact networks draw it.
     """
 
     planes: Named

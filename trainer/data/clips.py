@@ -1,4 +1,4 @@
-"""A clip: a few frames as the tensors that a network takes, with their truth."""
+"""A clip: a few frames as the tensors that a network takes, with their ground truth."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from evlive.models.recipe import EventRecipe
 from evlive.packets import Array, Frame
 
 GROUND_TRUTH = "truth"
-USABLE = "usable"  # 1 where the truth counts, at the flow's resolution; a clip may leave it out
+USABLE = "usable"  # 1 where the ground truth counts, at the flow's resolution; it is optional
 FOOTAGE = "footage"
 LOOPING = "still", "sway"  # these kinds end as they begin
 RING_CAPACITY = 1_000_000
@@ -29,7 +29,7 @@ class Outline:
     restarts: tuple[bool, ...]  # for each frame, whether the engine starts afresh there
     drift: Array  # (T, 2): each frame's median flow
     side: int
-    sharpen: float = 0.0  # the fraction of the lens's blur that the truth is free of
+    sharpen: float = 0.0  # the fraction of the lens's blur that the ground truth is free of
 
     def __len__(self) -> int:
         return len(self.restarts)

@@ -1,6 +1,6 @@
-"""Finds the parts of real recordings that are sharp enough to be a truth.
+"""Finds the parts of real recordings that are sharp enough to be a ground truth.
 
-A network that is shown blurred frames as the truth learns to keep blur.
+A network that is shown blurred frames as the ground truth learns to keep blur.
 """
 
 from collections.abc import Iterator, Sequence

@@ -75,7 +75,7 @@ def grained(rng: Generator, light: Array, scale: int) -> Array:
 
 
 def defocused(rng: Generator, light: Array, scale: int) -> Array:
-    """Blur parts of a picture, as a shallow depth of field does. The truth keeps that blur."""
+    """Blur parts of a picture, as a shallow depth of field does, in the ground truth too."""
     blurred = cv2.GaussianBlur(light, (0, 0), log_uniform(rng, 0.4, 2.5) * scale)
     return light + (blurred - light) * cv2.GaussianBlur(_blobs(rng, light.shape), (0, 0), scale)
 

@@ -1,4 +1,4 @@
-"""Clips from real recordings: a reduced copy is the input, and the original is its truth."""
+"""Clips from real recordings: a reduced copy is the input, and the original is its ground truth."""
 
 import os
 from collections.abc import Sequence

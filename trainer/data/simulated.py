@@ -97,7 +97,7 @@ class SimulatedClips:
         black_level: float,
         faults: StreamFaults,
     ) -> tuple[list[Frame | Array], list[Array]]:
-        """Return the packets that reach the engine, and the truth of each frame among them."""
+        """Return the packets that reach the engine, and the ground truth of their frames."""
         packets: list[Frame | Array] = []
         ground_truths: list[Array] = []
         darkest, brightest = self._limits(rng, scene)
@@ -117,7 +117,7 @@ class SimulatedClips:
         return packets, ground_truths
 
     def _limits(self, rng: Generator, scene: Scene) -> tuple[float, float]:
-        """Return the grey levels at which frames clip, while the events and the truth do not."""
+        """Return the grey levels at which frames clip, while events and ground truth do not."""
         if rng.random() >= self.data.clipped_share:
             return 0, 255
         fractions = rng.uniform(5, 35), rng.uniform(80, 100)

@@ -97,8 +97,8 @@ def fit_timing(
 def _simplest_peak(curves: Array) -> tuple[bool, int, int]:
     """Take correlations by polarity, offset and shift; return the place of a peak.
 
-    Under periodic motion, a delay with inverted polarity fits as well as the truth. And in a steady
-    pan, a shift is much like a delay.
+    Under periodic motion, a delay with inverted polarity fits as well as the right timing. And in
+    a steady pan, a shift is much like a delay.
     """
     by_shift = curves.max(axis=(0, 1))
     shift = int(by_shift.argmax())
