@@ -98,7 +98,7 @@ class FramePair:
         self.start_us = before.middle_us + offset_us - margin_of(self._interval_us)
         self.end_us = after.middle_us + offset_us + margin_of(self._interval_us)
         self.shows_change = False
-        if self._interval_us > 0 and are_alike(before, after) and min(after.size) >= MIN_SIDE:
+        if self._interval_us > 0 and _are_alike(before, after) and min(after.size) >= MIN_SIDE:
             self._compare(grey(before.image), grey(after.image))
 
     def _compare(self, before: Array, after: Array) -> None:
@@ -192,7 +192,7 @@ class FramePair:
         return rows[:: -1 if "y" in flip else 1, :: -1 if "x" in flip else 1]
 
 
-def are_alike(before: Frame, after: Frame) -> bool:
+def _are_alike(before: Frame, after: Frame) -> bool:
     return (before.size, before.position) == (after.size, after.position)
 
 

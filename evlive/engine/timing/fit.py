@@ -59,6 +59,11 @@ def gain(correlation: float | Array, other: float | Array) -> Any:
     return (1 - np.maximum(other, 0) ** 2) / np.maximum(1 - np.square(correlation), 1e-6)
 
 
+def exposures_to_try(pairs: Sequence[PairCorrelation], interval_us: int) -> Array:
+    all_stated = all(min(pair.exposures_us) for pair in pairs)
+    return np.linspace(0, interval_us, 1 if all_stated else EXPOSURE_STEPS)
+
+
 def fit_timing(
     pairs: Sequence[PairCorrelation],
     near_us: int = 0,
@@ -71,8 +76,7 @@ def fit_timing(
     interval_us = int(np.median([pair.interval_us for pair in pairs]))
     reach_us = reach_of(interval_us)
     offsets_us = near_us + np.linspace(-reach_us, reach_us, OFFSET_STEPS)
-    all_stated = all(min(pair.exposures_us) for pair in pairs)
-    exposures_us = np.linspace(0, interval_us, 1 if all_stated else EXPOSURE_STEPS)
+    exposures_us = exposures_to_try(pairs, interval_us)
     tables = np.array([mean_correlations(pairs, offsets_us, each) for each in exposures_us])
     tables = tables[..., : len(SHIFTS) if may_shift else 1] * (-1 if inverted else 1)
     curves = np.array([tables.max(axis=0), -tables.min(axis=0)])

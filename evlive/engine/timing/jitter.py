@@ -7,7 +7,7 @@ import numpy as np
 
 from evlive.engine.sensor.integral import USUAL_LAG_US
 from evlive.engine.timing.correlation import STRONG_CORRELATION, FramePair, PairCorrelation, Shift
-from evlive.engine.timing.fit import EXPOSURE_STEPS, TimingFit, gain
+from evlive.engine.timing.fit import TimingFit, exposures_to_try, gain
 from evlive.engine.timing.timing import Timing
 from evlive.packets import Array, Frame, Size
 
@@ -34,8 +34,7 @@ def find_jitter(fit: TimingFit) -> Jitter | None:
         return None
     reach_us = round(REACH * fit.interval_us)
     offsets_us = fit.offset_us + np.linspace(-reach_us, reach_us, STEPS)
-    all_stated = all(min(pair.exposures_us) for pair in fit.pairs)
-    exposures_us = np.linspace(0, fit.interval_us, 1 if all_stated else EXPOSURE_STEPS)
+    exposures_us = exposures_to_try(fit.pairs, fit.interval_us)
     # By exposure and pair: the correlation, and the two frames' offsets.
     tried = np.array(
         [
