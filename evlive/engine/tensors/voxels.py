@@ -69,11 +69,11 @@ def voxel_grid(events: Columns, start_us: int, end_us: int, bins: int) -> Array:
     return grid
 
 
-def exposure_grid(events: Columns, frame: Frame, bins: int = EXPOSURE_BINS) -> Array:
+def exposure_grid(events: Columns, frame: Frame) -> Array:
     """Bin each half of the exposure apart, as its events undo blur in opposite directions."""
-    grid = events.planes(bins)
-    events.spread(frame.timestamp_us, frame.middle_us, grid[: bins // 2])
-    events.spread(frame.middle_us, frame.end_us, grid[bins // 2 :])
+    grid = events.planes(EXPOSURE_BINS)
+    events.spread(frame.timestamp_us, frame.middle_us, grid[: EXPOSURE_BINS // 2])
+    events.spread(frame.middle_us, frame.end_us, grid[EXPOSURE_BINS // 2 :])
     return grid
 
 
