@@ -6,6 +6,7 @@ from dataclasses import asdict, astuple, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from evlive.config import MAX_THRESHOLD, MIN_THRESHOLD
 from evlive.errors import EvliveError
 from evlive.typed import parse
 
@@ -35,9 +36,10 @@ class SensorCalibration:
         if abs(self.offset_us or 0) > MAX_OFFSET_US:
             raise ValueError(f"offset_us must be within {MAX_OFFSET_US}")
         if not all(
-            each is None or 0.02 <= each <= 2 for each in (self.on_threshold, self.off_threshold)
+            each is None or MIN_THRESHOLD <= each <= MAX_THRESHOLD
+            for each in (self.on_threshold, self.off_threshold)
         ):
-            raise ValueError("thresholds must be between 0.02 and 2")
+            raise ValueError(f"thresholds must be between {MIN_THRESHOLD} and {MAX_THRESHOLD:g}")
         if not all(0 <= (each or 0) <= 100 for each in (self.background_hz, self.frame_noise)):
             raise ValueError("background_hz and frame_noise must be between 0 and 100")
 
