@@ -28,11 +28,12 @@ ARCHITECTURES = {
         "evtexture",
         {"published": "evtexture:EvTexture", "compact": "compact_evtexture:CompactEvTexture"},
         {
-            "live": {},
+            "live": {"statistics": True},
             "base": {
+                "statistics": True,
                 "channels": 64,
                 "inner_channels": 48,
-                "fusion_blocks": 6,
+                "fusion_blocks": 8,
                 "aligner": True,
                 "aligner_widths": (16, 24),
                 "blur_check": True,
@@ -40,6 +41,7 @@ ARCHITECTURES = {
                 "memory_kept": 0.95,
             },
             "large": {
+                "statistics": True,
                 "channels": 128,
                 "inner_channels": 128,
                 "context_blocks": 2,
@@ -58,9 +60,10 @@ ARCHITECTURES = {
         "efsr",
         {"published": "efsr:EfsrNet", "compact": "compact_efsr:CompactEfsrNet"},
         {
-            "live": {},
-            "base": {"joint_blocks": 5},
+            "live": {"statistics": True, "projected_channels": 32},
+            "base": {"statistics": True, "joint_blocks": 5},
             "large": {
+                "statistics": True,
                 "channels": 96,
                 "projected_channels": 128,
                 "groups": 2,

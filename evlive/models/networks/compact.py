@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from evlive.models.networks import blocks
 from evlive.models.networks.geometry import merged_subpixels
 from evlive.models.networks.network import Named
 from evlive.models.recipe import (
@@ -22,6 +23,8 @@ FOLD = FLOW_STRIDE
 DETAIL_GAIN = 8.0
 EVENT_GAIN = 4.0
 SMEAR_GAIN = 0.25
+STATISTICS, STATISTICS_HIDDEN = 16, 48  # channels
+LEAST_RESPONSE = 0.01
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class CompactShape:
     deblurring: bool = True
     cleaning: tuple[CleaningStep, ...] = ALL_CLEANING
     finest_scale: int = 4  # that the weights draw; a coarser image is that one averaged
+    statistics: bool = False  # whether it has `RegionStatistics`
 
     @property
     def deblurring_planes(self) -> int:
@@ -69,6 +73,27 @@ class ImageHead(nn.Conv2d):
         weight = merged_subpixels(self.weight, *self._blocks)
         bias = merged_subpixels(self.bias, *self._blocks)
         return F.conv2d(features, weight, bias, padding=self.padding)
+
+
+class RegionStatistics(nn.Module):
+    """Features from the mean responses of a filter bank over some 80 pixels, at half their size.
+
+    A camera's noise, aperture and softness show only over an area that is far wider than the
+    other layers' reach. In logarithms, the ratio of two responses is a linear function.
+    """
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.filters = nn.Conv2d(inputs, STATISTICS, 2, stride=2)
+        self.hidden = blocks.conv(STATISTICS, STATISTICS_HIDDEN, 1)
+        self.head = blocks.silenced(blocks.conv(STATISTICS_HIDDEN, outputs, 1))
+
+    def forward(self, features: Tensor) -> Tensor:
+        means = responses = F.relu(self.filters(features))
+        for stride in 4, 1:
+            means = F.avg_pool2d(means, 5, stride, 2, count_include_pad=False)
+        found = self.head(F.relu(self.hidden((means.float() / LEAST_RESPONSE + 1).log() - 2)))
+        return F.interpolate(found, responses.shape[2:], mode="bilinear")
 
 
 def with_detail(frame: Tensor) -> Tensor:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from evlive.models.networks import blocks
@@ -14,6 +15,7 @@ from evlive.models.networks.compact import (
     FOLD,
     CompactShape,
     ImageHead,
+    RegionStatistics,
     Stem,
     deblurring_planes,
     with_detail,
@@ -26,8 +28,6 @@ from evlive.models.recipe import EXPOSURE_BINS, EventRecipe
 
 @dataclass(frozen=True)
 class CompactEfsrShape(CompactShape):
-    """The defaults are the size `live`."""
-
     stack_channels: int = 3
     unet_widths: tuple[int, ...] = (16, 32)
     channels: int = 32
@@ -65,7 +65,9 @@ class CompactEfsrNet(Network):
         self.bicubic = FoldedBicubic(scale, FOLD, 1, averaged_from=shape.internal_scale(scale))
         self.event_side = self._side(2 + EXPOSURE_BINS)
         self.frame_side = self._side(2 + shape.deblurring_planes)
-        self.joint = blocks.residuals(shape.joint_blocks, 2 * shape.channels)
+        channels = shape.channels
+        self.statistics = RegionStatistics(channels, channels) if shape.statistics else None
+        self.joint = blocks.residuals(shape.joint_blocks, 2 * channels)
         self.mix = nn.Parameter(torch.full((2,), 0.5))
 
     def _side(self, planes: int) -> SubNetwork:
@@ -94,7 +96,10 @@ class CompactEfsrNet(Network):
         from_events = frame + _unfolded(change) / DETAIL_GAIN
         events, frames = self.event_side, self.frame_side
         low_e = events.feb(torch.cat([with_detail(from_events), exposure], dim=1), sharpen)
-        mixed_e, mixed_a = exchanged(events, frames, low_e, frames.feb(frame_planes, sharpen))
+        low_a = frames.feb(frame_planes, sharpen)
+        if self.statistics is not None:
+            low_a = low_a + F.interpolate(self.statistics(low_a), scale_factor=2.0)
+        mixed_e, mixed_a = exchanged(events, frames, low_e, low_a)
         if self.shape.joint_blocks:
             mixed_e, mixed_a = self.joint(torch.cat([mixed_e, mixed_a], dim=1)).chunk(2, dim=1)
         # Equations 9 to 11. All is linear here, so the two images are mixed before they are large.

@@ -19,6 +19,7 @@ from evlive.models.networks.compact import (
     SMEAR_GAIN,
     CompactShape,
     ImageHead,
+    RegionStatistics,
     Stem,
     deblurring_planes,
     with_detail,
@@ -39,8 +40,6 @@ STATE_FOLD = 2 * FOLD
 
 @dataclass(frozen=True)
 class CompactEvTextureShape(CompactShape):
-    """The defaults are the size `live`."""
-
     bins: int = 5
     channels: int = 48
     inner_channels: int = 32
@@ -102,6 +101,7 @@ class CompactEvTexture(Network):
         )
         self.motion = MotionBranch(width, shape.bins, shape.unet_widths, STATE_FOLD, corrects=True)
         self.from_state = blocks.conv(2 * width, channels, 1)
+        self.statistics = RegionStatistics(channels, channels) if shape.statistics else None
         self.fusion = blocks.residuals(shape.fusion_blocks, channels, shape.inner_channels)
         self.next_state = blocks.conv(channels, width, 1)
 
@@ -162,6 +162,8 @@ class CompactEvTexture(Network):
         motion = self.motion(features, F.avg_pool2d(flow, 2) / 2, inputs["voxels"])
         texture = self.texture(features, context, inputs["voxels"], self.shape.bins)
         guidance = self.from_state(torch.cat([motion, texture], dim=1))
+        if self.statistics is not None:
+            guidance = guidance + self.statistics(trunk)
         return self.fusion(trunk + F.interpolate(guidance, scale_factor=2.0))
 
     def _detail(self, trunk: Tensor, remembered: Tensor) -> Tensor:
