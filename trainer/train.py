@@ -15,6 +15,7 @@ from evlive.models.networks.building import build_network, shape_of
 from evlive.models.networks.network import Network
 from trainer.data.clips import Clip, ClipMaker, NumberedClips
 from trainer.data.library import Library
+from trainer.data.pool import filmed
 from trainer.data.published import PublishedClips
 from trainer.data.simulated import SimulatedClips
 from trainer.loop import MODEL, Run, RunOptions, claimed
@@ -52,7 +53,7 @@ def train(
     )
     with claimed(folder, group):
         contents = [library.contents(), measured]
-        clips = cache(partial(validation_clips, held_back, recipe))
+        clips = cache(partial(validation_clips, held_back, recipe, options.workers))
         task = SuperResolutionTask(network, recipe, for_training, clips, group, options.workers)
         run = Run(task, folder, options, group, contents)
         network = run.train()
@@ -78,9 +79,9 @@ def clip_maker(
     return PublishedClips(library, recipe.data, network.recipe, network.scale)
 
 
-def validation_clips(make: ClipMaker, recipe: Recipe) -> list[Clip]:
+def validation_clips(make: ClipMaker, recipe: Recipe, workers: int = 0) -> list[Clip]:
     clips = NumberedClips(make, VALIDATION_SEED)
-    return [clips[number] for number in range(recipe.data.validation_clips)]
+    return list(filmed(clips, range(recipe.data.validation_clips), workers))
 
 
 def credits_of(data: Sequence[Path]) -> list[str]:

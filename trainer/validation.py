@@ -9,9 +9,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from evlive.models.networks.compact import measured_frame
-from evlive.models.networks.network import Network
+from evlive.models.networks.network import Named, Network
 from trainer.data.clips import GROUND_TRUTH, USABLE, Clip
 
+BATCH = 8
 BORDER = 8
 REPEATS = 3  # of a clip that loops, so that a slow drift shows
 ROUNDING = (1 / 255) ** 2 / 12  # the squared error that 8 bits add
@@ -19,32 +20,49 @@ ROUNDING = (1 / 255) ** 2 / 12  # the squared error that 8 bits add
 
 def validate(network: Network, clips: Sequence[Clip]) -> dict[str, float]:
     """Return the mean gain in dB for each kind of clip, and over all under "mean"."""
-    gains = defaultdict(list)
+    alike = defaultdict(list)  # clips that can run as one batch
     for clip in clips:
-        gain = _gain(network, clip)
-        gains[clip.outline.kind].append(gain)
-        gains["mean"].append(gain)
+        outline = clip.outline
+        alike[outline.kind, outline.restarts, outline.side, *clip.planes].append(clip)
+    gains = defaultdict(list)
+    for (kind, *_), group in alike.items():
+        for first in range(0, len(group), BATCH):
+            found = _gains(network, group[first : first + BATCH])
+            gains[kind] += found
+            gains["mean"] += found
     return {kind: round(sum(each) / len(each), 3) for kind, each in sorted(gains.items())}
 
 
 @torch.no_grad()
-def _gain(network: Network, clip: Clip) -> float:
-    device, outline = next(network.parameters()).device, clip.outline
+def _gains(network: Network, clips: Sequence[Clip]) -> list[float]:
+    device, outline = next(network.parameters()).device, clips[0].outline
     length = len(outline) * (REPEATS if outline.loops and network.state else 1)
     order = [outline.index_at(position) for position in range(length)]
     planes = {
-        name: torch.from_numpy(each[order]).to(device).float() for name, each in clip.planes.items()
+        name: torch.stack([torch.from_numpy(clip.planes[name]) for clip in clips]).to(device)
+        for name in clips[0].planes
     }
-    planes["sharpen"] = torch.full((length, 1, 1, 1), outline.sharpen, device=device)
-    frames = [{name: each[t : t + 1] for name, each in planes.items()} for t in range(length)]
+    sharpen = torch.tensor([clip.outline.sharpen for clip in clips], device=device)
+    frames = [
+        {name: each[:, index].float() for name, each in planes.items() if name != GROUND_TRUTH}
+        | {"sharpen": sharpen.view(-1, 1, 1, 1)}
+        for index in order
+    ]
     starts = [t for t, index in enumerate(order) if outline.restarts[index]]
-    images = [network.run_clip(frames[a:b])[0][0] for a, b in pairwise([*starts, length])]
-    plain = F.interpolate(measured_frame(planes), scale_factor=network.scale, mode="bicubic")
+    images = [network.run_clip(frames[a:b])[0] for a, b in pairwise([*starts, length])]
+    return [
+        _gain(results, {name: each[row, order].float() for name, each in planes.items()})
+        for row, results in enumerate(torch.cat(images, dim=1))
+    ]
+
+
+def _gain(images: Tensor, planes: Named) -> float:
     ground_truth = planes[GROUND_TRUTH]
+    plain = F.interpolate(measured_frame(planes), ground_truth.shape[2:], mode="bicubic")
     usable = F.interpolate(
         planes.get(USABLE, torch.ones_like(ground_truth)), ground_truth.shape[2:]
     )
-    return _psnr(torch.cat(images), ground_truth, usable) - _psnr(plain, ground_truth, usable)
+    return _psnr(images, ground_truth, usable) - _psnr(plain, ground_truth, usable)
 
 
 def _psnr(images: Tensor, ground_truth: Tensor, usable: Tensor) -> float:

@@ -5,7 +5,7 @@ then the same rows of a table, and mirroring it reorders the rows and the channe
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import count
 from typing import Any
 
@@ -36,7 +36,7 @@ class Pool:
         self._data = data
         self._workers = workers
         self._held: dict[int, tuple[int, Outline]] = {}  # by slot: a clip's number and outline
-        self._supply: Iterator[tuple[int, Clip | EvliveError]] | None = None
+        self._supply: Iterator[tuple[int, Clip]] | None = None
 
     def outline(self, number: int, oldest: int) -> Outline:
         """Have this clip in the pool. None before `oldest` will be asked for again."""
@@ -49,20 +49,10 @@ class Pool:
         return number % self._data.pool_clips
 
     def _next(self, oldest: int) -> tuple[int, Clip]:
-        if self._supply is None:
-            loader = DataLoader(
-                _Carried(self._clips),
-                batch_size=None,
-                sampler=count(oldest),
-                num_workers=self._workers,
-                collate_fn=_unchanged,
-                worker_init_fn=_leave_process_group,
-            )
-            self._supply = enumerate(loader, oldest)
-        number, clip = next(self._supply)
-        if isinstance(clip, EvliveError):
-            raise clip
-        return number, clip
+        self._supply = self._supply or enumerate(
+            filmed(self._clips, count(oldest), self._workers), oldest
+        )
+        return next(self._supply)
 
     def _store(self, number: int, clip: Clip) -> None:
         if not self.tables:
@@ -93,6 +83,21 @@ class Pool:
                 f"the pool of clips needs {needed / 1e9:.1f} of {room / 1e9:.1f} GB, which leaves "
                 "too little to train in; lower data.pool_clips in the recipe"
             )
+
+
+def filmed(clips: NumberedClips, numbers: Iterable[int], workers: int) -> Iterator[Clip]:
+    """Yield these clips in order, while that many processes film the next ones."""
+    for clip in DataLoader(
+        _Carried(clips),
+        batch_size=None,
+        sampler=numbers,
+        num_workers=workers,
+        collate_fn=_unchanged,
+        worker_init_fn=_leave_process_group,
+    ):
+        if isinstance(clip, EvliveError):
+            raise clip
+        yield clip
 
 
 class _Carried(Dataset[Clip | EvliveError]):
