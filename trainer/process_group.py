@@ -18,6 +18,8 @@ class ProcessGroup:
             self.device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
             torch.cuda.set_device(self.device)
             torch.backends.cudnn.benchmark = True  # every step has the same sizes
+            # The fixed filters resample whole grey levels, which TF32's ten bits would round.
+            torch.backends.cudnn.conv.fp32_precision = "ieee"  # type: ignore[attr-defined]
         if self.size > 1 and not dist.is_initialized():
             dist.init_process_group("nccl" if self.device.type == "cuda" else "gloo")
 

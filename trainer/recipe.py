@@ -66,6 +66,7 @@ class Recipe:
     crop: int = 48
     frames: int = 4  # that the gradient runs through; state is carried further
     mixed_precision: bool = True
+    compiled: bool = False  # by torch.compile, on a GPU; that takes a minute or two at the start
     seed: int = 0
 
     def __post_init__(self) -> None:

@@ -46,6 +46,10 @@ class SuperResolutionTask(Task[Network]):
         self._block = FLOW_STRIDE * network.scale
         self._loss_of = make_loss(recipe.loss, self._block, device)
         self._mixed = recipe.mixed_precision and has_native_bf16(device)
+        self._is_compiled = recipe.compiled and device.type == "cuda"
+        self._frame_loss: Callable[[Named, Named], tuple[Tensor, Named]] = self._loss_and_state
+        if self._is_compiled:
+            self._frame_loss = torch.compile(self._loss_and_state, dynamic=False)
         self.carried = {  # the recurrent state of each turn's rows
             name: torch.zeros(TURNS, recipe.batch, *spec.shape(recipe.crop, recipe.crop)).to(device)
             for name, spec in network.state.items()
@@ -88,7 +92,11 @@ class SuperResolutionTask(Task[Network]):
         return self._published_loss(frames) if is_published else self._recurrent_loss(frames)
 
     def _recurrent_loss(self, frames: list[Named]) -> Tensor:
-        state, losses = self._state, []
+        # The first frame then looks like the others, and one compiled graph serves them all.
+        state = {
+            n: each.detach().requires_grad_(self._is_compiled) for n, each in self._state.items()
+        }
+        losses = []
         for planes in frames:
             state = {
                 name: _restarted(state[name], spec, planes)
@@ -101,7 +109,7 @@ class SuperResolutionTask(Task[Network]):
         )
         return torch.stack(losses).mean()
 
-    def _frame_loss(self, planes: Named, state: Named) -> tuple[Tensor, Named]:
+    def _loss_and_state(self, planes: Named, state: Named) -> tuple[Tensor, Named]:
         with self._precision():
             image, state = self._network(planes, state)
         image = image.float()
