@@ -9,7 +9,9 @@ import cv2
 import numpy as np
 
 from evlive.engine.cleaning.events import EventCleaner, Pixels
+from evlive.engine.cleaning.flicker import Flicker, find_flicker
 from evlive.engine.motion.paths import band_passed, halved, refined_flow
+from evlive.engine.sensor.contrast import USUAL_CONTRAST, Contrast
 from evlive.engine.sensor.integral import USUAL_LAG_US
 from evlive.engine.tensors.voxels import Columns, voxel_grid
 from evlive.engine.windows import Window
@@ -27,6 +29,12 @@ MAX_LOG_CHANGE = 5.0
 # The imbalance between ON and OFF. Its prior weighs as much as this change at every pixel.
 BALANCE_MEMORY, BALANCE_PRIOR, MAX_IMBALANCE = 0.98, 0.04, 0.45
 BALANCE_LIMIT = 3  # events; a window that comes into view must not pass for an imbalance
+BALANCE_RATE = 0.5  # at which it passes into thresholds that were not measured
+MIN_CANCELLED = 1.0  # events a pixel and frame; a shutter's bursts are fewer than a lamp's
+# Each pixel's own imbalance is half believed after this much unsigned change under a lamp.
+LAMP_MEMORY, LAMP_PRIOR = 0.98, 12.0
+STEADY_PARTS = np.array([0.3, 0.3, 0.1], np.float32)  # of a change: first, last, and left over
+STILL_TRUST = 0.35
 MOTION_MEMORY = 0.75
 MOTION_SCORES, ONGOING_SCORES = (3.3, 4.5), (1.0, 2.0)  # standard deviations over noise
 CAMERA_MOTION = 0.15, 0.35  # where these fractions of the cells move, all of them do
@@ -76,22 +84,30 @@ def frame_planes(luma: Array, saturation: int) -> Array:
     return np.stack([level, noise / np.float32(4), trust])
 
 
+def window_planes(events: Tensors, luma: Array, saturation: int) -> Tensors:
+    """Add the frame's planes to those of its events."""
+    frame = frame_planes(luma, saturation)
+    # In a shadow that stands still, the peaks of the frames' noise would gather as speckle.
+    frame[2] *= frame[2] >= cv2.resize(STILL_TRUST * (1 - events["moving"][0]), luma.shape[::-1])
+    return events | {"frame": frame}
+
+
 class EventPlanes:
     """Turns each window's events into changes of log intensity, for frames like `frame`."""
 
     def __init__(self, frame: Frame, hot_pixels: Pixels = ()) -> None:
         self._size = padded(frame.size)
-        # A lamp's events cancel in the sum. The errors of taking them out would add up instead.
         self._cleaner = EventCleaner(["hot clusters"], frame, self._size, hot_pixels)
         self._counted_until_us = frame.timestamp_us
         self._left_over, self._recent = np.zeros((2, *self._size[::-1]), np.float32)
-        self._imbalance = self._evidence = 0.0
+        self._under_lamp = np.zeros((2, *self._size[::-1]), np.float32)  # net and unsigned change
+        self._imbalance = self._evidence = self._skew = 0.0
 
     def update(self, window: Window) -> Tensors:
         """The planes of "events" are the change since the previous frame, its first and last part,
         the change that is left for the next, the unsigned change, and the imbalance taken out.
         """
-        frame, contrast = window.frame, window.contrast
+        frame, contrast = window.frame, self._balanced(window.contrast)
         start_us, self._counted_until_us = self._counted_until_us, frame.end_us
         opened_us = max(min(frame.timestamp_us + USUAL_LAG_US, frame.end_us), start_us)
         events = Columns.of(window.events, start_us, self._size)
@@ -112,17 +128,39 @@ class EventPlanes:
         self._left_over = left_over.copy()
         change += early
         change += late
-        self._learn_imbalance(change[::2, ::2], unsigned[::2, ::2], contrast.mean)
-        np.multiply(unsigned, np.float32(self._imbalance), out=imbalance)
-        change -= imbalance
+        cancelled = float((unsigned[::4, ::4] - np.abs(change[::4, ::4])).mean()) / contrast.mean
+        if cancelled > MIN_CANCELLED and (flicker := find_flicker(events)):
+            self._remove_lamp(flicker, grid)
+            counts[0] = change / np.float32(contrast.mean)
+        else:
+            self._learn_imbalance(change[::2, ::2], unsigned[::2, ::2], contrast.mean)
+            np.multiply(unsigned, np.float32(self._imbalance), out=imbalance)
+            change -= imbalance
         grid.clip(-MAX_LOG_CHANGE, MAX_LOG_CHANGE, out=grid)
         return {"events": grid, "moving": self._moving(counts[0])[None]}
 
-    def hand_over_imbalance(self, fraction: float) -> float:
-        """Return a part of the imbalance, which the caller will put into the thresholds."""
-        part = fraction * self._imbalance
+    def _balanced(self, contrast: Contrast) -> Contrast:
+        """Where the frames gave no thresholds, the events at least give their ratio."""
+        if contrast != USUAL_CONTRAST:
+            return contrast
+        part = BALANCE_RATE * self._imbalance
         self._imbalance -= part
-        return part
+        self._skew = min(max(self._skew + part, -MAX_IMBALANCE), MAX_IMBALANCE)
+        return Contrast(contrast.on / (1 + self._skew), contrast.off / (1 - self._skew))
+
+    def _remove_lamp(self, flicker: Flicker, grid: Array) -> None:
+        """A lamp's many events would cancel, but each pixel's own two thresholds differ."""
+        change, unsigned = grid[0], grid[4]
+        flicker.remove_from(grid[:1])
+        self._under_lamp *= np.float32(LAMP_MEMORY)
+        net, total = self._under_lamp
+        drift = unsigned * net * total / (total * total + np.float32(LAMP_PRIOR**2))
+        net += change
+        total += unsigned
+        change -= drift
+        # The other planes show the lamp and not the scene, so they get what steady motion gives.
+        np.multiply.outer(STEADY_PARTS, change, out=grid[1:4])
+        np.abs(change, out=unsigned)
 
     def _learn_imbalance(self, change: Array, unsigned: Array, threshold: float) -> None:
         """A scene does not brighten for ever. Clipped frames cannot tell the thresholds apart."""

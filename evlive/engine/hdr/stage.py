@@ -16,7 +16,7 @@ from evlive.engine.hdr import inputs
 from evlive.engine.hdr.clipping import BLACK, SaturationFinder, clipped_fraction, is_clipped
 from evlive.engine.hdr.tone import ToneMapper
 from evlive.engine.motion.paths import pixel_grid, sampled
-from evlive.engine.sensor.contrast import LOG_INTENSITY, USUAL_CONTRAST, Contrast
+from evlive.engine.sensor.contrast import LOG_INTENSITY, Contrast
 from evlive.engine.windows import Window
 from evlive.errors import Report, once, quiet
 from evlive.images import block_means, grey
@@ -31,8 +31,6 @@ MIN_CLIPPED = 0.002  # of the picture; less is not worth the network's time
 BLACK_LEVEL = math.log(BLACK / 255 + inputs.FLOOR)
 REDUCTION = 4  # of the frames in which cuts are sought
 MIN_CUT_CHANGE = 2.0  # grey levels, on average
-STILL_TRUST = 0.35
-BALANCE_RATE = 0.5
 MAX_CHROMA_GAIN = 1.5
 SAMPLED_EVENTS = 500
 MIN_SLOPE = 0.1
@@ -97,7 +95,6 @@ class Reconstruction:
         self._request = _compiled(graph, self._size).create_infer_request()
         self._events = inputs.EventPlanes(frame, hot_pixels)
         self._events.update(window)
-        self._skew = 0.0
         luma = inputs.padded_luma(frame)
         shapes = inputs.input_shapes(self._size)
         self._level = inputs.frame_planes(luma, saturation)[:1]
@@ -122,11 +119,7 @@ class Reconstruction:
         """Take the next window. False says that it shows another scene."""
         luma = inputs.padded_luma(window.frame)
         self._expose_like(window.frame)
-        planes = self._events.update(self._balanced(window))
-        planes["frame"] = inputs.frame_planes(luma, saturation)
-        trust = planes["frame"][2]
-        # In a shadow that stands still, the peaks of the frames' noise would gather as speckle.
-        trust *= trust >= cv2.resize(STILL_TRUST * (1 - planes["moving"][0]), self._size)
+        planes = inputs.window_planes(self._events.update(window), luma, saturation)
         self._flow = inputs.flow_to(self._level[0], planes["events"], planes["frame"], self._flow)
         before, self._reduced = self._reduced, self._reduce(luma)
         if self._is_cut(window, before, planes["events"][0], saturation):
@@ -139,17 +132,6 @@ class Reconstruction:
         self._level, self._memory = (found[name][0] for name in OUTPUTS)
         np.maximum(self._moved, planes["moving"][0], out=self._moved)
         return bool(np.isfinite(self._level).all())
-
-    def _balanced(self, window: Window) -> Window:
-        """Where the frames gave no thresholds, the events at least give their ratio."""
-        contrast = window.contrast
-        if contrast != USUAL_CONTRAST:
-            return window
-        skew = self._skew + self._events.hand_over_imbalance(BALANCE_RATE)
-        self._skew = skew = min(max(skew, -inputs.MAX_IMBALANCE), inputs.MAX_IMBALANCE)
-        return replace(
-            window, contrast=Contrast(contrast.on / (1 + skew), contrast.off / (1 - skew))
-        )
 
     def _expose_like(self, frame: Frame) -> None:
         """A change of exposure scales the frames' light, and fires no event."""

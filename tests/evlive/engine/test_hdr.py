@@ -15,8 +15,9 @@ from evlive.engine.sensor.contrast import LOG_INTENSITY, Contrast
 from evlive.engine.windows import Windower
 from evlive.models.catalogue import shipped_models
 from evlive.packets import Frame, join_events
+from evlive.simulator.filming import Shutter
 from evlive.simulator.layers import Layer, LayeredScene
-from evlive.simulator.lighting import ScaledScene
+from evlive.simulator.lighting import FlickeringScene, Lamp, ScaledScene
 from tests.support.files import SIZE, filmed, frames_in, pngs, sweep, texture, write
 
 FRAMES = 16
@@ -166,6 +167,14 @@ def test_unequal_thresholds_that_were_not_measured_do_not_add_up():
     planes = EventPlanes(windows[0].frame)
     change, *_, unsigned, _ = sum([planes.update(each)["events"] for each in windows][8:])
     assert abs(change.sum()) < 0.05 * unsigned.sum()
+
+
+@pytest.mark.parametrize("gain, hertz", [(WINDOW, 100), (SHADOW, 120)])
+def test_a_lamp_that_flickers_strongly_does_not_drown_the_scene(gain, hertz):
+    scene = lit(gain)[0]
+    flickering = FlickeringScene(scene, Lamp(0.5, hertz), Shutter(40_000, 4000))
+    windows = windows_of(filmed(flickering, 24, 4000, threshold_spread=0.15, **CAMERA))
+    assert likeness(filled(windows)[-1], scene, 23) > 0.78
 
 
 def test_the_methods_get_thresholds_that_fit_the_tone_curve():
