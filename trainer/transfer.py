@@ -34,9 +34,14 @@ def inherit(network: Network, source: Model) -> None:
         target = own[name]
         if network.unfold > 1 and any(part in name for part in OUTPUT_LAYERS):
             weight = _resampled(weight.float(), math.isqrt(len(target)))
-        overlap = tuple(slice(min(pair)) for pair in zip(target.shape, weight.shape, strict=True))
-        target[overlap[:1]] = 0
-        target[overlap] = weight[overlap]
+        copy_overlap(target, weight)
+
+
+def copy_overlap(target: Tensor, weight: Tensor) -> None:
+    """The outputs that both layers have ignore the inputs that are new."""
+    overlap = tuple(slice(min(pair)) for pair in zip(target.shape, weight.shape, strict=True))
+    target[overlap[:1]] = 0
+    target[overlap] = weight[overlap]
 
 
 def load_part(part: nn.Module, path: str, what: str) -> None:
