@@ -44,6 +44,16 @@ def _leads(steps: Array, threshold: float) -> Array:
     return ahead
 
 
+def log_levels(steps: Array, contrast: Contrast) -> Array:
+    """Return each pixel's gain in log intensity by the end of each bin of signed steps."""
+    levels = _leads(steps, contrast.mean)
+    total = np.zeros_like(steps[0])
+    for step, plane in zip(steps, levels, strict=True):
+        total += step
+        plane += total
+    return levels
+
+
 def relative_intensity(
     events: Columns,
     frame: Frame,
@@ -55,11 +65,7 @@ def relative_intensity(
     times_us = instants_us(frame, count)
     edges_us = np.append(times_us[0] - frame.exposure_us / count, times_us)
     steps = cleaned(binned(events, edges_us, contrast.on, -contrast.off))
-    light = _leads(steps, contrast.mean)
-    total = np.zeros_like(steps[0])
-    for step, plane in zip(steps, light, strict=True):
-        total += step
-        plane += total
+    light = log_levels(steps, contrast)
     light -= light[count // 2].copy()
     np.exp(light.clip(-MAX_LOG_CHANGE, MAX_LOG_CHANGE, out=light), out=light)
     light *= count / light.sum(axis=0)
