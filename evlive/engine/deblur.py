@@ -112,15 +112,21 @@ def _span(cells: Array, side: int) -> slice:
 
 
 def deblur(
-    frame: Array, blur: Blur, contrast: Contrast, intensity_at: Callable[[int], Array]
+    frame: Array,
+    blur: Blur,
+    contrast: Contrast,
+    intensity_at: Callable[[int], Array],
+    gamma: float = 1.0,
 ) -> Deblurred:
     """`frame` is between 0 and 1. `intensity_at` gives its relative intensity at some instants."""
     frame = frame[blur.box]
     burst = latent_images(frame, intensity_at(blur.burst_length)[:, *blur.box])
-    paths = track(burst)
+    # Lifted shadows would outweigh what moves, and a tone curve fits one threshold only roughly.
+    paths = track(burst if gamma == 1 else np.maximum(burst, 0) ** np.float32(gamma))
+    step = contrast.mean * gamma**0.5
     size = frame.shape[1], frame.shape[0]
     fine, coarse = _Warps(paths, size, 1), _Warps(paths, size, 2)
-    merged, weights = _merged(burst, fine, coarse, contrast)
+    merged, weights = _merged(burst, fine, coarse, step)
     fits = [_warped(*each) for each in zip(weights, coarse.backwards, strict=True)]
     lag, residual = _BlurModel([halved(each) for each in burst], fits, coarse).lag(halved(merged))
     on_time = fine.at(len(burst) // 2 - lag)
@@ -162,9 +168,7 @@ class _Warps:
         return cv2.addWeighted(early, 1 - instant % 1, late, instant % 1, 0)
 
 
-def _merged(
-    burst: Array, fine: _Warps, coarse: _Warps, contrast: Contrast
-) -> tuple[Array, list[Array]]:
+def _merged(burst: Array, fine: _Warps, coarse: _Warps, step: float) -> tuple[Array, list[Array]]:
     """Return the mean along the paths, and coarse weights, which are low at occlusions."""
     middle = burst[len(burst) // 2]
     warped = [sampled(*each, cv2.INTER_CUBIC) for each in zip(burst, fine.forwards, strict=True)]
@@ -177,7 +181,7 @@ def _merged(
     ]
     # Good paths leave the events' steps and noise, which the nearer instants show.
     noise = float(np.median(errors[len(burst) // 4][::4, ::4]))
-    tolerance = (STEP_TOLERANCE * contrast.mean) ** 2 + NOISE_TOLERANCE * noise
+    tolerance = (STEP_TOLERANCE * step) ** 2 + NOISE_TOLERANCE * noise
     total, total_weight = np.zeros((2, *middle.shape), np.float32)
     weights = []
     for image, error, places in zip(warped, errors, coarse.forwards, strict=True):

@@ -34,6 +34,7 @@ MIN_CUT_CHANGE = 2.0  # grey levels, on average
 MAX_CHROMA_GAIN = 1.5
 SAMPLED_EVENTS = 500
 MIN_SLOPE = 0.1
+SLOPE_POWER = 0.8  # a blurred edge also spans the steeper part of the curve
 
 
 class HdrStage:
@@ -76,13 +77,14 @@ class HdrStage:
         frame, contrast = window.frame, window.contrast
         some = window.events[:: len(window.events) // SAMPLED_EVENTS + 1]
         slopes = self._tone.slopes(level[some["y"], some["x"]])
-        slope = max(float(np.median(slopes)), MIN_SLOPE) if len(some) else 1
+        slope = max(float(np.median(slopes)), MIN_SLOPE) ** SLOPE_POWER if len(some) else 1
         return replace(
             window,
             frame=replace(frame, image=_coloured(self._tone.grey_levels(level), frame.image)),
             published=window.published or frame,
             same_scene=True,
             contrast=Contrast(slope * contrast.on, slope * contrast.off),
+            gamma=max(1 / slope, 1),
         )
 
 

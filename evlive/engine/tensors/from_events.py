@@ -67,7 +67,9 @@ class EventEncoder:
     def _deblurred(self, plane: Array, blur: Blur, frame: Frame) -> Deblurred:
         contrast = self._window.contrast
         known = self._events, frame, contrast, self._cleaner.cleaned
-        return deblur(plane, blur, contrast, partial(relative_intensity, *known))
+        return deblur(
+            plane, blur, contrast, partial(relative_intensity, *known), self._window.gamma
+        )
 
     def tensors(self, luma: Array) -> Tensors:
         recipe = self._recipe
@@ -81,6 +83,8 @@ class EventEncoder:
                 tensors["voxels"] = voxels.normalise_by_percentile(self._voxels)
             return tensors
         gain = self._gain.update(luma, self._net, self._exposure)
+        if self._window.gamma > 1:  # the fit follows the steep shadows, and roughens all else
+            gain = min(gain, self._window.contrast.mean)
         if recipe.voxel_bins:
             tensors["voxels"] = _scaled(self._voxels, gain, MAX_LOG_CHANGE)
         if recipe.exposure_bins:
