@@ -1,9 +1,8 @@
 """Each row of a batch follows one crop of one clip over several steps, and so meets old state."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
 from numpy.random import Generator
 
 from evlive.models.recipe import FLOW_STRIDE
@@ -51,18 +50,18 @@ class SequenceCrop:
     ) -> tuple[list[Cut], "SequenceCrop"]:
         """Return the next frames, and the sequence after them."""
         cuts = []
-        place = np.array([self.x, self.y])
+        x, y, room = self.x, self.y, _room(outline, crop)
         for position in range(self.position, self.position + frames):
             index = outline.index_at(position)
             # The crop follows the scene, or fast motion would carry all memory out of it.
-            target = place - (outline.drift[index] / FLOW_STRIDE).astype(int)
-            moved = target.clip(0, _room(outline, crop)) - place
-            place += moved
+            drift_x, drift_y = outline.drift[index].tolist()
+            moved_x = min(max(-int(drift_x / FLOW_STRIDE), -x), room - x)
+            moved_y = min(max(-int(drift_y / FLOW_STRIDE), -y), room - y)
+            x, y = x + moved_x, y + moved_y
             repeated = position > index and not outline.loops
             restart = position == self.start or outline.restarts[index] or repeated
-            cuts.append(Cut(index, place[0], place[1], moved[0], moved[1], restart))
-        x, y = place.tolist()
-        return cuts, replace(self, position=self.position + frames, x=x, y=y)
+            cuts.append(Cut(index, x, y, moved_x, moved_y, restart))
+        return cuts, SequenceCrop(self.clip, self.start, self.position + frames, self.stop, x, y)
 
 
 def _room(outline: Outline, crop: int) -> int:
