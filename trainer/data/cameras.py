@@ -30,7 +30,7 @@ class Camera:
 
 
 def random_camera(rng: Generator, long_fraction: float, side: int, tidy: bool = False) -> Camera:
-    """`long_share` is the chance of a long exposure."""
+    """`long_fraction` is the chance of a long exposure."""
     rough = not tidy and rng.random() < ROUGH_FRACTION
     profile = random_profile(rng, rough)
     shutter = random_shutter(rng, long_fraction)
@@ -71,17 +71,22 @@ def random_shutter(rng: Generator, long_fraction: float) -> Shutter:
 
 def random_optics(rng: Generator, sharpen: float) -> Optics:
     """Sharp lenses are asked to be sharpened too, so that the network learns to judge the blur."""
-    aperture = rng.uniform(0.4, 0.8) if rng.random() < SMALL_APERTURE_FRACTION else 1.0
+    aperture = _random_aperture(rng, SMALL_APERTURE_FRACTION)
     if rng.random() < 0.75 - 0.5 * sharpen:
         return Optics(aperture=aperture, sharpen=sharpen)
     return replace(_random_lens(rng), aperture=aperture, sharpen=sharpen)
 
 
 def tidy_optics(rng: Generator) -> Optics:
-    """Whole pixels, behind a lens that is sharpened about as much as it needs."""
+    """Mostly whole pixels, behind a lens that is sharpened about as much as it needs."""
+    aperture = _random_aperture(rng, SMALL_APERTURE_FRACTION / 3)
     if rng.random() < 0.2:
-        return replace(_random_lens(rng), sharpen=1.0)
-    return Optics(sharpen=sometimes(rng, 0.25, 0.5))
+        return replace(_random_lens(rng), aperture=aperture, sharpen=1.0)
+    return Optics(aperture=aperture, sharpen=sometimes(rng, 0.25, 0.5))
+
+
+def _random_aperture(rng: Generator, small_fraction: float) -> float:
+    return rng.uniform(0.4, 0.8) if rng.random() < small_fraction else 1.0
 
 
 def _random_lens(rng: Generator) -> Optics:
