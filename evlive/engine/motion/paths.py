@@ -58,12 +58,15 @@ def halved(image: Array) -> Array:
     return cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
 
 
-def track(burst: Array) -> Paths:
-    """Take an odd number of images between 0 and 1, evenly spaced in time."""
+def track(burst: Array, gain: float = 1) -> Paths:
+    """Take an odd number of images between 0 and 1, evenly spaced in time.
+
+    A `gain` below 1 shortens each step. Whole steps overshoot on stripes a few pixels apart.
+    """
     size = np.array(burst.shape[:0:-1])
     reduced = np.maximum(size // (2 * CELL), 1) * CELL  # whole cells are many times faster to pool
     textures = [_texture(image, reduced.tolist()) for image in burst]
-    flows = _smoothed(_tracked_outwards(textures))
+    flows = _smoothed(_tracked_outwards(textures, gain))
     # The mean along the first paths is a far less noisy template than the middle image.
     total, count = np.zeros((2, *textures[0].shape), np.float32)
     warps = [_Warp(texture, flow) for texture, flow in zip(textures, flows, strict=True)]
@@ -71,7 +74,7 @@ def track(burst: Array) -> Paths:
         cv2.accumulateProduct(warp.image, warp.in_view, total)
         count += warp.in_view
     template = total / count
-    gradient = _gradient(template)
+    gradient = _gradient(template, gain)
     flows = _smoothed([warp.refined(template, gradient) for warp in warps])
     return Paths(flows * (size / reduced).astype(np.float32))
 
@@ -83,23 +86,24 @@ def band_passed(level: Array, size: Size | None = None) -> Array:
     return level - cv2.GaussianBlur(level, (9, 9), 1.5)
 
 
-def refined_flow(template: Array, image: Array, guess: Array) -> Array:
+def refined_flow(template: Array, image: Array, guess: Array, gain: float = 1) -> Array:
     """Improve a coarse grid of offsets, from the template's points to their places in the image."""
     warp = _Warp(image, guess)
-    return warp.refined(template, _gradient(cv2.addWeighted(template, 0.5, warp.image, 0.5, 0)))
+    mean = cv2.addWeighted(template, 0.5, warp.image, 0.5, 0)
+    return warp.refined(template, _gradient(mean, gain))
 
 
 def _texture(image: Array, size: Size) -> Array:
     return band_passed(cv2.log(np.maximum(halved(image), 0) + np.float32(SHADOW_LEVEL)), size)
 
 
-def _tracked_outwards(textures: list[Array]) -> list[Array]:
+def _tracked_outwards(textures: list[Array], gain: float) -> list[Array]:
     """Align each image with the middle one, from a guess that continues the path so far."""
     middle = len(textures) // 2
     template = textures[middle]
 
     def aligned(index: int, guess: Array) -> Array:
-        return refined_flow(template, textures[index], guess)
+        return refined_flow(template, textures[index], guess, gain)
 
     rows, columns = (side // CELL for side in template.shape)
     flows = {middle: np.zeros((rows, columns, 2), np.float32)}
@@ -122,8 +126,10 @@ def _smoothed(flows: list[Array]) -> Array:
     return np.einsum("ab,b...->a...", fit, np.array(flows))
 
 
-def _gradient(image: Array) -> tuple[Array, Array]:
-    return cv2.Sobel(image, -1, 1, 0, scale=1 / 8), cv2.Sobel(image, -1, 0, 1, scale=1 / 8)
+def _gradient(image: Array, gain: float) -> tuple[Array, Array]:
+    """Steeper slopes give a shorter step."""
+    scale = 1 / (8 * gain)
+    return cv2.Sobel(image, -1, 1, 0, scale=scale), cv2.Sobel(image, -1, 0, 1, scale=scale)
 
 
 class _Warp:
