@@ -1,5 +1,7 @@
 """Random scenes from a library: moving layers of pictures, or footage."""
 
+from collections.abc import Sequence
+
 from numpy.random import Generator
 
 from evlive.packets import Array
@@ -27,8 +29,9 @@ def layered_scene(
     optics: Optics = PERFECT_OPTICS,
     period: int = 23,
     striped: float = pictures.STRIPED_FRACTION,
+    front: Sequence[Layer] = (),
 ) -> LayeredScene:
-    """Layers that bend are back in shape after `period` frames."""
+    """Layers that bend are back in shape after `period` frames. Those of `front` cover the rest."""
     tone = pictures.Tone.random(rng)
     glare = log_uniform(rng, 2, 20) * (rng.random() < GLARE_FRACTION)
     room_fraction = 0.7 if rng.random() < INDOOR_FRACTION else 0.02
@@ -57,7 +60,7 @@ def layered_scene(
         if rng.random() < 0.45:  # parallax: near the background's own motion
             motion = motions.added(background, move(rng, speed * rng.uniform(0.1, 0.6)))
         layers.append(layer(motion, opaque=False))
-    return LayeredScene(layers, (side, side))
+    return LayeredScene([*layers, *front], (side, side))
 
 
 def footage_scene(
