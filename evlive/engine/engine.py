@@ -94,6 +94,8 @@ class Engine:
         )
         hot_pixels = options.calibration.hot_pixels
         self._hdr = HdrStage(config.hdr_model, hot_pixels, report) if config.hdr else None
+        if self._hdr:
+            self._hdr.prepare(self._sensor)
         event_count = max((each.event_count(self._sensor) for each in methods), default=0)
         if self._windowed_for != (event_count, options.timing, options.calibration):
             self._windowed_for = event_count, options.timing, options.calibration

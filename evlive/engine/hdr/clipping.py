@@ -13,7 +13,7 @@ from evlive.engine.sensor.contrast import (
 )
 from evlive.engine.tensors.voxels import Columns, voxel_grid
 from evlive.engine.windows import Window
-from evlive.images import grey
+from evlive.images import block_means, grey
 from evlive.packets import Array
 
 WHITE = 255
@@ -23,6 +23,9 @@ NOISE = 4  # grey levels
 MIN_EVENTS = 0.9  # a pixel, on average over 3x3 of them
 MIN_PIXELS = 20  # that brightened unseen, and as many that darkened, which a lamp would not cause
 MUCH_CLIPPED = 0.15
+BLACK_LEVELS = range(3, 41)  # that count as raised
+BLOCK = 4  # pixels a side that are averaged against the frames' noise
+MAX_RESPONSE = 0.4  # of the change that the events would make, were black at 0
 
 
 def is_clipped(luma: Array, saturation: int) -> Array:
@@ -72,9 +75,53 @@ class SaturationFinder:
         plateau = cv2.erode(flat.view(np.uint8), np.ones((7, 7), np.uint8)).view(bool)
         if plateau.mean() < MIN_PLATEAU:
             return
-        events = Columns.of(window.events, window.start_us, window.frame.size)
-        counts = voxel_grid(events, window.start_us, window.frame.middle_us, 2).sum(axis=0)
-        unseen = cv2.blur(counts.clip(-2, 2), (3, 3)) * plateau
-        brighter, darker = unseen >= MIN_EVENTS, unseen <= -MIN_EVENTS
-        if min(brighter.sum(), darker.sum()) >= MIN_PIXELS:
-            self.level = int(np.percentile(luma[brighter | darker], 2))
+        fired = _fired(_local_counts(window) * plateau)
+        if fired.any():
+            self.level = int(np.percentile(luma[fired], 2))
+
+
+class BlackLevelFinder:
+    """Some cameras show no light as a grey. A dark wall looks the same, but follows its events."""
+
+    def __init__(self) -> None:
+        self.level = 0
+        self._previous: Array | None = None
+
+    def update(self, window: Window) -> int:
+        luma = grey(window.frame.image)
+        previous, self._previous = self._previous, luma
+        if min(luma.shape) < BLOCK:
+            return self.level
+        darkest = round(float(np.percentile(block_means(luma, BLOCK), 100 * MIN_PLATEAU)))
+        if darkest < self.level - 1:
+            self.level = darkest
+        is_open = not self.level and darkest in BLACK_LEVELS
+        if is_open and previous is not None and not window.first:
+            self._search(window, luma, previous, darkest)
+        return self.level
+
+    def _search(self, window: Window, luma: Array, previous: Array, darkest: int) -> None:
+        before, now = (cv2.boxFilter(each, cv2.CV_32F, (3, 3)) for each in (previous, luma))
+        # One frame alone chooses the pixels, or only those that stayed flat would be asked.
+        plateau = before <= darkest + NOISE
+        if plateau.mean() < MIN_PLATEAU:
+            return
+        counts = _local_counts(window) * plateau
+        fired = _fired(counts)
+        expected = window.contrast.mean * counts[fired] * before[fired]
+        change = now[fired] - before[fired]
+        if fired.any() and np.median(np.abs(change) - MAX_RESPONSE * np.abs(expected)) < 0:
+            self.level = darkest
+
+
+def _local_counts(window: Window) -> Array:
+    """Return the signed count since the previous frame, averaged over neighbours."""
+    events = Columns.of(window.events, window.start_us, window.frame.size)
+    counts = voxel_grid(events, window.start_us, window.frame.middle_us, 2).sum(axis=0)
+    return cv2.blur(counts.clip(-2, 2), (3, 3))
+
+
+def _fired(counts: Array) -> Array:
+    """Mark where the light has changed, if it did so both ways, as under motion."""
+    brighter, darker = counts >= MIN_EVENTS, counts <= -MIN_EVENTS
+    return (brighter | darker) & (min(brighter.sum(), darker.sum()) >= MIN_PIXELS)

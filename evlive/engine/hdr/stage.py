@@ -13,7 +13,14 @@ from evlive.backends.cpu import compiled_for_speed
 from evlive.engine import scene_cuts
 from evlive.engine.cleaning.events import Pixels
 from evlive.engine.hdr import inputs
-from evlive.engine.hdr.clipping import BLACK, SaturationFinder, clipped_fraction, is_clipped
+from evlive.engine.hdr.clipping import (
+    BLACK,
+    WHITE,
+    BlackLevelFinder,
+    SaturationFinder,
+    clipped_fraction,
+    is_clipped,
+)
 from evlive.engine.hdr.tone import ToneMapper
 from evlive.engine.motion.paths import pixel_grid, sampled
 from evlive.engine.sensor.contrast import LOG_INTENSITY, Contrast
@@ -46,7 +53,12 @@ class HdrStage:
         self._tell_once = once(report)
         self.reset()
 
+    def prepare(self, frame_size: Size) -> None:
+        """Compile now, or a live stream would stall at its first clipped frame."""
+        _compiled(self._graph, inputs.padded(frame_size))
+
     def reset(self) -> None:
+        self._black = BlackLevelFinder()
         self._saturation = SaturationFinder()
         self._scene: Reconstruction | None = None
         self._tone = ToneMapper()
@@ -54,11 +66,22 @@ class HdrStage:
 
     def filled(self, window: Window) -> Window:
         """Return the window as it is where there is nothing to show beyond the frame's range."""
-        frame = window.frame
+        self.prepare(window.frame.size)
         self._had_events |= bool(len(window.events))
         if not (self._had_events or window.first):
             self._tell_once(NO_EVENTS_MESSAGE)
-        saturation = self._saturation.update(window)
+        saturation, black = self._saturation.update(window), self._black.update(window)
+        linear = window
+        if black:
+            table = _without_black_level(black)
+            frame = replace(window.frame, image=cv2.LUT(window.frame.image, table))
+            linear, saturation = replace(window, frame=frame), int(table[saturation])
+        level = self._level_of(linear, saturation)
+        return window if level is None else self._shown(window, level)
+
+    def _level_of(self, window: Window, saturation: int) -> Array | None:
+        """Return the log intensity, if the tone curve has opened for it."""
+        frame = window.frame
         if window.first or not (self._scene and self._scene.update(window, saturation)):
             self._scene, self._tone = None, ToneMapper()
         if self._tone.is_neutral and clipped_fraction(frame.image, saturation) < MIN_CLIPPED:
@@ -67,10 +90,10 @@ class HdrStage:
             level = self._scene.level
             self._tone.follow(level, self._scene.filled_shadows, frame.middle_us - window.start_us)
             if not self._tone.is_neutral:
-                return self._shown(window, level)
+                return level
         elif self._had_events:
             self._scene = Reconstruction(window, saturation, self._graph, self._hot_pixels)
-        return window
+        return None
 
     def _shown(self, window: Window, level: Array) -> Window:
         """Later stages add events to this frame, so the thresholds must follow the curve."""
@@ -78,9 +101,10 @@ class HdrStage:
         some = window.events[:: len(window.events) // SAMPLED_EVENTS + 1]
         slopes = self._tone.slopes(level[some["y"], some["x"]])
         slope = max(float(np.median(slopes)), MIN_SLOPE) ** SLOPE_POWER if len(some) else 1
+        luma = self._tone.grey_levels(level, self._black.level)
         return replace(
             window,
-            frame=replace(frame, image=_coloured(self._tone.grey_levels(level), frame.image)),
+            frame=replace(frame, image=_coloured(luma, frame.image)),
             published=window.published or frame,
             same_scene=True,
             contrast=Contrast(slope * contrast.on, slope * contrast.off),
@@ -173,7 +197,15 @@ class Reconstruction:
 
 @lru_cache(maxsize=2)  # a camera's whole frames, and a crop of them
 def _compiled(graph: Path, size: Size) -> Any:
-    return compiled_for_speed(graph, inputs.input_shapes(size))
+    shapes = inputs.input_shapes(size)
+    compiled = compiled_for_speed(graph, shapes)
+    blank = {name: np.zeros((1, *shape), np.float32) for name, shape in shapes.items()}
+    compiled.create_infer_request().infer(blank)  # the first run finishes the compilation
+    return compiled
+
+
+def _without_black_level(black: int) -> Array:
+    return np.rint(np.interp(inputs.GREYS, (black, WHITE), (0, WHITE))).astype(np.uint8)
 
 
 def _coloured(luma: Array, measured: Array) -> Array:

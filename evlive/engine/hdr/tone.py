@@ -66,8 +66,9 @@ class ToneMapper:
         self._evidence = self._evidence * math.exp(-elapsed_us / DENSITY_US) + 1
         self._occupied += (-np.expm1(-density / SPARSE) - self._occupied) / self._evidence
 
-    def grey_levels(self, level: Array) -> Array:
-        return np.rint(255 * self._curve()).astype(np.uint8).take(_rows(level))
+    def grey_levels(self, level: Array, black: int = 0) -> Array:
+        """The camera's own `black` level is kept, so that the picture does not jump."""
+        return np.rint(black + (255 - black) * self._curve()).astype(np.uint8).take(_rows(level))
 
     def slopes(self, level: Array) -> Array:
         """Return how the curve scales the change in log intensity that events stand for."""

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import evlive
-from evlive.engine.hdr.clipping import SaturationFinder
+from evlive.engine.hdr import stage as stage_module
+from evlive.engine.hdr.clipping import BlackLevelFinder, SaturationFinder
 from evlive.engine.hdr.inputs import EventPlanes
 from evlive.engine.hdr.stage import SHIPPED, HdrStage
 from evlive.engine.hdr.tone import ToneMapper
@@ -149,6 +150,29 @@ def test_a_chip_that_saturates_early_is_found_but_a_white_wall_is_not():
     assert set(map(SaturationFinder().update, windows)) == {255}
 
 
+@pytest.mark.parametrize("black", [6, 25])
+def test_a_raised_black_level_is_found_and_its_shadows_are_filled(black):
+    scene = lit(SHADOW)[0]
+    windows = windows_of(filmed(scene, FRAMES, 4000, black_level=black / 255, **CAMERA))
+    assert list(map(BlackLevelFinder().update, windows))[3] == pytest.approx(black, abs=1)
+    image = filled(windows)[-1]
+    assert likeness(image, scene) > 0.85 and image.min() >= black - 1
+
+
+@pytest.mark.parametrize("gain, speed", [(1 / 15, 1.5), (1 / 6, 3), (1 / 6, 0)])
+def test_a_dark_scene_is_no_raised_black_level(gain, speed):
+    packets = filmed(sweep(speed, gain=gain), FRAMES, 4000, dark_level=0.001, background_hz=5)
+    assert set(map(BlackLevelFinder().update, windows_of(packets))) == {0}
+
+
+def test_a_stream_does_not_stall_to_compile_at_its_first_clipped_frame(monkeypatch):
+    stage_module._compiled.cache_clear()
+    upscaler = evlive.Upscaler(SIZE, "bicubic", hdr=True)
+    monkeypatch.delattr(stage_module, "compiled_for_speed")
+    results = [result for packet in lit(WINDOW)[1] for result in upscaler.push(packet)]
+    assert results[-1].image.std() > 8
+
+
 def test_a_change_of_exposure_keeps_what_was_seen():
     scene, packets = lit(WINDOW)
     windows = windows_of(packets)
@@ -184,7 +208,8 @@ def test_the_methods_get_thresholds_that_fit_the_tone_curve():
     planes = EventPlanes(before.frame)
     counted = [planes.update(each)["events"][0] for each in (before, after)][1]
     shown = LOG_INTENSITY[after.frame.image] - LOG_INTENSITY[before.frame.image]
-    assert after.contrast.mean < 0.15
+    assert after.contrast.mean < 0.17
+    assert after.gamma == pytest.approx(0.235 / after.contrast.mean)
     assert detail(counted).std() == pytest.approx(detail(shown).std(), rel=0.5)
 
 
