@@ -5,6 +5,7 @@ import os
 import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -168,6 +169,13 @@ def _add_interpolation(parser: argparse.ArgumentParser) -> None:
 
 def _add_hdr(parser: argparse.ArgumentParser) -> None:
     _add_stage_options(parser, "runs/hdr")
+    parser.add_argument("--batch", type=count, metavar="N", help="clips in each process's step")
+    parser.add_argument(
+        "--start-from",
+        type=Path,
+        metavar="FOLDER",
+        help="begin with the weights of this model folder (default: random ones)",
+    )
     parser.set_defaults(command=_hdr)
 
 
@@ -195,7 +203,10 @@ def _hdr(options: argparse.Namespace) -> None:
     _check_stage(options)
     from trainer.hdr.task import HdrRecipe, train_hdr
 
-    _train_stage(options, HdrRecipe(), train_hdr, "--hdr --hdr-model")
+    usual = HdrRecipe()
+    recipe = replace(usual, batch=options.batch or usual.batch)
+    train = partial(train_hdr, start_from=options.start_from)
+    _train_stage(options, recipe, train, "--hdr --hdr-model")
 
 
 def _check_stage(options: argparse.Namespace) -> None:

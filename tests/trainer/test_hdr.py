@@ -1,24 +1,33 @@
 import json
 import signal
-from dataclasses import asdict
 from functools import partial
 
 import numpy as np
+import pytest
+import torch
+from safetensors.numpy import load_file
 
 import evlive
+from evlive.engine.hdr import inputs
 from evlive.engine.hdr.stage import SHIPPED
 from tests.support.files import filmed, read, sweep, write
 from trainer.hdr import task
+from trainer.hdr.flow import BatchFlow
 from trainer.learner import Learner
+
+BRIEFLY = "--clips", 2, "--batch", 2, "--workers", 0
+
+
+@pytest.fixture
+def tiny_clips(monkeypatch):
+    tiny = partial(task.HdrRecipe, frames=2, parts=2, turns=2, side=32)
+    monkeypatch.setattr(task, "HdrRecipe", tiny)
 
 
 def test_a_stopped_run_resumes_exactly_and_gives_a_model_that_is_used(
-    trainer, data, tmp_path, monkeypatch
+    trainer, data, tmp_path, monkeypatch, tiny_clips
 ):
-    monkeypatch.setattr(task, "HdrRecipe", partial(task.HdrRecipe, batch=2, frames=2, turns=2))
-    train = partial(
-        trainer, "hdr", "--data", data, "--clips", 2, "--steps", 4, "--workers", 0, "-o"
-    )
+    train = partial(trainer, "hdr", "--data", data, *BRIEFLY, "--steps", 4, "-o")
     train(tmp_path / "whole").ok()
     learn = Learner.learn
 
@@ -41,9 +50,36 @@ def test_a_stopped_run_resumes_exactly_and_gives_a_model_that_is_used(
     assert not np.array_equal(trained, shipped)
 
 
-def test_the_shipped_weights_come_from_the_default_recipe():
-    recipe = json.loads((SHIPPED / "card.json").read_text())["training"]["recipe"]
-    assert recipe == json.loads(json.dumps(asdict(task.HdrRecipe())))
+def test_a_run_can_start_from_a_model_and_its_card_says_so(trainer, data, tmp_path, tiny_clips):
+    train = partial(trainer, "hdr", "--data", data, *BRIEFLY, "--steps", 1, "-o", tmp_path / "run")
+    train("--start-from", tmp_path / "missing").refused("missing")
+    train("--start-from", SHIPPED).ok()
+    model = tmp_path / "run/model"
+    ancestor = dict(training_of(model)["started_from"])
+    assert ancestor.pop("model").startswith("hdr ") and ancestor == training_of(SHIPPED)
+    before, after = (load_file(each / "weights.safetensors") for each in (SHIPPED, model))
+    for name, weight in before.items():
+        assert np.allclose(after[name][tuple(map(slice, weight.shape))], weight, atol=0.003)
+    train().refused("another recipe")
+
+
+def training_of(model):
+    return json.loads((model / "card.json").read_text())["training"]
+
+
+@pytest.mark.parametrize("speed, gain", [(0.7, 1), (4, 12)])
+def test_training_has_the_flow_of_the_engine(speed, gain):
+    size = 64, 64
+    scene = sweep(speed, size, gain)
+    before, now = (np.log(scene.irradiance(time))[None] for time in (0, 1))
+    frame = inputs.frame_planes(np.uint8(255 * scene.irradiance(1).clip(0, 1)), 255)
+    guess = np.random.default_rng(0).normal(0, 0.3, (4, 4, 2)).astype(np.float32)
+    expected = inputs.flow_to(before[0], now - before, frame, guess)
+    planes = before, now - before, frame, guess.transpose(2, 0, 1)
+    batch_flow = BatchFlow(64, torch.device("cpu"))
+    flow = batch_flow(*(torch.from_numpy(each)[None] for each in planes))
+    assert np.abs(expected).mean() > speed / 6
+    assert np.allclose(batch_flow.dense(flow)[0], inputs.dense(expected, size), atol=0.01)
 
 
 def test_simulate_can_overexpose(trainer, data, tmp_path):

@@ -10,19 +10,19 @@ from typing import Any
 import numpy as np
 import torch
 import torch.nn.functional as F
-from numpy.random import Generator
 from torch import Tensor
 from torch.utils.data import DataLoader
 from tqdm import tqdm
 
-from evlive.engine.hdr.inputs import MEMORY_CHANNELS, dense, flow_to, input_shapes, no_flow
+from evlive.engine.hdr.inputs import FLOW_CELL, MEMORY_CHANNELS, input_shapes
 from evlive.engine.hdr.stage import ARCHITECTURE, OUTPUTS
 from evlive.models.networks.hdr import HdrNetwork
 from evlive.models.networks.network import Named
 from trainer.data.clips import GROUND_TRUTH, NumberedClips
 from trainer.data.library import Library
 from trainer.hdr.clips import film_clip
-from trainer.learner import Learner
+from trainer.hdr.flow import BatchFlow
+from trainer.learner import Learner, copy_into
 from trainer.loop import RunOptions, Task
 from trainer.plain_model import PlainModel
 from trainer.process_group import ProcessGroup
@@ -30,21 +30,26 @@ from trainer.recipe import OptimiserRecipe
 from trainer.super_resolution import has_native_bf16
 
 CLIPS_FOR_ONE_HELD_BACK = 16
+CLIPS_FOR_ONE_LOOP = 8
 TRACED_SIZE = 80, 64
 EDGE_WEIGHTS = {1: 1.0, 2: 1.0, 4: 0.4, 8: 0.1}  # by the side of the blocks that are compared
-LEAST_ERROR = 0.01  # below it, a clip has little left to teach
-BRIGHTNESS_WEIGHT = 0.25
+LEAST_ERROR = 0.005  # below it, a clip has little left to teach
+BRIGHTNESS_WEIGHT = 0.2
+BLANK_WEIGHT, BLANK_SIDES = 1.0, (1, 2, 4, 8, 16)
+BLANK_STEP = 0.04  # in log intensity; a true step of this size counts half as blank
 
 
 @dataclass(frozen=True)
 class HdrRecipe:
-    steps: int = 11_000
-    batch: int = 6  # for each process
-    frames: int = 6  # that the gradient runs through
-    turns: int = 6  # a clip lasts this many steps, and as many batches take turns
-    side: int = 64
-    clips: int = 900
-    seed: int = 1
+    steps: int = 20_000
+    batch: int = 4  # for each process
+    frames: int = 9  # that the gradient runs through
+    parts: int = 4  # a clip lasts this many steps
+    turns: int = 7  # batches that take turns; the last has clips that loop
+    laps: int = 4  # of those, so that errors have time to grow
+    side: int = 112
+    clips: int = 400
+    seed: int = 2
     optimiser: OptimiserRecipe = field(
         default_factory=partial(
             OptimiserRecipe, learning_rate=3e-3, betas=(0.92, 0.98), weight_decay=0.01
@@ -62,12 +67,14 @@ class HdrTask(Task[HdrNetwork]):
         self._library = library
         self._group = group
         self._workers = workers
-        self._size = recipe.side, recipe.side
         self._mixed = has_native_bf16(group.device)
-        self._carried: dict[str, Named] = {}  # each turn's state
-        self._state: Named | None = None
+        self._flow = BatchFlow(recipe.side, group.device)
+        blank = torch.zeros(recipe.batch, 1, recipe.side, recipe.side, device=group.device)
+        self._state = _first_state(blank)
+        self._carried = {str(turn): _first_state(blank) for turn in range(recipe.turns)}
         torch.manual_seed(recipe.seed)
-        self.learner = Learner(HdrNetwork(MEMORY_CHANNELS), self._loss, recipe.optimiser, group)
+        network = HdrNetwork(MEMORY_CHANNELS)
+        self.learner = Learner(network, self._loss, recipe.optimiser, group, can_replay=True)
 
     def prepare(self) -> None:
         """Each process films its own part of the training clips."""
@@ -75,112 +82,150 @@ class HdrTask(Task[HdrNetwork]):
         training, held_back = self._library.split()
         own = range(group.rank, max(recipe.clips, group.size), group.size)
         self._clips = self._filmed(training, 0, own)
-        count = math.ceil(recipe.clips / CLIPS_FOR_ONE_HELD_BACK)
-        self._held_back = self._filmed(held_back, 1, range(count))
+        self._loops = self._filmed(training, 2, own[::CLIPS_FOR_ONE_LOOP], loops=True)
+        if group.is_main:
+            count = math.ceil(recipe.clips / CLIPS_FOR_ONE_HELD_BACK)
+            self._held_back = self._filmed(held_back, 1, range(count))
 
-    def _filmed(self, library: Library, part: int, numbers: range) -> list[Named]:
+    def _filmed(self, library: Library, part: int, numbers: range, loops: bool = False) -> Named:
+        """Return (frames, clips, C, H, W), on the device."""
         recipe = self.recipe
-        length = recipe.frames * recipe.turns
-        film = partial(film_clip, library=library, side=recipe.side, length=length)
+        length = recipe.frames * recipe.parts
+        film = partial(film_clip, library=library, side=recipe.side, length=length, loops=loops)
         clips = NumberedClips(film, (recipe.seed, part))  # type: ignore[arg-type]
-        loader = DataLoader(clips, None, sampler=numbers, num_workers=self._workers)
-        filmed = tqdm(loader, "filming", leave=False, disable=None)
-        # A copy, since each tensor that a worker shares holds a file open.
-        return [{name: each.clone() for name, each in clip.items()} for clip in filmed]
+        # As arrays, since tensors would pass through shared memory, which containers keep small.
+        loader = DataLoader(
+            clips, None, sampler=numbers, num_workers=self._workers, collate_fn=dict
+        )
+        pool: Named = {}
+        for row, clip in enumerate(tqdm(loader, "filming", leave=False, disable=None)):
+            for name, planes in clip.items():
+                each = torch.from_numpy(planes)
+                if not row:
+                    shape = length, len(numbers), *each.shape[1:]
+                    pool[name] = each.new_empty(shape, device=self._group.device)
+                pool[name][:, row] = each
+        return pool
 
     def step(self, number: int, progress: float) -> None:
         recipe = self.recipe
         visit, turn = divmod(number, recipe.turns)
-        draw, part = divmod(visit + turn, recipe.turns)
+        pool, laps = (self._loops, recipe.laps) if turn == recipe.turns - 1 else (self._clips, 1)
+        draw, part = divmod(visit + turn, laps * recipe.parts)
         rng = np.random.default_rng([recipe.seed, self._group.rank, turn, draw])
-        frames = slice(part * recipe.frames, (part + 1) * recipe.frames)
-        chosen = rng.integers(len(self._clips), size=recipe.batch)
-        batch = self._stacked([_mirrored(rng, self._clips[k], frames) for k in chosen])
-        self._state = self._carried.get(str(turn)) if part else None
+        rows = torch.from_numpy(rng.integers(pool["frame"].shape[1], size=recipe.batch))
+        rows = rows.to(self._group.device)
+        axes, is_turned = [axis for axis in (3, 4) if rng.random() < 0.5], rng.random() < 0.5
+        first = part % recipe.parts * recipe.frames
+        batch = {}
+        for name, each in pool.items():
+            mirrored = each[first : first + recipe.frames, rows].flip(axes)
+            batch[name] = (mirrored.mT if is_turned else mirrored).contiguous()
+        carried = self._carried[str(turn)]
+        copy_into(self._state, carried if part and visit else _first_state(batch["frame"][0]))
         self.learner.learn(batch, number, progress)
-        assert self._state
-        self._carried[str(turn)] = self._state
+        copy_into(carried, self._state)
 
     @torch.no_grad()
     def validate(self) -> dict[str, float]:
-        clips = self._stacked(self._held_back)
-        levels, _ = self._run(self.learner.average, clips, None)
-        ours, frames = (
-            _detail_error((each - clips[GROUND_TRUTH]).flatten(0, 1)).log10().mean()
-            for each in (levels, clips["frame"][:, :, :1])
-        )
-        return {"mean": round(10 * (frames - ours).item(), 3)}
+        gains, shadings = [], []
+        for first in range(0, self._held_back["frame"].shape[1], self.recipe.batch):
+            rows = slice(first, first + self.recipe.batch)
+            clips = {name: each[:, rows].float() for name, each in self._held_back.items()}
+            levels, _ = self._run(self.learner.average, clips, _first_state(clips["frame"][0]))
+            truth = clips[GROUND_TRUTH].flatten(0, 1)
+            ours, frames = (
+                each.flatten(0, 1) - truth for each in (levels, clips["frame"][:, :, :1])
+            )
+            gains.append(10 * (_detail_error(frames) / _detail_error(ours)).log10())
+            shadings.append(_false_shading(ours, truth))
+        scores = {"mean": gains, "false shading": shadings}
+        return {name: round(torch.cat(each).mean().item(), 3) for name, each in scores.items()}
+
+    def close(self) -> None:
+        del self._clips, self._loops
 
     def own_state(self) -> dict[str, Any]:
         return {
-            turn: {name: each.cpu().contiguous() for name, each in state.items()}
+            turn: {name: each.cpu() for name, each in state.items()}
             for turn, state in self._carried.items()
         }
 
     def load_own_state(self, saved: dict[str, Any]) -> None:
-        self._carried = {
-            turn: {name: each.to(self._group.device) for name, each in state.items()}
-            for turn, state in saved.items()
-        }
-
-    def _stacked(self, clips: list[Named]) -> Named:
-        """Return (frames, clips, C, H, W)."""
-        return {
-            name: torch.stack([clip[name] for clip in clips], 1).to(self._group.device).float()
-            for name in clips[0]
-        }
+        for turn, state in self._carried.items():
+            copy_into(state, saved[turn])
 
     def _loss(self, batch: Named) -> Tensor:
-        levels, state = self._run(self.learner.network, batch, self._state)
-        self._state = {name: each.detach() for name, each in state.items()}
-        error = (levels - batch[GROUND_TRUTH]).flatten(0, 1)
-        return _detail_error(error).log().mean() + BRIGHTNESS_WEIGHT * error.abs().mean()
+        clips = {name: each.float() for name, each in batch.items()}
+        start = {name: each.clone() for name, each in self._state.items()}
+        levels, state = self._run(self.learner.network, clips, start)
+        copy_into(self._state, {name: each.nan_to_num(0) for name, each in state.items()})
+        truth = clips[GROUND_TRUTH].flatten(0, 1)
+        error = levels.flatten(0, 1) - truth
+        losses = _detail_error(error).log() + BLANK_WEIGHT * _false_shading(error, truth)
+        # Beside areas that are held, a better guess at the brightness would show as a patch.
+        all_moving = clips["moving"].flatten(0, 1).amin((1, 2, 3))
+        return (losses + BRIGHTNESS_WEIGHT * all_moving * error.abs().mean((1, 2, 3))).mean()
 
-    def _run(self, network: HdrNetwork, clips: Named, state: Named | None) -> tuple[Tensor, Named]:
-        state = state or self._first_state(clips["frame"][0])
-        level, memory, flows = state["level"], state["memory"], state["flows"].cpu().numpy()
+    def _run(self, network: HdrNetwork, clips: Named, state: Named) -> tuple[Tensor, Named]:
+        level, memory, flow = state["level"], state["memory"], state["flow"]
         levels = []
         for events, frame, moving in zip(
             clips["events"], clips["frame"], clips["moving"], strict=True
         ):
-            on_host = (each.detach().cpu().numpy() for each in (level[:, 0], events, frame))
-            flows = np.stack([flow_to(*row) for row in zip(*on_host, flows, strict=True)])
-            flow = torch.from_numpy(np.stack([dense(each, self._size) for each in flows]))
-            with torch.autocast(level.device.type, torch.bfloat16, self._mixed):
-                level, memory = network(events, frame, moving, flow.to(level), level, memory)
+            flow = self._flow(level, events, frame, flow)
+            dense = self._flow.dense(flow)
+            # A graph cannot replay autocast's cache of weights.
+            with torch.autocast(level.device.type, torch.bfloat16, self._mixed, False):
+                level, memory = network(events, frame, moving, dense, level, memory)
             levels.append(level)
-        state = {"level": level, "memory": memory, "flows": torch.from_numpy(flows)}
-        return torch.stack(levels), state
-
-    def _first_state(self, frame: Tensor) -> Named:
-        return {
-            "level": frame[:, :1].clone(),
-            "memory": frame.new_zeros(len(frame), *input_shapes(self._size)["memory"]),
-            "flows": torch.from_numpy(np.stack([no_flow(self._size)] * len(frame))),
-        }
+        return torch.stack(levels), {"level": level, "memory": memory, "flow": flow}
 
 
 def train_hdr(
-    recipe: HdrRecipe, data: Sequence[Path], folder: Path, options: RunOptions, group: ProcessGroup
+    recipe: HdrRecipe,
+    data: Sequence[Path],
+    folder: Path,
+    options: RunOptions,
+    group: ProcessGroup,
+    start_from: Path | None = None,
 ) -> Path | None:
     """Return the model's folder, in the main process."""
-    model = PlainModel(ARCHITECTURE, input_shapes(TRACED_SIZE), OUTPUTS, "validation_gain_db")
+    shapes = input_shapes(TRACED_SIZE)
+    model = PlainModel(ARCHITECTURE, shapes, OUTPUTS, "validation_gain_db", torch.float16)
     task_for = partial(HdrTask, recipe, group=group, workers=options.workers)
-    return model.train(task_for, data, folder, options, group)
+    return model.train(task_for, data, folder, options, group, start_from)
 
 
-def _mirrored(rng: Generator, clip: Named, frames: slice) -> Named:
-    axes = [axis for axis in (2, 3) if rng.random() < 0.5]
-    is_turned = rng.random() < 0.5
-    flipped = {name: each[frames].flip(axes) for name, each in clip.items()}
-    return {name: each.mT if is_turned else each for name, each in flipped.items()}
+def _first_state(frame: Tensor) -> Named:
+    count, side = len(frame), frame.shape[-1]
+    level = frame[:, :1].float().clone()
+    return {
+        "level": level,
+        "memory": level.new_zeros(count, *input_shapes((side, side))["memory"]),
+        "flow": level.new_zeros(count, 2, side // FLOW_CELL, side // FLOW_CELL),
+    }
+
+
+def _steps(images: Tensor, side: int) -> list[Tensor]:
+    """Return the differences between neighbouring blocks, down and across."""
+    blocks = F.avg_pool2d(images, side) if side > 1 else images
+    return [blocks.diff(dim=axis).flatten(1) for axis in (2, 3)]
 
 
 def _detail_error(error: Tensor) -> Tensor:
     """Return each image's squared error in the steps between neighbours, over several scales."""
     total = error.new_full((len(error),), LEAST_ERROR)
     for side, weight in EDGE_WEIGHTS.items():
-        blocks = F.avg_pool2d(error, side) if side > 1 else error
-        for axis in 2, 3:
-            total = total + weight * blocks.diff(dim=axis).square().mean((1, 2, 3))
+        for steps in _steps(error, side):
+            total = total + weight * steps.square().mean(1)
+    return total
+
+
+def _false_shading(error: Tensor, truth: Tensor) -> Tensor:
+    """Return each image's absolute error where it is blank. Squared, soft shading costs nothing."""
+    total = error.new_zeros(len(error))
+    for side in BLANK_SIDES:
+        for steps, true_steps in zip(_steps(error, side), _steps(truth, side), strict=True):
+            total = total + (steps.abs() / (1 + (true_steps / BLANK_STEP).square())).mean(1)
     return total

@@ -15,7 +15,8 @@ WIDTH, COARSE_WIDTH = 32, 48
 LEVEL_RANGE = -7.5, 6.0
 # A dark pixel may be this much brighter than the frame says, or as bright as the frame's noise.
 SHADOW_MARGIN, SHADOW_NOISE = 0.5, -3.6
-AHEAD_DECAY = 0.85
+BUSY = 0.04  # the mean unsigned change around a pixel that opens it fully
+AHEAD_LOGIT = 1.73  # left alone, 85% of a lead lasts until the next frame
 
 
 class HdrNetwork(nn.Module):
@@ -24,15 +25,18 @@ class HdrNetwork(nn.Module):
     def __init__(self, memory_channels: int) -> None:
         super().__init__()
         self.from_events = folding_conv(6, WIDTH, 2)
-        self.from_state = conv(16, WIDTH)
-        self.from_rest = conv(memory_channels + 16, WIDTH, 1)
+        self.from_state = conv(20, WIDTH)
+        self.from_rest = conv(memory_channels + 18, WIDTH, 1)
+        self.at_entry = Residual(WIDTH, WIDTH // 2)
         self.to_quarter = nn.Conv2d(WIDTH, COARSE_WIDTH, 2, 2)
         self.at_quarter = Residual(COARSE_WIDTH, WIDTH)
+        self.before_eighth = Residual(COARSE_WIDTH, COARSE_WIDTH // 2)
         self.to_eighth = nn.Conv2d(COARSE_WIDTH, COARSE_WIDTH, 2, 2)
         self.at_eighth = Residual(COARSE_WIDTH, COARSE_WIDTH)
         self.from_quarter = conv(COARSE_WIDTH, WIDTH, 1)
         self.at_half = nn.Sequential(conv(WIDTH, WIDTH), nn.ReLU(), silenced(conv(WIDTH, WIDTH, 1)))
-        self.to_weights = silenced(conv(WIDTH, 20, 1))
+        self.to_weights = silenced(conv(WIDTH, 24, 1))
+        self.to_ahead = silenced(conv(WIDTH, 8, 1))
         self.to_memory = conv(WIDTH, memory_channels - 4, 1)
 
     def forward(
@@ -52,28 +56,45 @@ class HdrNetwork(nn.Module):
         warped = warp_folded(level, flow, 2)
         motion, shading = warped - before, _shading(warped)
         excess = ahead + motion - change
-        state = [motion, warped - shading, excess, flow.tanh(), shading / 3, trust[:, :1]]
+        # A pixel's excess is as much the fault of the point that left it as of the one that came.
+        behind = warp_folded(F.pixel_shuffle(excess, 2), flow, 2)
+        state = [motion, warped - shading, excess, flow.tanh(), shading / 3, trust[:, :1], behind]
         rest = [warp(features, flow), (measured - warped).tanh(), measured / 3, noise, trust]
-        trunk = self._trunk(events, torch.cat(state, 1), torch.cat([*rest, excess.abs()], 1))
+        # The trunk must know where it has a say, or its guess at the brightness leaves a trail.
+        everywhere = moving.amin((2, 3), keepdim=True)
+        gate = _gate(moving, everywhere, events[:, 4:5])
+        rest += [excess.abs(), 1 - gate, gate * (1 - everywhere)]
+        trunk = self._trunk(events, torch.cat(state, 1), torch.cat(rest, 1))
         weights = self.to_weights(trunk).float()
-        of_flow, of_events, of_ahead, of_frame, correction = weights.chunk(5, 1)
+        of_flow, of_events, of_ahead, of_frame, correction, of_behind = weights.chunk(6, 1)
         counted = (of_events - 1).sigmoid()
         estimate = warped + of_flow * motion - counted * excess + of_ahead * ahead + correction
+        estimate = estimate + of_behind * behind
         estimate = estimate + (of_frame - 4).sigmoid() * (measured - estimate)
-        gate = F.interpolate(moving, scale_factor=4.0, mode="bilinear")
         held = _possible(before, measured)
         estimate = held + gate * (estimate - held)
         estimate = (estimate + trust * (measured - estimate)).clamp(*LEVEL_RANGE)
-        ahead = (AHEAD_DECAY * (ahead + estimate - before - change)).clamp(-1, 1)
+        # An event resets its pixel's lead, which silence keeps. The network sees which it was.
+        kept, regained = (gate * self.to_ahead(trunk).float()).chunk(2, 1)
+        ahead = (kept + AHEAD_LOGIT).sigmoid() * (ahead + estimate - before - change)
+        ahead = (ahead + regained * motion).clamp(-1, 1)
         features = features + gate * (self.to_memory(trunk).float().tanh() - features)
         return F.pixel_shuffle(estimate, 2), torch.cat([ahead, features], 1)
 
     def _trunk(self, events: Tensor, state: Tensor, rest: Tensor) -> Tensor:
         half = self.from_events(events) + self.from_state(state) + self.from_rest(rest)
-        quarter = self.to_quarter(half.relu())
+        half = self.at_entry(half)
+        quarter = self.before_eighth(self.to_quarter(half.relu()))
         quarter = quarter + _doubled(self.at_eighth(self.to_eighth(quarter.relu())))
         half = half + _doubled(self.from_quarter(self.at_quarter(quarter)))
         return half + self.at_half(half.relu())
+
+
+def _gate(moving: Tensor, everywhere: Tensor, unsigned: Tensor) -> Tensor:
+    """Before a camera that stands still, only what is near events can have changed."""
+    nearby = F.avg_pool2d(F.avg_pool2d(unsigned, 2), 3, 1, 1)
+    cells = F.interpolate(moving, scale_factor=4.0, mode="bilinear")
+    return torch.maximum(cells * (nearby / BUSY).clamp(max=1), everywhere)
 
 
 def _possible(level: Tensor, measured: Tensor) -> Tensor:
