@@ -1,8 +1,10 @@
 """BasicVSR (Chan et al., 2021), which sees frames only, and the EvTexture++ plug-in for it."""
 
+from dataclasses import replace
+
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from evlive.models.networks import blocks
 from evlive.models.networks.branches import MotionBranch, TextureBranch
@@ -61,22 +63,18 @@ class BasicVsr(Network):
         return flow, {"features": trunk(frame, warp(state["features"], flow)), "neighbour": frame}
 
 
-class EvTexturePlugin(Network):
-    """Equations 11 to 13. Of the backbone, only the upsampler learns."""
+class Plugin(nn.Module):
+    """Equations 12 and 13: events refine the features of any backbone, ahead of its upsampler.
 
-    shape_class = EvTextureShape
+    Untrained, it changes nothing.
+    """
 
-    def __init__(self, shape: EvTextureShape, scale: int) -> None:
+    def __init__(self, shape: EvTextureShape) -> None:
         super().__init__()
-        self.scale = scale
-        self._bins = shape.bins
         channels = shape.channels
-        self.backbone = BasicVsr(shape, scale).requires_grad_(False)
-        self.backbone.upsampler.requires_grad_(True)
-        multiple = max(self.backbone.recipe.multiple, 2 ** (len(shape.unet_widths) - 1))
-        self.recipe = EventRecipe(shape.colours, multiple, shape.bins, "percentile")
-        self.backward_state = self.backbone.backward_state
-        self.state = self.backbone.state | {"propagated": StateSpec(channels, 1)}
+        self.recipe = EventRecipe(
+            shape.colours, 2 ** (len(shape.unet_widths) - 1), shape.bins, "percentile"
+        )
         # BasicVSR has no features before propagation but the frame itself.
         self.context = blocks.conv(shape.colours, channels)
         self.texture = TextureBranch(channels, shape.unet_widths, shape.updater_blocks)
@@ -86,13 +84,35 @@ class EvTexturePlugin(Network):
         )
         self.refinement = blocks.silenced(blocks.conv(channels, channels))
 
+    def refined(self, features: Tensor, previous: Tensor, flow: Tensor, inputs: Named) -> Tensor:
+        """`previous` are the backbone's features of the frame before, into which `flow` leads."""
+        voxels = inputs["voxels"]
+        context = F.leaky_relu(self.context(inputs["frame"]), 0.1)
+        texture = self.texture(previous, context, voxels, self.recipe.voxel_bins)
+        fused = self.fusion(features, self.motion(previous, flow, voxels), texture)
+        return features + self.refinement(fused)
+
+
+class EvTexturePlugin(Plugin, Network):
+    """The plug-in on a BasicVSR, of which only the upsampler learns."""
+
+    shape_class = EvTextureShape
+
+    def __init__(self, shape: EvTextureShape, scale: int) -> None:
+        super().__init__(shape)
+        self.scale = scale
+        self.backbone = BasicVsr(shape, scale).requires_grad_(False)
+        self.backbone.upsampler.requires_grad_(True)
+        multiple = max(self.backbone.recipe.multiple, self.recipe.multiple)
+        self.recipe = replace(self.recipe, multiple=multiple)
+        self.backward_state = self.backbone.backward_state
+        self.state = self.backbone.state | {"propagated": StateSpec(shape.channels, 1)}
+
     def look_back(self, inputs: Named, state: Named) -> tuple[Tensor, Named]:
         return self.backbone.look_back(inputs, state)
 
     def forward(self, inputs: Named, state: Named) -> tuple[Tensor, Named]:
-        frame, voxels, previous = inputs["frame"], inputs["voxels"], state["propagated"]
+        previous = state["propagated"]
         features, flow, state = self.backbone.propagated(inputs, state)
-        texture = self.texture(previous, F.leaky_relu(self.context(frame), 0.1), voxels, self._bins)
-        fused = self.fusion(features, self.motion(previous, flow, voxels), texture)
-        image = self.backbone.reconstruct(frame, features + self.refinement(fused))
-        return image, state | {"propagated": features}
+        refined = self.refined(features, previous, flow, inputs)
+        return self.backbone.reconstruct(inputs["frame"], refined), state | {"propagated": features}
