@@ -20,8 +20,8 @@ class ModelRecipe:
     shape: dict[str, Any] = field(default_factory=dict)  # changes to the size
     # A model's folder or a recipe's name; its weights are taken where they fit.
     start_from: str = ""
-    spynet: str = ""  # safetensors files
-    backbone: str = ""
+    spynet: str = ""  # a safetensors file
+    backbone: str = ""  # the same, or the name of a recipe that was trained into the same output
 
 
 @dataclass(frozen=True)

@@ -123,7 +123,8 @@ def _load_start(network: Network, recipe: Recipe, runs: Path) -> Model | None:
                 raise EvliveError(
                     f"this network has no {part}; remove model.{part} from the recipe"
                 )
-            load_part(getattr(network, part), path, part)
+            trained = runs / path / MODEL
+            load_part(getattr(network, part), str(trained) if trained.is_dir() else path, part)
     if hasattr(network, "backbone") and not (model.backbone or ancestor):
         raise EvliveError(
             "the plug-in refines a trained BasicVSR; name its weights in model.backbone"
