@@ -27,7 +27,7 @@ class HdrNetwork(nn.Module):
         self.from_events = folding_conv(6, WIDTH, 2)
         self.from_state = conv(20, WIDTH)
         self.from_rest = conv(memory_channels + 18, WIDTH, 1)
-        self.at_entry = Residual(WIDTH, WIDTH // 2)
+        self.at_entry = Residual(WIDTH, WIDTH, 1)
         self.to_quarter = nn.Conv2d(WIDTH, COARSE_WIDTH, 2, 2)
         self.at_quarter = Residual(COARSE_WIDTH, WIDTH)
         self.before_eighth = Residual(COARSE_WIDTH, COARSE_WIDTH // 2)
