@@ -65,8 +65,8 @@ class HdrNetwork(nn.Module):
         gate = _gate(moving, everywhere, events[:, 4:5])
         rest += [excess.abs(), 1 - gate, gate * (1 - everywhere)]
         trunk = self._trunk(events, torch.cat(state, 1), torch.cat(rest, 1))
-        weights = self.to_weights(trunk).float()
-        of_flow, of_events, of_ahead, of_frame, correction, of_behind = weights.chunk(6, 1)
+        weights = _in_fours(self.to_weights(trunk))
+        of_flow, of_events, of_ahead, of_frame, correction, of_behind = weights
         counted = (of_events - 1).sigmoid()
         estimate = warped + of_flow * motion - counted * excess + of_ahead * ahead + correction
         estimate = estimate + of_behind * behind
@@ -75,7 +75,7 @@ class HdrNetwork(nn.Module):
         estimate = held + gate * (estimate - held)
         estimate = (estimate + trust * (measured - estimate)).clamp(*LEVEL_RANGE)
         # An event resets its pixel's lead, which silence keeps. The network sees which it was.
-        kept, regained = (gate * self.to_ahead(trunk).float()).chunk(2, 1)
+        kept, regained = (gate * each for each in _in_fours(self.to_ahead(trunk)))
         ahead = (kept + AHEAD_LOGIT).sigmoid() * (ahead + estimate - before - change)
         ahead = (ahead + regained * motion).clamp(-1, 1)
         features = features + gate * (self.to_memory(trunk).float().tanh() - features)
@@ -88,6 +88,11 @@ class HdrNetwork(nn.Module):
         quarter = quarter + _doubled(self.at_eighth(self.to_eighth(quarter.relu())))
         half = half + _doubled(self.from_quarter(self.at_quarter(quarter)))
         return half + self.at_half(half.relu())
+
+
+def _in_fours(planes: Tensor) -> tuple[Tensor, ...]:
+    """Split into folded images. OpenVINO runs `chunk` on a convolution's layout far slower."""
+    return planes.float().unflatten(1, (-1, 4)).unbind(1)
 
 
 def _gate(moving: Tensor, everywhere: Tensor, unsigned: Tensor) -> Tensor:
