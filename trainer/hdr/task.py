@@ -34,7 +34,7 @@ CLIPS_FOR_ONE_LOOP = 8
 TRACED_SIZE = 80, 64
 EDGE_WEIGHTS = {1: 1.0, 2: 1.0, 4: 0.4, 8: 0.1}  # by the side of the blocks that are compared
 LEAST_ERROR = 0.005  # below it, a clip has little left to teach
-BRIGHTNESS_WEIGHT = 0.2
+BRIGHTNESS_WEIGHT, TOO_DARK_WEIGHT = 0.1, 1.0
 BLANK_WEIGHT, BLANK_SIDES = 1.0, (1, 2, 4, 8, 16)
 BLANK_STEP = 0.04  # in log intensity; a true step of this size counts half as blank
 
@@ -161,11 +161,16 @@ class HdrTask(Task[HdrNetwork]):
         levels, state = self._run(self.learner.network, clips, start)
         copy_into(self._state, {name: each.nan_to_num(0) for name, each in state.items()})
         truth = clips[GROUND_TRUTH].flatten(0, 1)
-        error = levels.flatten(0, 1) - truth
+        levels = levels.flatten(0, 1)
+        error = levels - truth
         losses = _detail_error(error).log() + BLANK_WEIGHT * _false_shading(error, truth)
         # Beside areas that are held, a better guess at the brightness would show as a patch.
         all_moving = clips["moving"].flatten(0, 1).amin((1, 2, 3))
-        return (losses + BRIGHTNESS_WEIGHT * all_moving * error.abs().mean((1, 2, 3))).mean()
+        # What lies below the saturation level is lost from a white area when the motion stops.
+        measured = clips["frame"].flatten(0, 1)[:, :1]
+        too_dark = (measured - levels).relu() * (truth > 0)
+        brightness = BRIGHTNESS_WEIGHT * error.abs() + TOO_DARK_WEIGHT * too_dark
+        return (losses + all_moving * brightness.mean((1, 2, 3))).mean()
 
     def _run(self, network: HdrNetwork, clips: Named, state: Named) -> tuple[Tensor, Named]:
         level, memory, flow = state["level"], state["memory"], state["flow"]

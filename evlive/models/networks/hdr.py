@@ -32,6 +32,9 @@ class HdrNetwork(nn.Module):
         self.at_quarter = Residual(COARSE_WIDTH, WIDTH)
         self.before_eighth = Residual(COARSE_WIDTH, COARSE_WIDTH // 2)
         self.to_eighth = nn.Conv2d(COARSE_WIDTH, COARSE_WIDTH, 2, 2)
+        self.from_overall = nn.Sequential(
+            conv(COARSE_WIDTH, WIDTH, 1), nn.ReLU(), silenced(conv(WIDTH, COARSE_WIDTH, 1))
+        )
         self.at_eighth = Residual(COARSE_WIDTH, COARSE_WIDTH)
         self.from_quarter = conv(COARSE_WIDTH, WIDTH, 1)
         self.at_half = nn.Sequential(conv(WIDTH, WIDTH), nn.ReLU(), silenced(conv(WIDTH, WIDTH, 1)))
@@ -85,14 +88,17 @@ class HdrNetwork(nn.Module):
         half = self.from_events(events) + self.from_state(state) + self.from_rest(rest)
         half = self.at_entry(half)
         quarter = self.before_eighth(self.to_quarter(half.relu()))
-        quarter = quarter + _doubled(self.at_eighth(self.to_eighth(quarter.relu())))
+        eighth = self.to_eighth(quarter.relu())
+        # The camera's noise and the scene's brightness are judged once, so that all parts agree.
+        eighth = eighth + self.from_overall(eighth.relu().float().mean((2, 3), keepdim=True))
+        quarter = quarter + _doubled(self.at_eighth(eighth))
         half = half + _doubled(self.from_quarter(self.at_quarter(quarter)))
         return half + self.at_half(half.relu())
 
 
 def _in_fours(planes: Tensor) -> tuple[Tensor, ...]:
     """Split into folded images. OpenVINO runs `chunk` on a convolution's layout far slower."""
-    return planes.float().unflatten(1, (-1, 4)).unbind(1)
+    return torch.unflatten(planes.float(), 1, (-1, 4)).unbind(1)
 
 
 def _gate(moving: Tensor, everywhere: Tensor, unsigned: Tensor) -> Tensor:
