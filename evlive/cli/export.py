@@ -19,6 +19,7 @@ from evlive.export.targets import (
     FORMATS,
     PNG,
     STANDARD_OUTPUT,
+    VIDEOS,
     Target,
     recordings_for,
     targets_in,
@@ -93,7 +94,7 @@ def _export(options: argparse.Namespace) -> int:
 
     inputs, targets = _plan(options)
     _check_call(options, targets[0])
-    exporter = Exporter(_request(options, inputs), _tell_above_bar, _with_bar)
+    exporter = Exporter(_request(options, inputs, targets[0]), _tell_above_bar, _with_bar)
     if targets[0].is_derived:
         return _export_many(exporter, list(zip(inputs, targets, strict=True)), options.jobs)
     if targets[0] is STANDARD_OUTPUT:
@@ -166,19 +167,22 @@ def _check_call(options: argparse.Namespace, target: Target) -> None:
         parser.error(f"--plain only converts, so {flags[0]} has no effect")
 
 
-def _request(options: argparse.Namespace, inputs: list[Path]) -> "ExportRequest":
+def _request(options: argparse.Namespace, inputs: list[Path], target: Target) -> "ExportRequest":
     from evlive.export.exporter import ExportRequest
-    from evlive.export.layout import Layout, Plain
-    from evlive.figures.labels import RAW, title_of
+    from evlive.export.layout import Layout, Plain, side_labels
+    from evlive.figures.labels import RAW
 
     config = _config(options) if inputs else _config(options).without("camera")
     left: Plain | None = options.left or (RAW if options.layout == SIDE_BY_SIDE else None)
-    labels = options.label
+    labels = between_labels = tuple(options.label)
     if options.labels and not labels:
-        result = title_of(config.model_name, not config.use_events)
-        labels = [title_of(left), result] if left else [result]
+        is_video = target.format in VIDEOS or target is STANDARD_OUTPUT
+        is_slowed = is_video and (config.fps is not None or options.slow != 1)
+        labels, between_labels = side_labels(config, left, is_slowed)
     fits_levels = options.levels == presentation.AUTO
-    layout = Layout(left, tuple(labels), options.crop, None if fits_levels else options.levels)
+    layout = Layout(
+        left, labels, options.crop, None if fits_levels else options.levels, between_labels
+    )
     return ExportRequest(
         config, layout, fits_levels, options.slow, options.plain, options.overwrite, tuple(inputs)
     )

@@ -7,9 +7,10 @@ import cv2
 import numpy as np
 
 from evlive.calibration_files.use import Calibration
+from evlive.config import Config
 from evlive.errors import Report
 from evlive.figures.crop import Crop
-from evlive.figures.labels import draw_label
+from evlive.figures.labels import INTERPOLATED_NOTE, NEAREST_NOTE, SLOWED_NOTE, draw_label, title_of
 from evlive.figures.text import lettering
 from evlive.figures.tone_curve import ToneCurve
 from evlive.images import enlarged
@@ -27,6 +28,7 @@ class Layout:
     labels: tuple[str, ...] = ()  # from the left
     crop: Crop | None = None
     levels: ToneCurve | None = None
+    between_labels: tuple[str, ...] = ()  # of an interpolated picture, if they are others
 
     @property
     def panes(self) -> int:
@@ -41,7 +43,7 @@ class Layout:
         """Fail now on what the first picture would fail on."""
         if self.crop:
             self.crop.check(frame_size)
-        for label in self.labels:
+        for label in *self.labels, *self.between_labels:
             lettering(label, 1)
 
     def applied(self, result: Result, calibration: Calibration) -> Result:
@@ -52,7 +54,8 @@ class Layout:
             scale = result.image.shape[1] // frame.size[0]
             panes.insert(0, plainly_enlarged(frame, scale, self.left, calibration))
         panes = [self.framed(pane, frame.size) for pane in panes]
-        for pane, label in zip(panes, self.labels, strict=False):
+        labels = (result.between and self.between_labels) or self.labels
+        for pane, label in zip(panes, labels, strict=False):
             draw_label(pane, label)
         image = np.hstack(panes) if self.left else np.ascontiguousarray(panes[0])
         return replace(result, image=image, original=self._cropped(frame))
@@ -68,6 +71,18 @@ class Layout:
             return frame
         position = frame.position[0] + self.crop.x, frame.position[1] + self.crop.y
         return replace(frame, image=self.crop.of(frame.image, frame.size), position=position)
+
+
+def side_labels(config: Config, left: Plain | None, is_slowed: bool) -> list[tuple[str, ...]]:
+    """Name the sides of a measured picture, and those of an interpolated one.
+
+    In a video that `is_slowed` they are the same, since a note that came and went would flicker.
+    """
+    sides = [(title_of(left), NEAREST_NOTE)] if left else []
+    result = title_of(config.model_name, not config.use_events)
+    sides.append((result, SLOWED_NOTE if is_slowed else INTERPOLATED_NOTE))
+    noted = tuple(f"{title} ({note})" for title, note in sides)
+    return [noted if is_slowed else tuple(title for title, _ in sides), noted]
 
 
 def plainly_enlarged(frame: Frame, scale: int, kind: Plain, calibration: Calibration) -> Array:

@@ -18,6 +18,9 @@ TITLES = {
     "edi": "EDI",
     **{name: architecture.title for name, architecture in NETWORKS.items()},
 }
+INTERPOLATED_NOTE = "interpolated, not measured"
+SLOWED_NOTE = f"between frames: {INTERPOLATED_NOTE}"  # for all, where a note would flicker
+NEAREST_NOTE = "nearest frame"
 SIZE_FRACTION = 1 / 24  # of the picture's height
 MIN_SIZE = 13
 PLATE_OPACITY = 0.65

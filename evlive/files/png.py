@@ -26,7 +26,7 @@ _SIGNATURE = _chunk(b"tEXt", b"Software\0evlive")
 _PROVENANCE = b"evlive\0"  # the keyword of the text chunk that may follow the signature
 
 
-def png_bytes(image: Array, provenance: dict[str, Any] | None = None) -> bytes:
+def png_bytes(image: Array, provenance: dict[str, Any] | None = None, comment: str = "") -> bytes:
     """Of an 8-bit grey or BGR image. ISA-L deflates several times as fast as OpenCV's zlib."""
     height, width = image.shape[:2]
     is_grey = image.size == height * width
@@ -38,6 +38,7 @@ def png_bytes(image: Array, provenance: dict[str, Any] | None = None) -> bytes:
     header = struct.pack(">IIBB3x", width, height, 8, _GREY if is_grey else _RGB)
     pixels = _chunk(b"IDAT", isal_zlib.compress(lines.data, 1))
     note = _chunk(b"tEXt", _PROVENANCE + json.dumps(provenance).encode()) if provenance else b""
+    note += _chunk(b"tEXt", b"Comment\0" + comment.encode("latin-1")) if comment else b""
     chunks = _chunk(b"IHDR", header), _SIGNATURE, note, pixels, _chunk(b"IEND", b"")
     return b"".join([_MAGIC, *chunks])
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from evlive.figures.crop import Crop
+from evlive.figures.labels import INTERPOLATED_NOTE, NEAREST_NOTE, SLOWED_NOTE
 from evlive.figures.tone_curve import ToneCurve
 from evlive.packets import Array, Size
 from evlive.viewer import pictures
@@ -15,7 +16,6 @@ from evlive.viewer.views import View
 
 SIDE_BY_SIDE, WIPE, SINGLE = LAYOUTS = "Side by side", "Wipe", "Single"
 LOUPE_SIDES = 8, 12, 16, 24, 32, 48, 64  # sensor pixels
-INTERPOLATED_NOTE = "interpolated, not measured"
 
 
 @dataclass
@@ -105,9 +105,9 @@ class DisplayState:
         # While it plays, one note for all pictures, as one that came and went would flicker.
         is_slowed = request.plays_between and self.pipeline.recording is not None
         if not view.needs_model:
-            return "nearest frame" if displayed.is_between or is_slowed else ""
+            return NEAREST_NOTE if displayed.is_between or is_slowed else ""
         notes = {
-            f"between frames: {INTERPOLATED_NOTE}": is_slowed,
+            SLOWED_NOTE: is_slowed,
             INTERPOLATED_NOTE: displayed.is_between and not is_slowed,
             "without events": displayed.timing.withheld or not request.config.use_events,
             "refining…": displayed.draft,

@@ -69,7 +69,7 @@ class EurocFolder(PngSink):
     def write(self, result: Result) -> None:
         self._first = self._first or result
         check_same_shape(result.image, self._first.image.shape, "a EuRoC folder")
-        self._save(f"{IMAGES}/{1000 * result.time_us}.png", grey(result.image))
+        self._save(f"{IMAGES}/{1000 * result.time_us}.png", grey(result.image), result.between)
         self._times_us.append(result.time_us)
 
     def _finish(self) -> None:

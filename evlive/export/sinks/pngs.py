@@ -8,6 +8,7 @@ from evlive.backends.cpu import core_count
 from evlive.export.backlog import Backlog
 from evlive.export.intrinsics import earlier_intrinsics
 from evlive.export.sinks.base import Sink
+from evlive.figures.labels import INTERPOLATED_NOTE
 from evlive.files.manifest import MANIFEST, unchanged_files
 from evlive.files.outputs import Output
 from evlive.files.png import is_own_png, png_bytes
@@ -27,8 +28,9 @@ class PngSink(Sink):
         self._encoders = Backlog(min(core_count(), MAX_THREADS))
         self._held.callback(self._encoders.close)
 
-    def _save(self, name: str, image: Array) -> None:
-        self._encoders.add(_write_png, self._output.part(name), image)
+    def _save(self, name: str, image: Array, is_interpolated: bool) -> None:
+        comment = INTERPOLATED_NOTE if is_interpolated else ""
+        self._encoders.add(_write_png, self._output.part(name), image, comment)
 
     def _table(self, name: str, header: str) -> TextIO:
         file = self._output.part(name).open("w", encoding="ascii", newline="\n")
@@ -47,7 +49,7 @@ class PngFolder(PngSink):
 
     def write(self, result: Result) -> None:
         name = f"{self._count:06}.png"
-        self._save(name, result.image)
+        self._save(name, result.image, result.between)
         print(name, result.timestamp_us, result.exposure_us, sep=",", file=self._times)
         self._count += 1
 
@@ -79,5 +81,5 @@ def table_rows(path: Path, header: str) -> Iterator[list[str]]:
                 yield from (line.strip().split(",") for line in file if line.strip())
 
 
-def _write_png(path: Path, image: Array) -> None:
-    path.write_bytes(png_bytes(image))
+def _write_png(path: Path, image: Array, comment: str) -> None:
+    path.write_bytes(png_bytes(image, comment=comment))

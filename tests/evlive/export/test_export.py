@@ -178,6 +178,24 @@ def test_labels_mark_each_side_and_nothing_else(quick, tmp_path):
     assert np.array_equal(named, typed)
 
 
+def test_labels_and_metadata_mark_the_interpolated_pictures_alone(quick, tmp_path):
+    ways = {"named": ["--labels"], "typed": ["--label", "Bicubic"]}
+    for name, options in ways.items():
+        quick(tmp_path / name, "--fps", 50, "--duration", 0.05, *options).ok()
+    named, typed = (pngs(tmp_path / name) for name in ways)
+    assert list(map(np.array_equal, named, typed)) == [True, False, True]
+    note = b"tEXtComment\0interpolated, not measured"
+    paths = sorted((tmp_path / "typed").glob("*.png"))
+    assert [note in each.read_bytes() for each in paths] == [False, True, False]
+
+
+def test_a_slowed_video_has_one_label_throughout(quick, tmp_path):
+    note = "Bicubic (between frames: interpolated, not measured)"
+    for name, options in {"named": ["--labels"], "typed": ["--label", note]}.items():
+        quick(tmp_path / f"{name}.mkv", "--fps", 50, "--duration", 0.05, *options).ok()
+    assert np.array_equal(*(read_back(tmp_path / f"{name}.mkv")[0] for name in ("named", "typed")))
+
+
 def test_withheld_events_give_what_a_recording_without_them_gives(export, tmp_path):
     source = write(tmp_path / "a.aedat4", frames_in(filmed()))
     export(tmp_path / "none", "--model", "edi", source=source).ok()
