@@ -1,6 +1,7 @@
 import csv
 import json
 import shutil
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -8,7 +9,18 @@ import pytest
 
 from evlive.models.catalogue import SHIPPED
 from evlive.simulator.layers import Layer, LayeredScene
-from tests.support.files import SIZE, bicubic, filmed, pngs, read, sweep, texture, truth_of, write
+from tests.support.files import (
+    SIZE,
+    bicubic,
+    filmed,
+    frames_in,
+    pngs,
+    read,
+    sweep,
+    texture,
+    truth_of,
+    write,
+)
 from trainer import metrics
 
 SCENE = sweep(3)
@@ -160,3 +172,22 @@ def test_events_interpolate_a_vibration_better_than_flow(evaluate, tmp_path):
     path = write(tmp_path / "shaken.aedat4", filmed(LayeredScene([shaken], SIZE), 5, 2000))
     evaluate(path, "--model", "bicubic", "--interpolation").ok()
     assert scores_in(tmp_path)["clips"]["shaken"]["bicubic"]["vs_flow"] > 2
+
+
+def test_every_nth_frame_is_withheld_and_the_worst_one_is_reported(evaluate, tmp_path):
+    packets = filmed(frames=10)
+    spoilt = frames_in(packets)[5]
+    packets = [replace(each, image=each.image // 2) if each is spoilt else each for each in packets]
+    path = write(tmp_path / "spoilt.aedat4", packets)
+
+    def scores(period):
+        words = "--model", "bicubic", "--withhold", period, "--overwrite"
+        told = evaluate(path, *words).ok().err
+        return scores_in(tmp_path)["clips"]["spoilt"]["bicubic"], told
+
+    third, fourth = scores(3)[0], scores(4)[0]
+    assert third["worst"] < 20 < 30 < fourth["worst"] <= fourth["interp"]
+    assert third["interp"] > third["worst"] + 10 and third["vs_flow"] > third["worst_vs_flow"]
+    none, told = scores(10)
+    assert "interp" not in none and "too few frames" in told
+    assert "2 or more" in evaluate(path, "--withhold", 1).err

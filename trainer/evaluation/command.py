@@ -42,10 +42,20 @@ def add_evaluate(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--no-lpips", action="store_true", help="leave out LPIPS, which needs torch and a download"
     )
-    parser.add_argument(
+    slow_motion = parser.add_mutually_exclusive_group()
+    slow_motion.add_argument(
+        "--withhold",
+        type=_period,
+        metavar="N",
+        help="also measure slow motion: leave out every Nth frame, and score the frame that is "
+        "interpolated in its place",
+    )
+    slow_motion.add_argument(
         "--interpolation",
-        action="store_true",
-        help="also measure slow motion, by withholding every second frame",
+        dest="withhold",
+        action="store_const",
+        const=2,
+        help="the same as --withhold 2",
     )
     parser.add_argument(
         "--every",
@@ -62,6 +72,12 @@ def add_evaluate(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(command=_evaluate)
 
 
+def _period(text: str) -> int:
+    if (period := count(text)) < 2:
+        raise argparse.ArgumentTypeError("it must be 2 or more, so that some frames are left")
+    return period
+
+
 def _evaluate(options: argparse.Namespace) -> None:
     from evlive.export.provenance import SCORES_MANIFEST, describe_settings
     from evlive.files import OutputFolder
@@ -72,7 +88,7 @@ def _evaluate(options: argparse.Namespace) -> None:
 
     config = config_of(options)
     clips = find_clips(options.clips)
-    sampling = Sampling(options.every, options.frames, not options.no_lpips, options.interpolation)
+    sampling = Sampling(options.every, options.frames, not options.no_lpips, options.withhold)
     with OutputFolder(
         options.output, options.overwrite, earlier=report.earlier_files, manifest=SCORES_MANIFEST
     ) as output:

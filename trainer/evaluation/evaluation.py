@@ -19,6 +19,7 @@ from evlive.packets import Size
 from evlive.playback import labelled, open_recording, settled_timing
 from trainer.evaluation import scoring
 from trainer.evaluation.clips import Clip
+from trainer.evaluation.withholding import score_withheld
 
 GROUND_TRUTH = "truth"  # the name of its row
 MIN_SIDE = 32  # of an image: the border and SSIM's window need that
@@ -31,7 +32,7 @@ class Sampling:
     every: int = 1  # only every Nth frame is given, as in a busy viewer
     frames: int | None = None
     lpips: bool = True
-    interpolation: bool = False
+    withhold: int | None = None  # every Nth frame is also left out, and interpolated
 
 
 @dataclass(frozen=True)
@@ -146,8 +147,8 @@ class Evaluation:
                 score = scoring.score_with_reference(images, clip, given, self.scale, lpips)
             else:
                 score = scoring.score_without_reference(images, given, self.scale)
-            if self._sampling.interpolation and isinstance(candidate, ModelCandidate):
-                score.figures.update(scoring.score_interpolation(candidate, given))
+            if (period := self._sampling.withhold) and isinstance(candidate, ModelCandidate):
+                score.figures.update(score_withheld(candidate, given, period))
             scores[candidate.name] = score
         if clip.ground_truth:
             scores[GROUND_TRUTH] = scoring.score_ground_truth(clip, given, self.scale)

@@ -2,15 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
-from itertools import pairwise
+from dataclasses import dataclass
 from statistics import fmean, median
 
-import cv2
 import numpy as np
 
 from evlive.errors import EvliveError, import_extra
-from evlive.export.comparison import Input, ModelCandidate
+from evlive.export.comparison import Input
 from evlive.images import enlarged, grey
 from evlive.packets import Array, Frame
 from trainer import metrics
@@ -19,7 +17,6 @@ from trainer.evaluation.clips import Clip
 BORDER = 8
 LPIPS_FRAMES = 3
 SAMPLED_FRAMES = 32  # of a recording without ground truth, each with the one before it
-WITHHELD_FRAMES = 12
 # A few sharp frames have ten times the matches of a blurred one, and would decide a mean.
 AVERAGES: dict[str, Callable[[list[float]], float]] = {"matches": median}
 
@@ -49,7 +46,7 @@ def score_ground_truth(clip: Clip, given: Input, scale: int) -> Score:
     frames = given.recording.frames_at(given.numbers)
     tally = _Tally(given)
     for _, image, _ in tally.over((each, clip.ground_truth_of(each, scale)) for each in frames):
-        tally.add(texture=metrics.texture_magnitude(_inner(image)))
+        tally.add(texture=metrics.texture_magnitude(inner(image)))
     return tally.score()
 
 
@@ -60,7 +57,7 @@ def score_with_reference(
     costly = _spread(given.numbers, LPIPS_FRAMES)
     earlier_reference = None
     for frame, whole, earlier in tally.over(images):
-        image, reference = _inner(whole), _inner(clip.ground_truth_of(frame, scale))
+        image, reference = inner(whole), inner(clip.ground_truth_of(frame, scale))
         tally.add(
             psnr=metrics.psnr(image, reference),
             ssim=metrics.ssim(image, reference),
@@ -69,7 +66,7 @@ def score_with_reference(
         if lpips and frame.number in costly:
             tally.add(lpips=lpips(image, reference))
         if earlier is not None and earlier_reference is not None:
-            changes = (_inner(earlier), image), (earlier_reference, reference)
+            changes = (inner(earlier), image), (earlier_reference, reference)
             tally.add(tof=metrics.tof(*changes), tcc=metrics.tcc(*changes))
         earlier_reference = reference
     return tally.score()
@@ -90,50 +87,6 @@ def score_without_reference(images: Images, given: Input, scale: int) -> Score:
         if earlier is not None:
             tally.add(matches=metrics.matches((earlier, image), plain, scale))
     return tally.score()
-
-
-def score_interpolation(candidate: ModelCandidate, given: Input) -> Figures:
-    """Withhold every second frame, and compare what is interpolated with that frame's own result.
-
-    The baseline is what a tool without events can do: interpolate along the optical flow.
-    """
-    kept, withheld = given.numbers[::2], given.numbers[1:-1:2]
-    if not withheld:
-        return {}
-    chosen = _spread(withheld, WITHHELD_FRAMES)
-    references = {
-        f.number: (f, grey(image)) for f, image in candidate.images(given) if f.number in chosen
-    }
-    engine, packets = candidate.start(replace(given, numbers=kept))
-    ours, by_flow = [], []
-    for before, after in pairwise(engine.steps(packets)):
-        start, end = before.window.frame, after.window.frame
-        frame, reference = references.get(start.number + given.numbers.step, (None, None))
-        if frame is None or reference is None:
-            continue
-        interval = engine.between(before, after)
-        time_us = given.options.timing.corrected_frame(frame).middle_us
-        if not (interval.can_interpolate and start.middle_us < time_us < end.middle_us):
-            continue
-        fraction = (time_us - start.middle_us) / (end.middle_us - start.middle_us)
-        first, second = (grey(step.upscaled[0].image) for step in (before, after))
-        ours.append(metrics.psnr(_inner(grey(interval.images_at(time_us)[0])), _inner(reference)))
-        by_flow.append(
-            metrics.psnr(_inner(_along_flow(first, second, fraction)), _inner(reference))
-        )
-    if not ours:
-        return {}
-    return {"interp": round(fmean(ours), 5), "vs_flow": round(fmean(ours) - fmean(by_flow), 5)}
-
-
-def _along_flow(first: Array, second: Array, fraction: float) -> Array:
-    dis = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
-    flags = cv2.INTER_CUBIC | cv2.WARP_RELATIVE_MAP
-    early, late = (
-        cv2.remap(own, -part * dis.calc(own, other, None), None, flags, None, cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
-        for own, other, part in ((first, second, fraction), (second, first, 1 - fraction))
-    )
-    return cv2.addWeighted(early, 1 - fraction, late, fraction, 0)
 
 
 class _Tally:
@@ -172,5 +125,5 @@ def _spread(numbers: range, count: int) -> set[int]:
     return {numbers[(2 * k + 1) * len(numbers) // (2 * count)] for k in range(count)}
 
 
-def _inner(image: Array) -> Array:
+def inner(image: Array) -> Array:
     return np.ascontiguousarray(image[BORDER:-BORDER, BORDER:-BORDER])

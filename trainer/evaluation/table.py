@@ -28,6 +28,8 @@ COLUMNS = {
     "texture": Column(".3f", "Texture"),
     "interp": Column(".2f", "Interpolated (dB)"),
     "vs_flow": Column("+.2f", "Over flow (dB)"),
+    "worst": Column(".2f", "Worst frame (dB)"),
+    "worst_vs_flow": Column("+.2f", "Worst over flow (dB)"),
 }
 LATEX_ESCAPES = str.maketrans(
     {each: f"\\{each}" for each in "&%$#_{}"}
