@@ -5,7 +5,6 @@ import os
 import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -169,13 +168,6 @@ def _add_interpolation(parser: argparse.ArgumentParser) -> None:
 
 def _add_hdr(parser: argparse.ArgumentParser) -> None:
     _add_stage_options(parser, "runs/hdr")
-    parser.add_argument("--batch", type=count, metavar="N", help="clips in each process's step")
-    parser.add_argument(
-        "--start-from",
-        type=Path,
-        metavar="FOLDER",
-        help="begin with the weights of this model folder (default: random ones)",
-    )
     parser.set_defaults(command=_hdr)
 
 
@@ -189,6 +181,13 @@ def _add_stage_options(parser: argparse.ArgumentParser, folder: str) -> None:
         help=f"where to write the checkpoint and the folder `model` (default: {folder})",
     )
     parser.add_argument("--clips", type=count, metavar="N", help="how many clips to simulate")
+    parser.add_argument("--batch", type=count, metavar="N", help="examples in each process's step")
+    parser.add_argument(
+        "--start-from",
+        type=Path,
+        metavar="FOLDER",
+        help="begin with the weights of this model folder (default: random ones)",
+    )
     _add_run_options(parser, with_sensor=False)
 
 
@@ -203,10 +202,7 @@ def _hdr(options: argparse.Namespace) -> None:
     _check_stage(options)
     from trainer.hdr.task import HdrRecipe, train_hdr
 
-    usual = HdrRecipe()
-    recipe = replace(usual, batch=options.batch or usual.batch)
-    train = partial(train_hdr, start_from=options.start_from)
-    _train_stage(options, recipe, train, "--hdr --hdr-model")
+    _train_stage(options, HdrRecipe(), train_hdr, "--hdr --hdr-model")
 
 
 def _check_stage(options: argparse.Namespace) -> None:
@@ -220,9 +216,12 @@ def _train_stage(
 ) -> None:
     from trainer.process_group import ProcessGroup
 
-    recipe = replace(usual, steps=options.steps or usual.steps, clips=options.clips or usual.clips)
+    chosen = {name: vars(options)[name] for name in ("steps", "clips", "batch")}
+    recipe = replace(usual, **{name: each for name, each in chosen.items() if each})
     run_options, group = _run_options(options, options.minutes), ProcessGroup()
-    if folder := train(recipe, options.data, options.output, run_options, group):
+    if folder := train(
+        recipe, options.data, options.output, run_options, group, options.start_from
+    ):
         _announce(folder, flag)
     group.close()
 

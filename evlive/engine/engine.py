@@ -12,6 +12,7 @@ from evlive.engine.hdr.stage import HdrStage
 from evlive.engine.interpolation.interval import Interval
 from evlive.engine.interpolation.network import graph_of
 from evlive.engine.interpolation.rate import SteadyRate
+from evlive.engine.interpolation.repeats import RepeatFinder
 from evlive.engine.methods.base import ALL_FRAMES, Method, UpscaledFrame
 from evlive.engine.timing.timing import Timing
 from evlive.engine.windows import Window, Windower
@@ -92,6 +93,7 @@ class Engine:
         self._rate = (
             SteadyRate(config.fps, self._graph, report, config.use_events) if config.fps else None
         )
+        self._repeats = RepeatFinder(report, leaves_out=bool(config.fps))
         hot_pixels = options.calibration.hot_pixels
         self._hdr = HdrStage(config.hdr_model, hot_pixels, report) if config.hdr else None
         if self._hdr:
@@ -114,6 +116,7 @@ class Engine:
         for method in self._methods:
             method.reset(self._options.calibration.hot_pixels)
             method.wanted = self._wanted
+        self._repeats.reset()
         if self._hdr:
             self._hdr.reset()
         if self._rate:
@@ -148,7 +151,7 @@ class Engine:
     def upscale(self, windows: Iterable[Window]) -> Iterator[Step]:
         """Run the methods on windows, which may also be those of earlier steps."""
         use_events = self._options.config.use_events
-        for window in windows:
+        for window in filter(None, map(self._repeats.checked, windows)):
             self._unfinished.append((window, self._windower.timing))
             given = window if use_events else replace(window, events=NO_EVENTS)
             given = self._hdr.filled(given) if self._hdr else given

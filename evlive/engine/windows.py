@@ -42,6 +42,7 @@ class Window:
     published: Frame | None = None  # the frame with the times that its result carries
     contrast: Contrast = USUAL_CONTRAST
     same_scene: bool = False  # a stage that changed the frame has ruled out a cut before it
+    repeats: bool = False  # the frame is a copy of the one before, under a new stamp
     gamma: float = 1.0  # after a tone curve, light is about the grey level to this power
 
     @property

@@ -11,9 +11,10 @@ from evlive.engine.interpolation.inputs import INPUTS
 from evlive.engine.interpolation.network import SHIPPED, FlowNetwork, graph_of
 from evlive.models.catalogue import shipped_models
 from trainer.data.library import Library
-from trainer.interpolation.examples import OF_INSTANTS, SIDE, film_pairs
+from trainer.interpolation.examples import OF_INSTANTS, film_pairs
 from trainer.interpolation.loss import interpolation_loss
 from trainer.interpolation.network import InterpolationNetwork
+from trainer.interpolation.scenes import SIDE
 from trainer.learner import Learner
 
 

@@ -1,10 +1,11 @@
 """Films what the network learns from: pairs of upscaled frames, and the target between them.
 
 No model runs here. A mix of the sharp scene and the blurred frame stands in for all of them, from
-bicubic to a perfect one, and the target is what the same mix would show at the instant.
+bicubic to a perfect one, and the target is what the same mix would show at the instant, with less
+motion blur.
 """
 
-import math
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import islice, pairwise
 
@@ -14,48 +15,25 @@ from numpy.random import Generator
 
 from evlive import images
 from evlive.engine.interpolation.inputs import NetworkInputs
+from evlive.engine.interpolation.log_intensity import BLUR_KEPT
 from evlive.engine.windows import Window, Windower
 from evlive.models.recipe import Tensors
-from evlive.packets import NO_EVENTS, Array, Frame
+from evlive.packets import NO_EVENTS, Array, Frame, pick_events
 from evlive.simulator.filming import Scene, Shutter, film
-from evlive.simulator.layers import Motion
 from evlive.simulator.lighting import FlickeringScene
 from evlive.simulator.sensor import Sensor
-from trainer.data import cameras, motions, scenes
+from trainer.data import cameras
 from trainer.data.chance import log_uniform
 from trainer.data.library import Library
+from trainer.data.stream_faults import StreamFaults
+from trainer.interpolation.scenes import SCALE, SIDE, random_scene
 
-SIDE = 96
-SCALE = 3  # an odd one has a pixel at the centre of each of the sensor's
 FRAMES, INSTANTS = 4, 3  # of a clip, and between two of them
-SPEEDS = {
-    (0.1, 1.0): 0.12,
-    (1.0, 5.0): 0.38,
-    (5.0, 14.0): 0.38,
-    (14.0, 32.0): 0.12,
-}  # pixels a frame
-ERRATIC_FRACTION, BLIND_FRACTION = 0.55, 0.05
+BLIND_FRACTION, HOLE_FRACTION, DEAD_AREA_FRACTION = 0.05, 0.08, 0.05
+SLOW_SHADOWS_FRACTION = 0.35  # of the scenes with balls
 LEAST_SPEED = 4.0  # so that even a slow scene is rendered several times a frame
 RING_EVENTS = 500_000
-OF_INSTANTS = "events", "guesses", "facts", "target"
-
-
-def erratic_motion(rng: Generator, speed: float) -> Motion:
-    """A drift with what frames are too slow to follow: a vibration, or bounces."""
-    drift = motions.random_motion(rng, speed * rng.uniform(0, 0.8))
-    paces = np.exp(rng.uniform(math.log(1.2), math.log(10), (2, 4)))
-    phases = rng.uniform(0, 2 * math.pi, (2, 4))
-    turn = 0.01 * (rng.random() < 0.4)
-    reach = speed * rng.uniform(0, 0.8, (2, 4)) * [1, 1, turn, turn / 2] / paces
-    if rng.random() < 0.7:
-        return lambda time: (drift(time) + (reach * np.sin(paces * time + phases)).sum(0)).tolist()
-    pace = rng.uniform(0.6, 2)
-    leap = speed / pace * np.array([math.cos(phases[0, 0]), math.sin(phases[0, 0]), 0, 0])
-    return lambda time: (drift(time) + leap * abs(math.sin(pace * time + phases[0, 1]))).tolist()
-
-
-def _mostly_erratic(rng: Generator, speed: float) -> Motion:
-    return (erratic_motion if rng.random() < 0.8 else motions.random_motion)(rng, speed)
+OF_INSTANTS = "events", "guesses", "facts", "pixels", "target", "phase"
 
 
 class Remembered:
@@ -99,9 +77,9 @@ class StandIn:
         hunting = 0.08 * (rng.random() < 0.1)  # auto-exposure, or a lamp and a short exposure
         self._gains = 255 * np.exp(rng.normal(0, hunting, FRAMES))
 
-    def ideal(self, time: float) -> Array:
+    def ideal(self, time: float, blur: float = 1) -> Array:
         sharp = cv2.GaussianBlur(self._scene.ground_truth(time), (5, 5), 0.25 * SCALE)
-        blurred = images.enlarged(self._scene.exposed(time, self._exposure), SCALE)
+        blurred = images.enlarged(self._scene.exposed(time, blur * self._exposure), SCALE)
         gain = np.interp(time, range(FRAMES), self._gains)
         mixed = cv2.addWeighted(
             sharp, gain * self._skill, blurred, gain * (1 - self._skill), self._black
@@ -116,27 +94,27 @@ class StandIn:
 
 
 def film_pairs(rng: Generator, library: Library) -> list[Tensors]:
-    """Each has two upscaled frames, the network's inputs, and the target at the pixels' centres.
+    """Each has two upscaled frames, the network's inputs, and a sample of the target in each pixel.
 
     The tensors that are named in OF_INSTANTS have a first axis for the pair's instants.
     """
-    speed = log_uniform(rng, *rng.choice(list(SPEEDS), p=list(SPEEDS.values())))
-    move = _mostly_erratic if rng.random() < ERRATIC_FRACTION else motions.random_motion
-    optics = cameras.random_optics(rng, sharpen=0)
-    layers = scenes.layered_scene(rng, library, SIDE, SCALE, speed, move, optics=optics)
+    layers, speed, has_balls = random_scene(rng, library)
     scene = Remembered(layers, max(1.2 * speed, LEAST_SPEED))
     camera = cameras.random_camera(rng, long_fraction=0.3, side=SIDE)
+    if has_balls and rng.random() < SLOW_SHADOWS_FRACTION:
+        # Events then trail a dark thing, and go on after a frame has shown it gone.
+        slow = replace(camera.profile, dark_lag_us=log_uniform(rng, 1500, 12_000))
+        camera = replace(camera, profile=slow)
     windows = _windows(rng, scene, camera)
     stand_in = StandIn(rng, scene, camera.shutter)
     upscaled = [stand_in.upscaled(index) for index in range(FRAMES)]
     lumas = [cv2.resize(each, (SIDE, SIDE), interpolation=cv2.INTER_AREA) for each in upscaled]
-    centres = np.s_[None, SCALE // 2 :: SCALE, SCALE // 2 :: SCALE]
     pairs = []
     for index, (before, after) in enumerate(pairwise(windows)):
         inputs = NetworkInputs(lumas[index], lumas[index + 1], before, after)
         fractions = 0.03 + 0.94 * (np.arange(INSTANTS) + rng.random(INSTANTS)) / INSTANTS
         instants = [
-            inputs.at(fraction) | {"target": stand_in.ideal(index + fraction)[centres]}
+            inputs.at(fraction) | _samples(rng, stand_in.ideal(index + fraction, BLUR_KEPT))
             for fraction in fractions.tolist()
         ]
         pair = instants[0] | {
@@ -148,6 +126,15 @@ def film_pairs(rng: Generator, library: Library) -> list[Tensors]:
         }
         pairs.append({name: each.astype(np.float16) for name, each in pair.items()} | frames)
     return pairs
+
+
+def _samples(rng: Generator, target: Array) -> Tensors:
+    """The `phase` says where in each pixel they lie: x and y from its centre."""
+    phase = rng.integers(SCALE, size=2)
+    return {
+        "target": target[None, phase[1] :: SCALE, phase[0] :: SCALE],
+        "phase": ((phase + 0.5) / SCALE - 0.5).reshape(2, 1, 1),
+    }
 
 
 def _windows(rng: Generator, scene: Scene, camera: cameras.Camera) -> list[Window]:
@@ -162,7 +149,25 @@ def _windows(rng: Generator, scene: Scene, camera: cameras.Camera) -> list[Windo
         else each
         for each in islice(film(scene, sensor, camera.shutter), 2 * FRAMES)
     ]
-    windows = list(Windower(capacity=RING_EVENTS).run(packets))
+    faults = replace(StreamFaults.random(rng, camera.rough), events_kept=1)
+    brightness = float(packets[0].image.mean()) / 255  # type: ignore[union-attr]
+    timing = faults.as_fitted(rng, camera.profile, brightness)
+    windows = list(Windower(timing=timing, capacity=RING_EVENTS).run(packets))
     if rng.random() < BLIND_FRACTION:
         return [replace(window, events=NO_EVENTS) for window in windows]
-    return windows
+    is_lost = _random_losses(rng, camera.shutter)
+    return [
+        replace(each, events=pick_events(each.events, ~is_lost(each.events))) for each in windows
+    ]
+
+
+def _random_losses(rng: Generator, shutter: Shutter) -> Callable[[Array], Array]:
+    """Dropped messages leave holes in time, and a busy link or a region of interest in space."""
+    cycle_us, offset_us = shutter.period_us * rng.uniform([1, 0], [2, 2])
+    hole_us = cycle_us * log_uniform(rng, 0.03, 0.5) * (rng.random() < HOLE_FRACTION)
+    x, y = rng.uniform(0, SIDE, 2)
+    reach_x, reach_y = rng.uniform(8, SIDE / 1.5, 2) * (rng.random() < DEAD_AREA_FRACTION)
+    return lambda events: (
+        ((events["timestamp"] + offset_us) % cycle_us < hole_us)
+        | ((np.abs(events["x"] - x) < reach_x) & (np.abs(events["y"] - y) < reach_y))
+    )

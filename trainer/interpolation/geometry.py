@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from evlive.engine.interpolation.inputs import CELL
+from evlive.engine.interpolation.guesses import CELL
 
 BLOCKS = 4
 # In squared log intensity a pixel, for each size of area. Flat areas keep their motion.
@@ -42,10 +42,11 @@ class Vectors(NamedTuple):
 
 
 class Grid(NamedTuple):
-    """The cells of a frame."""
+    """The cells of a frame, or its blocks, whose quarters are then pixels."""
 
     height: int
     width: int
+    side: int = CELL  # in pixels
 
     def planes(self, *rows: Tensor) -> Tensor:
         joined = torch.cat(rows, 1)
@@ -60,7 +61,9 @@ class Grid(NamedTuple):
             torch.meshgrid(down / self.height, across / self.width, indexing="ij")[::-1]
         )
         blocks = F.pixel_unshuffle(centres[None] - 1, 2).view(2, BLOCKS, -1).permute(1, 2, 0)
-        offsets = torch.stack([x * (2 / CELL / self.width), y * (2 / CELL / self.height)], 3)
+        offsets = torch.stack(
+            [x * (2 / self.side / self.width), y * (2 / self.side / self.height)], 3
+        )
         places = (offsets.flatten(2)[:, None] + blocks.flatten(1)).view(x.shape[0], BLOCKS, -1, 2)
         return F.grid_sample(planes, places, padding_mode="border", align_corners=False).flatten(
             1, 2

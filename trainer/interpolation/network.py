@@ -2,7 +2,8 @@
 
 Motion is held as two vectors a cell: the `travel` from one frame to the next, which the frames show
 exactly, and the `detour` from that straight path, which only events can show. Least squares
-measures both, over areas of three sizes. What is learned is which blocks and areas to believe.
+measures both, over areas of three sizes. What is learned is which blocks and areas to believe,
+and at last which frame shows each pixel.
 """
 
 from typing import NamedTuple
@@ -12,22 +13,34 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from evlive.engine.interpolation.flow_field import EASE
-from evlive.engine.interpolation.inputs import CELL, FACTS
-from evlive.engine.interpolation.log_intensity import PLANES
+from evlive.engine.interpolation.guesses import CELL
+from evlive.engine.interpolation.inputs import FACTS
+from evlive.engine.interpolation.log_intensity import BLOCK, PLANES
+from evlive.engine.sensor.contrast import DARK_LEVEL
 from trainer.interpolation import geometry
 from trainer.interpolation.geometry import AREAS, BLOCKS, Grid, Vectors, cell_means, rows_of
 
 WIDTH, WIDE = 16, 32
 LOG_GAIN = 4.0  # brings differences of log intensity to about 1
+SOURCES = 5  # of a pixel: both frames warped, both unmoved, and the events
+STILL_PRIOR, EVENTS_PRIOR = 0.1, 0.4  # their weights beside the warped frames', before learning
+MAX_LOGIT = 20.0
+MAX_AMENDS = 0.3  # to the events' log intensity, against its noise
 
 
 class Prediction(NamedTuple):
-    """Each has a value for every block."""
+    """The planes of a `FlowField`."""
 
-    x: Tensor  # offsets in pixels into the early and the late frame
+    x: Tensor
     y: Tensor
-    blend: Tensor  # the late frame's fraction
-    correction: Tensor  # light to add where no motion explains the events
+    weights: Tensor
+    light: Tensor
+
+
+class Choice(NamedTuple):
+    steady: Vectors
+    other: Vectors
+    lean: Tensor  # towards the other flow, from 0 to 1, for the early and the late frame
 
 
 class Given(NamedTuple):
@@ -73,7 +86,7 @@ class Context(nn.Module):
 
 
 class Chooser(nn.Module):
-    """Picks, for each cell and frame, between the steady flow and the one found from events."""
+    """Picks, for each cell and frame, between the steady flow and the events' paths."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -81,7 +94,7 @@ class Chooser(nn.Module):
         self.context = Context(WIDTH)
         self.choose = _quiet(_conv(WIDTH, 2, 1))
 
-    def forward(self, given: Given, guesses: Tensor) -> tuple[Vectors, Tensor]:
+    def forward(self, given: Given, guesses: Tensor) -> tuple[Choice, Tensor]:
         steady, other = (Vectors(*torch.split(each, 2, 1)) for each in torch.split(guesses, 4, 1))
         estimate = given.events[:, :BLOCKS]
         errors = []
@@ -96,14 +109,13 @@ class Chooser(nn.Module):
             given.facts,
         )
         hidden = self.context(self.enter(features).relu())
-        return steady.towards(other, (4 * rows_of(self.choose(hidden))).sigmoid()), hidden
+        return Choice(steady, other, (4 * rows_of(self.choose(hidden))).sigmoid()), hidden
 
 
 class Refinement(NamedTuple):
     motion: Vectors
     hidden: Tensor
-    expected: Tensor  # the log intensity that the motion gave before it was refined
-    surprise: Tensor  # what the events add to that
+    surprise: Tensor  # what the events add to the frames, as moved before the refinement
     mismatch: Tensor  # between the two frames, so moved
 
 
@@ -147,7 +159,7 @@ class Refiner(nn.Module):
         hidden = self.context((self.enter(given.grid.planes(*features)) + known).relu())
         *gains, rest, lag = torch.split(rows_of(self.trust(hidden)), 2, 1)
         motion = _stepped(motion, steps, gains, rest, lag * given.has_events)
-        return Refinement(motion, hidden, expected, surprise + extra / LOG_GAIN, mismatch)
+        return Refinement(motion, hidden, surprise + extra / LOG_GAIN, mismatch)
 
 
 def _normal_sums(
@@ -166,7 +178,7 @@ def _stepped(
 ) -> Vectors:
     """`rest` brings either vector to nothing. Events that `lag` look like a detour."""
     kept = (5 - 4 * rest).sigmoid()
-    along = lag * torch.tensor([[0.1], [0]], device=lag.device)
+    along = torch.cat([0.1 * lag[:, :1], torch.zeros_like(lag[:, 1:])], 1)
     axes = []
     for axis, moved in enumerate(motion):
         for gain, step in zip(gains, steps, strict=True):
@@ -176,33 +188,29 @@ def _stepped(
 
 
 class Finisher(nn.Module):
-    """Takes the motion from cells to blocks, and says how to mix the two frames."""
+    """Takes the motion from cells to blocks."""
 
     def __init__(self) -> None:
         super().__init__()
         self.enter = _conv(3 * BLOCKS + 4, WIDE, 1)
         self.recall = _conv(WIDTH, WIDE, 1)
         self.outline = _conv(WIDE, WIDTH)
-        self.finish = _quiet(_conv(WIDTH, 6))
+        self.finish = _quiet(_conv(WIDTH, 2))
 
-    def forward(self, given: Given, last: Refinement) -> Prediction:
+    def forward(self, given: Given, last: Refinement) -> tuple[Vectors, Tensor]:
+        """Return planes of offsets into the two frames, and what was learned of each cell."""
         grid, fraction = given.grid, given.fraction
         errors = LOG_GAIN * torch.cat([last.surprise, last.mismatch], 1).clamp(-1.5, 1.5)
         busy = given.events[:, -2 * BLOCKS : -BLOCKS]
         motion = torch.cat(last.motion, 1)
         seen = grid.planes(errors, busy, (motion.detach() / 4).tanh())
         fine = self.outline((self.enter(seen) + self.recall(last.hidden)).relu()).relu()
-        reach, usual, gains = torch.split(4 * rows_of(self.finish(fine + last.hidden)), 2, 1)
+        hidden = fine + last.hidden
+        reach = 4 * rows_of(self.finish(hidden))
 
         # At an object's outline, a cell takes its motion from the side that it belongs to.
-        moved = grid.look_up(motion.view(-1, 4, *grid), *torch.split(CELL / 2 * reach, 1, 1))
-        # A cell's blocks share their weights: with their own, they would learn a chequered pattern.
-        smooth = rows_of(F.pixel_unshuffle(geometry.doubled(grid.planes(usual)), 2))
-        lean, gate = torch.split(smooth, BLOCKS, 1)
-        surprise, mismatch = torch.split(errors, BLOCKS, 1)
-        lean = lean - gains[:, :1] * (surprise * mismatch).tanh()
-        gate = gate + gains[:, 1:] * surprise.abs().tanh()
-        ease = (EASE * fraction * (1 - fraction)).clamp(max=1)
+        moved = grid.look_up(motion.view(-1, 4, *grid[:2]), *torch.split(CELL / 2 * reach, 1, 1))
+        ease = _ease(fraction)
         x, y = (
             torch.cat(
                 [ease * detour - fraction * travel, ease * detour + (1 - fraction) * travel], 1
@@ -211,16 +219,73 @@ class Finisher(nn.Module):
                 torch.split(axis, BLOCKS, 1) for axis in torch.split(moved, 2 * BLOCKS, 1)
             )
         )
-        blend = (torch.log(fraction / (1 - fraction)) + ease * lean).sigmoid()
-        # Only local light is added, so that the picture's brightness stays that of its neighbours.
-        wide = geometry.box(cell_means(last.surprise).view(-1, 1, *grid), 15)
-        surprise = (last.surprise - rows_of(wide)).clamp(-2, 2)
-        gate = (gate - 3).sigmoid() * (ease * given.has_events)
-        correction = last.expected.exp() * ((gate * surprise).exp() - 1)
-        rows = x, y, blend, correction
-        return Prediction(
-            *(F.pixel_shuffle(each.view(each.shape[0], -1, *grid), 2) for each in rows)
-        )
+        planes = (F.pixel_shuffle(each.view(each.shape[0], -1, *grid[:2]), 2) for each in (x, y))
+        return Vectors(*planes), hidden
+
+
+class Blender(nn.Module):
+    """Says for each pixel how to mix the warped frames, the unmoved frames and the events' light.
+
+    A pixel's brightness is a weighted mean of the five, so it shows no light that none of them has.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.enter = _conv((SOURCES + 4) * BLOCKS, WIDE, 1)
+        self.recall = _conv(WIDTH, WIDTH, 1)
+        self.near = _conv(WIDE, WIDTH)
+        self.far = _conv(WIDTH, WIDTH)
+        self.direct = _quiet(_conv(WIDE, WIDE, 1))
+        self.finish = _quiet(_conv(WIDTH, WIDE, 1))
+
+    def forward(
+        self, given: Given, pixels: Tensor, flows: Vectors, hidden: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the weights, the light, and how much each pixel relies on the events.
+
+        It works on blocks, whose four pixels are four channels.
+        """
+        grid = Grid(2 * given.grid.height, 2 * given.grid.width, BLOCK)
+        early, late = given.early[:, :1], given.late[:, :1]
+        warped = grid.warped(early, late, Vectors(*map(rows_of, flows.detached())))
+        folded = rows_of(F.pixel_unshuffle(torch.cat([early, late, pixels], 1), 2))
+        still, estimate, busy = torch.split(folded, [2 * BLOCKS, BLOCKS, 2 * BLOCKS], 1)
+        frames = torch.cat([*warped, still], 1)
+        errors = (LOG_GAIN * (frames - torch.cat([estimate] * (SOURCES - 1), 1))).tanh()
+        apart = (2 * LOG_GAIN * (warped[0] - warped[1])).tanh().abs()
+        change = (2 * LOG_GAIN * (still[:, :BLOCKS] - still[:, BLOCKS:])).tanh().abs()
+        seen = self.enter(grid.planes(errors, apart, change, busy, estimate / 2 + 0.75)).relu()
+        near = (self.near(seen) + geometry.doubled(self.recall(hidden))).relu()
+        found = rows_of(self.direct(seen) + self.finish(near + self.far(near).relu()))
+
+        # Most of a weight is the whole block's, so that no chequered pattern is learned.
+        shared, doubt, own, gate, amends = torch.split(found, [4, 4, 4 * BLOCKS, BLOCKS, BLOCKS], 1)
+        shape = errors.shape[0], -1, BLOCKS, errors.shape[2]
+        misfit = errors.abs().view(shape)
+        logits = 4 * shared[:, :, None] + 2 * own.view(shape) - (1 + 8 * doubt[:, :, None]) * misfit
+        weights = _weights(logits, given.fraction[..., None], given.has_events[..., None])
+        of_frames = (weights * frames.exp().view(shape)).sum(1)
+        kept = weights.sum(1)
+
+        # At a gate of 1, the frames keep their detail, and the pixel gets the events' brightness.
+        gate = (4 * gate - 3).sigmoid() * (_ease(given.fraction) * given.has_events)
+        of_events = (estimate + MAX_AMENDS * (2 * amends).tanh()).exp()
+        light = (1 - kept) * (of_events - DARK_LEVEL) + gate * (kept * of_events - of_frames)
+        mix = torch.cat([weights.flatten(1, 2), light], 1)
+        planes = F.pixel_shuffle(mix.view(mix.shape[0], -1, grid.height, grid.width), 2)
+        return planes[:, :-1], planes[:, -1:], 1 - kept * (1 - gate)
+
+
+def _weights(logits: Tensor, fraction: Tensor, has_events: Tensor) -> Tensor:
+    """Return those of the four frames. Near either end, the nearer frame has all the weight."""
+    rest = 1 - fraction
+    prior = torch.cat([rest, fraction, STILL_PRIOR * rest, STILL_PRIOR * fraction], 1)
+    odds = prior * (_ease(fraction) * logits).clamp(-MAX_LOGIT, MAX_LOGIT).exp()
+    return odds / (odds.sum(1, keepdim=True) + EVENTS_PRIOR * fraction * rest * has_events)
+
+
+def _ease(fraction: Tensor) -> Tensor:
+    return (EASE * fraction * (1 - fraction)).clamp(max=1)
 
 
 class InterpolationNetwork(nn.Module):
@@ -231,6 +296,7 @@ class InterpolationNetwork(nn.Module):
         self.chooser = Chooser()
         self.refiner = Refiner()
         self.finisher = Finisher()
+        self.blender = Blender()
 
     def forward(self, *inputs: Tensor) -> Prediction:
         return self.with_choice(*inputs)[0]
@@ -243,12 +309,16 @@ class InterpolationNetwork(nn.Module):
         guesses: Tensor,
         margins: Tensor,
         facts: Tensor,
-    ) -> tuple[Prediction, Vectors]:
-        """Also return the chooser's flows, which training scores by themselves."""
+        pixels: Tensor,
+    ) -> tuple[Prediction, Choice, Tensor]:
+        """Also return what training scores apart: the choice, and the reliance on the events."""
         grid = Grid(*margins.shape[2:])
         margins, facts = rows_of(margins), rows_of(facts)
         events = rows_of(F.pixel_unshuffle(events, 2))
         everywhere = facts + torch.zeros_like(margins[:, :1])
         given = Given(grid, early, late, events, margins, everywhere, facts[:, :1], facts[:, 1:2])
-        chosen, hidden = self.chooser(given, rows_of(guesses))
-        return self.finisher(given, self.refiner(given, chosen.detached(), hidden)), chosen
+        choice, hidden = self.chooser(given, rows_of(guesses))
+        chosen = choice.steady.towards(choice.other, choice.lean).detached()
+        flows, hidden = self.finisher(given, self.refiner(given, chosen, hidden))
+        weights, light, reliance = self.blender(given, pixels, flows, hidden)
+        return Prediction(flows.x, flows.y, weights, light), choice, reliance

@@ -68,7 +68,11 @@ class InterpolationTask(Task[InterpolationNetwork]):
         torch.manual_seed(recipe.seed)
         network = InterpolationNetwork()
         self.learner = Learner(
-            network, lambda batch: interpolation_loss(network, batch)[0], recipe.optimiser, group
+            network,
+            lambda batch: interpolation_loss(network, batch)[0],
+            recipe.optimiser,
+            group,
+            can_replay=True,
         )
 
     def prepare(self) -> None:
@@ -116,6 +120,7 @@ def train_interpolator(
     folder: Path,
     options: RunOptions,
     group: ProcessGroup,
+    start_from: Path | None = None,
 ) -> Path | None:
     """Return the model's folder, in the main process."""
     shapes = input_shapes(TRACED_SIZE)
@@ -124,7 +129,7 @@ def train_interpolator(
     task_for = partial(
         InterpolationTask, recipe, folder=folder, group=group, workers=options.workers
     )
-    return model.train(task_for, data, folder, options, group)
+    return model.train(task_for, data, folder, options, group, start_from)
 
 
 def _count(pool: Pool) -> int:

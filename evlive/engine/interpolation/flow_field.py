@@ -15,12 +15,12 @@ EASE = 16.0  # corrections fade out within about 1/EASE of the interval from a f
 
 
 class FlowField(NamedTuple):
-    """How to interpolate an instant. Each holds planes with a value for every block."""
+    """How to interpolate an instant. The flow has a value for every block, the rest every pixel."""
 
     x: Array  # offsets in sensor pixels into the early and the late frame
     y: Array
-    blend: Array  # the late frame's fraction
-    correction: Array  # light to add, where full scale is 1
+    weights: Array  # of the early and the late frame as warped, and then of both as they are
+    light: Array  # to add, from the events; full scale is 1
 
     def steadied(self, fraction: float) -> "FlowField":
         """Drop the detours from steady motion that are too small to be believed."""

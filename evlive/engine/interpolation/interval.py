@@ -5,31 +5,24 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 import cv2
 
 from evlive import images
-from evlive.engine.interpolation import patches
-from evlive.engine.interpolation.flow_field import EASE, FlowField
+from evlive.engine.interpolation.flow_field import FlowField
 from evlive.engine.interpolation.inputs import NetworkInputs
 from evlive.engine.interpolation.network import graph_of, network_for
+from evlive.engine.interpolation.repeats import REPEAT_MESSAGE
 from evlive.engine.interpolation.warping import Warper
 from evlive.engine.methods.base import UpscaledFrame
 from evlive.packets import Array, Result
 
 MAX_GAP_US = 1_000_000
-LEAST_FAILED_BLOCKS = 20  # fewer are not worth the time that a patch takes
 NO_EVENTS_MESSAGE = "no events between some frames, so they are interpolated by optical flow alone"
+HOLE_MESSAGE = "events were lost at times, so those instants are interpolated by optical flow alone"
 BREAK_MESSAGE = (
     "nothing is interpolated across a scene cut, a clock reset or a pause of a second or more"
 )
-
-
-class Prediction(NamedTuple):
-    fraction: float  # of the way through the interval
-    field: FlowField
-    estimate: Array  # the events' log intensity in every block
 
 
 class Interval:
@@ -52,6 +45,7 @@ class Interval:
         gap_us = window.frame.timestamp_us - self._before.window.frame.end_us
         return (
             follows
+            and not self._has_repeat
             and self.start_us < self.end_us
             and gap_us < MAX_GAP_US
             and (window.same_scene or not self._inputs.is_cut)
@@ -60,8 +54,16 @@ class Interval:
     def message(self, expects_events: bool = True) -> str:
         """Return what the user should know of this interval, if anything."""
         if not self.can_interpolate:
-            return BREAK_MESSAGE
-        return "" if self._inputs.has_events or not expects_events else NO_EVENTS_MESSAGE
+            return REPEAT_MESSAGE if self._has_repeat else BREAK_MESSAGE
+        if not expects_events:
+            return ""
+        if not self._inputs.has_events:
+            return NO_EVENTS_MESSAGE
+        return HOLE_MESSAGE if self._inputs.hole else ""
+
+    @property
+    def _has_repeat(self) -> bool:
+        return self._before.window.repeats or self._after.window.repeats
 
     def results_at(self, times_us: Sequence[int]) -> Iterator[Result]:
         """Interpolate instants in turn, each while a second core predicts the flow of the next."""
@@ -70,33 +72,17 @@ class Interval:
             for index, time_us in enumerate(times_us, 1):
                 if index < len(times_us):
                     predictions.append(helper.submit(self._predict, times_us[index]))
-                yield self._result(self._rendered(predictions.popleft().result()), time_us)
+                yield self._result(self._warper.draw(predictions.popleft().result()), time_us)
 
     def image_at(self, time_us: int) -> Array:
         if not self.start_us < time_us < self.end_us:
             return (self._before if time_us <= self.start_us else self._after).image.copy()
-        return self._rendered(self._predict(time_us))
+        return self._warper.draw(self._predict(time_us))
 
-    def _predict(self, time_us: int) -> Prediction:
+    def _predict(self, time_us: int) -> FlowField:
         fraction = (time_us - self.start_us) / (self.end_us - self.start_us)
-        inputs = self._inputs.at(fraction)
-        return Prediction(
-            fraction, network_for(self._size, self._graph).predict(inputs), inputs["events"][0]
-        )
-
-    def _rendered(self, prediction: Prediction) -> Array:
-        fraction, inputs = prediction.fraction, self._inputs
-        field = prediction.field.steadied(fraction)
-        image = self._warper.draw(field)
-        if inputs.has_events:
-            early, late = inputs.fine_logs
-            failed = patches.failures(field, early, late, prediction.estimate)
-            failed *= min(EASE * fraction * (1 - fraction), 1)
-            if failed.sum() >= LEAST_FAILED_BLOCKS:
-                patches.patch(
-                    image, failed, inputs.fine_estimate(fraction), len(image) // self._size[1]
-                )
-        return image
+        network = network_for(self._size, self._graph)
+        return network.predict(self._inputs.at(fraction)).steadied(fraction)
 
     def _result(self, image: Array, time_us: int) -> Result:
         nearer = self._after if 2 * time_us > self.start_us + self.end_us else self._before

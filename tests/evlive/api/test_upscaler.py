@@ -29,7 +29,7 @@ IMAGE = np.full(SIZE[::-1], 90, np.uint8)
 KEYWORDS = {
     "evtexture++": {},
     "efsr-net": {"model": "efsr-net", "scale": 2},
-    "fps": {"fps": 60},
+    "fps": {"fps": 60, "contrast": (0.23, 0.26)},  # bare frames bring no fitted thresholds along
     "two-way": {"two_way": True},
 }
 

@@ -12,6 +12,8 @@ from evlive.engine.interpolation.network import SHIPPED, graph_of
 from evlive.engine.methods.base import UpscaledFrame
 from evlive.engine.methods.bicubic import BicubicMethod
 from evlive.engine.methods.loading import load_method
+from evlive.engine.sensor.contrast import Contrast
+from evlive.engine.timing.timing import AS_GIVEN
 from evlive.engine.windows import Windower
 from evlive.packets import NO_EVENTS, Frame, pick_events
 from evlive.simulator.filming import Shutter, film
@@ -46,15 +48,17 @@ def packets_of(scene, **faults):
     return list(islice(film(scene, sensor, SHUTTER), 6))
 
 
-def last_pair(packets, method=None):
+def last_pair(packets, method=None, timing=AS_GIVEN):
     method = method or BicubicMethod(4)
-    windows = Windower(SIZE, method.event_count(SIZE), capacity=500_000).run(packets)
+    windows = Windower(SIZE, method.event_count(SIZE), timing, capacity=500_000).run(packets)
     return [upscaled for window in windows for upscaled in method.push(window)][-2:]
 
 
 @cache
 def pair_of(scene, **faults):
-    return last_pair(packets_of(scene, **faults))
+    profile = SensorProfile(**faults)
+    timing = replace(AS_GIVEN, contrast=Contrast(profile.on_threshold, profile.off_threshold))
+    return last_pair(packets_of(scene, **faults), timing=timing)
 
 
 def blind(pair):
@@ -88,13 +92,37 @@ def test_events_show_a_vibration_that_the_frames_miss(faults):
     assert loss_db(blind(pair), VIBRATING) - loss_db(pair, VIBRATING) > 6
 
 
-def test_events_that_stop_half_way_are_not_believed():
-    before, after = pair_of(STEADY)
-    events = after.window.events
-    lost = replace(after.window, events=pick_events(events, events["timestamp"] < 50_000))
-    pair = before, replace(after, window=lost)
-    assert "optical flow" in Interval(*pair).message()
-    assert loss_db(pair, STEADY, 0.5) < 0.5
+def without(pair, is_lost):
+    def kept(window):
+        return replace(window, events=pick_events(window.events, ~is_lost(window.events)))
+
+    return [replace(each, window=kept(each.window)) for each in pair]
+
+
+def in_span(start_us, end_us):
+    return lambda events: (events["timestamp"] >= start_us) & (events["timestamp"] < end_us)
+
+
+@pytest.mark.parametrize("span_us", [(50_000, 99_000), (30_000, 52_000), (55_000, 63_000)])
+def test_a_hole_in_the_events_is_told_and_does_no_harm(span_us):
+    pair = without(pair_of(STEADY), in_span(*span_us))
+    assert "events were lost" in Interval(*pair).message()
+    assert max(loss_db(pair, STEADY, fraction) for fraction in (0.15, 0.3, 0.5, 0.75)) < 0.5
+
+
+def test_the_events_beside_a_hole_are_still_used():
+    pair = without(pair_of(VIBRATING), in_span(66_000, 74_000))
+    assert loss_db(blind(pair), VIBRATING) - loss_db(pair, VIBRATING) > 6
+
+
+def test_an_area_without_events_does_no_harm():
+    pair = without(pair_of(STEADY), lambda events: events["x"] < 50)
+    assert max(loss_db(pair, STEADY, fraction) for fraction in (0.25, 0.5)) < 0.5
+
+
+def test_a_scene_that_comes_to_rest_has_lost_no_events():
+    for scene in VIBRATING, moving(lambda time: (4 * min(time, 1.4), 0)):
+        assert Interval(*pair_of(scene)).message() == ""
 
 
 def test_drawn_frames_meet_the_measured_ones():
@@ -179,7 +207,7 @@ def test_it_serves_every_model_and_scale(model, scale):
 
 def test_colours_move_together():
     def tinted(image):
-        return cv2.merge([image // 2, image, 255 - image // 3])
+        return cv2.merge([255 - image, image, image // 2 + 64])
 
     grey = pair_of(VIBRATING)
     drawn = Interval(*(replace(each, image=tinted(each.image)) for each in grey)).image_at(50_000)
@@ -205,28 +233,49 @@ def test_the_weights_are_small():
     assert graph_of(SHIPPED).stat().st_size < 2_000_000
 
 
-def test_a_thing_too_small_and_fast_for_flow_is_drawn_from_its_events(monkeypatch):
-    rows, columns = np.indices((512, 512))
-    disc = (np.hypot(rows - 256, columns - 256) < 56).astype(np.float32)
-    ball = Layer(
-        cv2.resize(files.texture(1, 1024), (512, 512)),
-        4,
-        lambda time: (36 * (time - 1.5), 0, 0, 0),
-        disc,
-    )
+def before_texture(front, motion=lambda time: (0, 0)):
+    behind = Layer(files.texture(), 4, lambda time: (*motion(time), 0, 0))
+    return Brisk([behind, front], SIZE)
+
+
+def disc(radius):
+    rows, columns = np.indices((1024, 1024))
+    return (np.hypot(rows - 512, columns - 512) < 4 * radius).astype(np.float32)
+
+
+def test_a_thing_too_small_and_fast_for_flow_is_drawn_from_its_events():
+    ball = Layer(files.texture(1, 1024), 4, lambda time: (36 * (time - 1.5), 0, 0, 0), disc(14))
     scene = LayeredScene([Layer(files.texture(), 4, lambda time: (0, 0, 0, 0)), ball], SIZE)
     pair = pair_of(scene)
     centre = np.s_[110:180, 155:225]
-    ground_truth = files.truth_of(scene, 1.5)[centre]
-    drawn = Interval(*pair).image_at(60_000)[centre]
-    monkeypatch.setattr("evlive.engine.interpolation.patches.patch", lambda *_: None)
-    unpatched = Interval(*pair).image_at(60_000)[centre]
-    assert files.psnr(drawn, ground_truth) > files.psnr(unpatched, ground_truth) + 1
+    ours, by_flow = (
+        files.psnr(Interval(*each).image_at(60_000)[centre], files.truth_of(scene, 1.5)[centre])
+        for each in (pair, blind(pair))
+    )
+    assert ours > by_flow + 3
 
 
-def test_fine_texture_in_steady_motion_is_not_taken_for_a_failure(monkeypatch):
-    fine = cv2.resize(files.texture(1, 1024), (400, 400), interpolation=cv2.INTER_AREA)
-    pair = pair_of(Brisk([Layer(fine, 4, lambda time: (3.1 * time, 1.7 * time, 0, 0))], SIZE))
-    drawn = Interval(*pair).image_at(60_000)
-    monkeypatch.setattr("evlive.engine.interpolation.patches.patch", lambda *_: None)
-    assert np.array_equal(drawn, Interval(*pair).image_at(60_000))
+@pytest.mark.parametrize(("period", "is_upright"), [(5, True), (8, False), (10, True)])
+def test_a_fence_that_moves_by_one_bar_a_frame_is_not_taken_to_stand_still(period, is_upright):
+    bars = 0.45 + 0.3 * np.tanh(3 * np.sin(np.arange(1024, dtype=np.float32) * np.pi / 2 / period))
+    picture = np.tile(bars, (1024, 1)) if is_upright else np.tile(bars[:, None], (1, 1024))
+    heading = np.array([1, 0, 0, 0] if is_upright else [0, 1, 0, 0])
+    scene = Brisk([Layer(picture, 4, lambda time: period * time * heading)], SIZE)
+    for fraction in 0.25, 0.5, 0.75:
+        assert loss_db(pair_of(scene), scene, fraction) < 3
+
+
+def test_lettering_that_stands_still_before_a_pan_keeps_its_shape():
+    ink = np.zeros((288, 384), np.uint8)
+    cv2.putText(ink, "EVENT 42", (40, 170), cv2.FONT_HERSHEY_SIMPLEX, 2, 255, 6, cv2.LINE_AA)
+    opacity = ink.astype(np.float32) / 255
+    letters = Layer(np.full_like(opacity, 0.95), 4, lambda time: (0, 0, 0, 0), opacity)
+    scene = before_texture(letters, lambda time: (4 * time, 2 * time))
+    pair = pair_of(scene)
+
+    def error(image, time):
+        return np.square(image - files.truth_of(scene, time).astype(float))[ink > 0].mean()
+
+    for fraction in 0.25, 0.5, 0.75:
+        drawn = Interval(*pair).image_at(40_000 + round(40_000 * fraction))
+        assert 10 * np.log10(error(drawn, 1 + fraction) / error(pair[0].image, 1)) < 2

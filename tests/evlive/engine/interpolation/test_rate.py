@@ -1,6 +1,7 @@
 import tracemalloc
 from dataclasses import replace
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -134,6 +135,40 @@ def test_the_fall_back_on_optical_flow_is_told_once():
     results, told = run(files.frames_in(filmed(frames=4)), 50)
     assert len(results) == 7
     assert sum("optical flow" in line for line in told) == 1
+
+
+def with_repeats(packets, *numbers):
+    frames = files.frames_in(packets)
+    for number in numbers:
+        frames[number] = replace(frames[number], image=frames[number - 1].image.copy())
+    remaining = iter(frames)
+    return [next(remaining) if isinstance(each, Frame) else each for each in packets]
+
+
+@pytest.mark.parametrize("numbers", [(1,), (2,), (2, 3)])
+def test_a_repeated_frame_is_told_and_left_out(numbers):
+    packets = filmed(frames=5)
+    results, told = run(with_repeats(packets, *numbers), 100)
+    copies = [files.frames_in(packets)[each] for each in numbers]
+    expected = run([each for each in packets if not any(each is copy for copy in copies)], 100)[0]
+    assert sum("repeat the one before" in line for line in told) == 1
+    assert times(results) == list(range(0, 160_001, 10_000))
+    for ours, theirs in zip(results, expected, strict=True):
+        assert ours.between == theirs.between and np.array_equal(ours.image, theirs.image)
+
+
+def test_without_a_rate_a_repeated_frame_stays_and_nothing_is_interpolated_beside_it():
+    engine = Engine(SIZE, BicubicMethod(2))
+    steps = list(engine.steps(with_repeats(filmed(frames=5), 2)))
+    intervals = [engine.between(*pair) for pair in pairwise(steps)]
+    assert [each.can_interpolate for each in intervals] == [True, False, False, True]
+    assert "repeat the one before" in intervals[1].message
+
+
+def test_a_rendered_scene_that_stands_still_repeats_no_frame():
+    results, told = run(with_repeats(files.frames_in(filmed(frames=4)), 1, 2, 3), 25)
+    assert [each.between for each in results] == [False] * 4
+    assert not any("repeat" in line for line in told)
 
 
 def test_drawn_frames_are_undistorted_as_measured_ones_are():
