@@ -38,7 +38,6 @@ ARCHITECTURES = {
                 "aligner_widths": (16, 24),
                 "blur_check": True,
                 "oversampled": True,
-                "memory_kept": 0.95,
             },
             "large": {
                 "statistics": True,

@@ -59,7 +59,7 @@ class CompactEvTextureShape(CompactShape):
     oversampled: bool = False
     # Training leaves the memory's loop gain near 1, and just above 1 stripes grow in long pans.
     # Keeping only this fraction of the detail in use, but all of it in training, is the margin.
-    memory_kept: float = 0.94
+    memory_kept: float = 0.98
 
 
 class CompactEvTexture(Network):
