@@ -67,6 +67,10 @@ class NetworkInputs:
             and scene_cuts.bridge(self._times_us, *self._span_us, self._events.agreement)
         )
 
+    def prepare(self) -> None:
+        """Do the work that all instants share, so that threads can then ask for them at once."""
+        _ = self._flows, self._margins, self.has_events and self._paths
+
     def at(self, fraction: float) -> Tensors:
         """Each of the two `guesses` has x in the early and the late frame, then y in both."""
         if self._has_events_at(fraction):

@@ -9,14 +9,14 @@ from pathlib import Path
 import cv2
 
 from evlive import images
-from evlive.engine.interpolation.flow_field import FlowField
 from evlive.engine.interpolation.inputs import NetworkInputs
-from evlive.engine.interpolation.network import graph_of, network_for
+from evlive.engine.interpolation.network import FlowNetwork, graph_of, network_for
 from evlive.engine.interpolation.repeats import REPEAT_MESSAGE
 from evlive.engine.interpolation.warping import Warper
 from evlive.engine.methods.base import UpscaledFrame
 from evlive.packets import Array, Result
 
+THREADS = 2
 MAX_GAP_US = 1_000_000
 NO_EVENTS_MESSAGE = "no events between some frames, so they are interpolated by optical flow alone"
 HOLE_MESSAGE = "events were lost at times, so those instants are interpolated by optical flow alone"
@@ -66,27 +66,33 @@ class Interval:
         return self._before.window.repeats or self._after.window.repeats
 
     def results_at(self, times_us: Sequence[int]) -> Iterator[Result]:
-        """Interpolate instants in turn, each while a second core predicts the flow of the next."""
-        with ThreadPoolExecutor(1, "evlive-interpolation") as helper:
-            predictions = deque(helper.submit(self._predict, each) for each in times_us[:1])
-            for index, time_us in enumerate(times_us, 1):
+        """Interpolate instants in turn, while two threads work on the next ones."""
+        if not times_us:
+            return
+        with ThreadPoolExecutor(THREADS, "evlive-interpolation") as pool:
+            parts = pool.submit(lambda: (self._warper, self._network))
+            self._inputs.prepare()
+            parts.result()
+            images = deque(pool.submit(self.image_at, each) for each in times_us[:THREADS])
+            for index, time_us in enumerate(times_us, THREADS):
                 if index < len(times_us):
-                    predictions.append(helper.submit(self._predict, times_us[index]))
-                yield self._result(self._warper.draw(predictions.popleft().result()), time_us)
+                    images.append(pool.submit(self.image_at, times_us[index]))
+                yield self._result(images.popleft().result(), time_us)
 
     def image_at(self, time_us: int) -> Array:
         if not self.start_us < time_us < self.end_us:
             return (self._before if time_us <= self.start_us else self._after).image.copy()
-        return self._warper.draw(self._predict(time_us))
-
-    def _predict(self, time_us: int) -> FlowField:
         fraction = (time_us - self.start_us) / (self.end_us - self.start_us)
-        network = network_for(self._size, self._graph)
-        return network.predict(self._inputs.at(fraction)).steadied(fraction)
+        field = self._network.predict(self._inputs.at(fraction))
+        return self._warper.draw(field.steadied(fraction))
 
     def _result(self, image: Array, time_us: int) -> Result:
         nearer = self._after if 2 * time_us > self.start_us + self.end_us else self._before
         return Result(image, time_us, 0, nearer.result.original, between=True)
+
+    @cached_property
+    def _network(self) -> FlowNetwork:
+        return network_for(self._size, self._graph)
 
     @cached_property
     def _warper(self) -> Warper:
