@@ -20,7 +20,7 @@ class FlowEstimator:
     def __init__(self, size: Size, fine: bool) -> None:
         self._size = size
         self._coarse_size = size[0] // FLOW_STRIDE, size[1] // FLOW_STRIDE
-        self._refinements = 3 if fine else 1
+        self._refinements = 3 if fine else 2
         self._dis = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
         self._dis.setFinestScale(0 if fine else 1)
         self._dis.setGradientDescentIterations(12)
