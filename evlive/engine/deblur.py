@@ -22,7 +22,8 @@ from evlive.packets import Array, Size
 CELL = 16
 MIN_BLUR = 2.3
 MIN_BLURRED_CELLS, MIN_BLURRED_AREA = 3, 0.08
-LOCAL_BLUR = 4.0  # a few cells must show more, since fine texture aliases and misleads them
+# A few cells must show more, since fine texture aliases, the more so as the whole view moves.
+LOCAL_BLUR, ALIASING = 4.0, 0.6
 SLOPE_DAMPING = 0.006**2  # in log intensity a pixel; on less, noise would pass for motion
 APERTURE_DAMPING = 0.03  # and so it would along a straight edge
 MARGIN_CELLS = 2
@@ -75,9 +76,10 @@ def find_blur(luma: Array, exposure_bins: Array, contrast: Contrast) -> Blur | N
         return None
     lengths = contrast.mean * _solved_motion(luma, exposure_bins)
     rows, columns = np.nonzero(lengths >= MIN_BLUR)
-    longest = float(np.sort(lengths, axis=None)[-2:].mean())
+    ordered = np.sort(lengths, axis=None)
+    longest = float(ordered[-2:].mean())
     is_widespread = len(rows) >= max(MIN_BLURRED_CELLS, MIN_BLURRED_AREA * lengths.size)
-    if not (is_widespread or longest >= LOCAL_BLUR):
+    if not (is_widespread or longest >= LOCAL_BLUR + ALIASING * ordered[len(ordered) // 2]):
         return None
     return Blur((_span(rows, luma.shape[0]), _span(columns, luma.shape[1])), longest)
 
