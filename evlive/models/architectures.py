@@ -59,7 +59,7 @@ ARCHITECTURES = {
         "efsr",
         {"published": "efsr:EfsrNet", "compact": "compact_efsr:CompactEfsrNet"},
         {
-            "live": {"statistics": True, "projected_channels": 32},
+            "live": {"statistics": True, "unet_widths": (16,)},
             "base": {"statistics": True, "joint_blocks": 5},
             "large": {
                 "statistics": True,
