@@ -48,33 +48,39 @@ def _runtime() -> tuple[ModuleType, Any]:
     return openvino, openvino.Core()
 
 
-def plain_request(path: Path, shapes: Mapping[str, tuple[int, ...]]) -> Any:
-    """Prepare a small graph without state, in 32 bits and on one thread. Shapes have no batch."""
-    check_not_forked()
-    core = _runtime()[1]
-    graph = core.read_model(path.read_bytes())
-    graph.reshape({name: [1, *shape] for name, shape in shapes.items()})
-    settings = {
-        "INFERENCE_PRECISION_HINT": "f32",
-        "INFERENCE_NUM_THREADS": 1,  # its many short steps gain nothing from more
-        "ENABLE_CPU_PINNING": False,
-    }
-    return core.compile_model(graph, "CPU", settings).create_infer_request()
+def plain_requests(
+    graph: "onnx.ModelProto", shapes: Mapping[str, tuple[int, ...]], count: int, may_narrow: bool
+) -> list[Any]:
+    """Prepare a small graph that holds its weights. Shapes have no batch.
+
+    The requests can run at once, each on one thread: its many short steps gain nothing from more.
+    """
+    precision = CpuBackend.precisions()[0] if may_narrow else "fp32"
+    compiled = _compiled(_fixed(graph, shapes, precision), precision, count, streams=count)
+    return [compiled.create_infer_request() for _ in range(count)]
 
 
 def compiled_for_speed(path: Path, shapes: Mapping[str, tuple[int, ...]]) -> Any:
     """Compile a graph that holds its weights, for all cores and in 16 bits where that is native."""
     import onnx
 
+    precision = CpuBackend.precisions()[0]
+    return _compiled(_fixed(onnx.load(path), shapes, precision), precision)
+
+
+def _fixed(
+    graph: "onnx.ModelProto", shapes: Mapping[str, tuple[int, ...]], precision: Precision
+) -> "onnx.ModelProto":
     from evlive.backends.precision import narrowed
 
     check_not_forked()
-    graph = with_shapes(onnx.load(path), {name: (1, *shape) for name, shape in shapes.items()})
-    precision = CpuBackend.precisions()[0]
-    return _compiled(graph if precision == "fp32" else narrowed(graph, precision), precision)
+    graph = with_shapes(graph, {name: (1, *shape) for name, shape in shapes.items()})
+    return graph if precision == "fp32" else narrowed(graph, precision)
 
 
-def _compiled(graph: "onnx.ModelProto", precision: Precision, threads: int = ALL_THREADS) -> Any:
+def _compiled(
+    graph: "onnx.ModelProto", precision: Precision, threads: int = ALL_THREADS, streams: int = 1
+) -> Any:
     core = _runtime()[1]
     settings = {
         # Left alone, OpenVINO would take the sampling grids to 16 bits too.
@@ -83,6 +89,8 @@ def _compiled(graph: "onnx.ModelProto", precision: Precision, threads: int = ALL
         "INFERENCE_NUM_THREADS": threads or _core_limit,
         "ENABLE_CPU_PINNING": False,  # capture and the window share these cores
     }
+    if streams > 1:
+        settings["NUM_STREAMS"] = streams
     return core.compile_model(core.read_model(graph.SerializeToString()), "CPU", settings)
 
 

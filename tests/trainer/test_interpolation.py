@@ -39,7 +39,7 @@ def assert_its_graph_is_its_weights(model, example):
         expected = network(*(torch.from_numpy(each)[None] for each in inputs.values()))
     found = FlowNetwork((SIDE, SIDE), graph_of(model)).predict(inputs)
     for ran, learned in zip(found, expected, strict=True):
-        assert ran == pytest.approx(learned[0].numpy(), abs=0.01)
+        assert np.abs(ran - learned[0].numpy()).mean() < 0.005  # its layers may run in 16 bits
 
 
 def test_a_stopped_run_resumes_exactly_and_gives_a_model_that_is_used(

@@ -53,6 +53,10 @@ class Grid(NamedTuple):
         planes = joined.view(joined.shape[0], -1, self.height, self.width)
         return planes.contiguous(memory_format=torch.channels_last)
 
+    def unfolded(self, rows: Tensor) -> Tensor:
+        """Make a plane of twice the resolution from every four channels."""
+        return F.pixel_shuffle(rows.reshape(rows.shape[0], -1, self.height, self.width), 2)
+
     def look_up(self, planes: Tensor, x: Tensor, y: Tensor) -> Tensor:
         """Sample planes of any resolution at offsets from each block. Each gives four channels."""
         across = torch.arange(2 * self.width, device=x.device) + 0.5

@@ -177,13 +177,14 @@ def _stepped(
     motion: Vectors, steps: list[Vectors], gains: list[Tensor], rest: Tensor, lag: Tensor
 ) -> Vectors:
     """`rest` brings either vector to nothing. Events that `lag` look like a detour."""
-    kept = (5 - 4 * rest).sigmoid()
+    dropped = (4 * rest - 5).sigmoid()  # in 16 bits, a factor near 1 would be too coarse
     along = torch.cat([0.1 * lag[:, :1], torch.zeros_like(lag[:, 1:])], 1)
     axes = []
     for axis, moved in enumerate(motion):
         for gain, step in zip(gains, steps, strict=True):
             moved = moved + (gain + 1 / AREAS) * step[axis]
-        axes.append(kept * (moved + along * moved[:, 1:]))
+        moved = moved + along * moved[:, 1:]
+        axes.append(moved - dropped * moved)
     return Vectors(*axes)
 
 
@@ -219,8 +220,7 @@ class Finisher(nn.Module):
                 torch.split(axis, BLOCKS, 1) for axis in torch.split(moved, 2 * BLOCKS, 1)
             )
         )
-        planes = (F.pixel_shuffle(each.view(each.shape[0], -1, *grid[:2]), 2) for each in (x, y))
-        return Vectors(*planes), hidden
+        return Vectors(grid.unfolded(x), grid.unfolded(y)), hidden
 
 
 class Blender(nn.Module):
@@ -250,30 +250,30 @@ class Blender(nn.Module):
         warped = grid.warped(early, late, Vectors(*map(rows_of, flows.detached())))
         folded = rows_of(F.pixel_unshuffle(torch.cat([early, late, pixels], 1), 2))
         still, estimate, busy = torch.split(folded, [2 * BLOCKS, BLOCKS, 2 * BLOCKS], 1)
-        frames = torch.cat([*warped, still], 1)
-        errors = (LOG_GAIN * (frames - torch.cat([estimate] * (SOURCES - 1), 1))).tanh()
+        shape = early.shape[0], -1, BLOCKS, folded.shape[2]
+        frames = torch.cat([*warped, still], 1).view(shape)
+        errors = (LOG_GAIN * (frames - estimate[:, None])).tanh()
         apart = (2 * LOG_GAIN * (warped[0] - warped[1])).tanh().abs()
         change = (2 * LOG_GAIN * (still[:, :BLOCKS] - still[:, BLOCKS:])).tanh().abs()
-        seen = self.enter(grid.planes(errors, apart, change, busy, estimate / 2 + 0.75)).relu()
+        seen = self.enter(
+            grid.planes(errors.flatten(1, 2), apart, change, busy, estimate / 2 + 0.75)
+        ).relu()
         near = (self.near(seen) + geometry.doubled(self.recall(hidden))).relu()
         found = rows_of(self.direct(seen) + self.finish(near + self.far(near).relu()))
 
         # Most of a weight is the whole block's, so that no chequered pattern is learned.
         shared, doubt, own, gate, amends = torch.split(found, [4, 4, 4 * BLOCKS, BLOCKS, BLOCKS], 1)
-        shape = errors.shape[0], -1, BLOCKS, errors.shape[2]
-        misfit = errors.abs().view(shape)
+        misfit = errors.abs()
         logits = 4 * shared[:, :, None] + 2 * own.view(shape) - (1 + 8 * doubt[:, :, None]) * misfit
         weights = _weights(logits, given.fraction[..., None], given.has_events[..., None])
-        of_frames = (weights * frames.exp().view(shape)).sum(1)
+        of_frames = (weights * frames.exp()).sum(1)
         kept = weights.sum(1)
 
         # At a gate of 1, the frames keep their detail, and the pixel gets the events' brightness.
         gate = (4 * gate - 3).sigmoid() * (_ease(given.fraction) * given.has_events)
         of_events = (estimate + MAX_AMENDS * (2 * amends).tanh()).exp()
         light = (1 - kept) * (of_events - DARK_LEVEL) + gate * (kept * of_events - of_frames)
-        mix = torch.cat([weights.flatten(1, 2), light], 1)
-        planes = F.pixel_shuffle(mix.view(mix.shape[0], -1, grid.height, grid.width), 2)
-        return planes[:, :-1], planes[:, -1:], 1 - kept * (1 - gate)
+        return grid.unfolded(weights), grid.unfolded(light), 1 - kept * (1 - gate)
 
 
 def _weights(logits: Tensor, fraction: Tensor, has_events: Tensor) -> Tensor:

@@ -59,7 +59,7 @@ class NetworkInputs:
     @cached_property
     def is_cut(self) -> bool:
         """Neither flow nor a steady stream of events leads from one frame to the other."""
-        flow = cv2.resize(self._flows.forward / BLOCK, self._logs[0].shape[::-1])
+        flow = cv2.resize(self.flows.forward / BLOCK, self._logs[0].shape[::-1])
         if not scene_cuts.unrelated(self._logs[0], self._logs[1], flow):
             return False
         return not (
@@ -67,9 +67,9 @@ class NetworkInputs:
             and scene_cuts.bridge(self._times_us, *self._span_us, self._events.agreement)
         )
 
-    def prepare(self) -> None:
-        """Do the work that all instants share, so that threads can then ask for them at once."""
-        _ = self._flows, self._margins, self.has_events and self._paths
+    def follow_events(self) -> None:
+        """Do now the events' work that all instants share."""
+        _ = self.has_events and self._paths
 
     def at(self, fraction: float) -> Tensors:
         """Each of the two `guesses` has x in the early and the late frame, then y in both."""
@@ -84,9 +84,9 @@ class NetworkInputs:
             early, late = (end[0] for end in self._ends)
             pixels[0] = cv2.addWeighted(early, 1 - fraction, late, fraction, 0)
             blocks[0] = halved(pixels[0])
-            other = self._flows.each_alone(fraction)
+            other = self.flows.each_alone(fraction)
             facts = fraction, 0, 0, 0
-        guesses = np.array([self._flows.steady(fraction), other]).transpose(0, 4, 1, 2, 3)
+        guesses = np.array([self.flows.steady(fraction), other]).transpose(0, 4, 1, 2, 3)
         return {
             "early": self._ends[0],
             "late": self._ends[1],
@@ -113,7 +113,7 @@ class NetworkInputs:
         return EventPaths(self._events)
 
     @cached_property
-    def _flows(self) -> FrameFlows:
+    def flows(self) -> FrameFlows:
         return FrameFlows(*self._logs)
 
     @cached_property

@@ -10,13 +10,13 @@ import cv2
 
 from evlive import images
 from evlive.engine.interpolation.inputs import NetworkInputs
-from evlive.engine.interpolation.network import FlowNetwork, graph_of, network_for
+from evlive.engine.interpolation.network import THREADS, FlowNetwork, graph_of, network_for
 from evlive.engine.interpolation.repeats import REPEAT_MESSAGE
 from evlive.engine.interpolation.warping import Warper
 from evlive.engine.methods.base import UpscaledFrame
 from evlive.packets import Array, Result
 
-THREADS = 2
+THREAD_NAME = "evlive-interpolation"
 MAX_GAP_US = 1_000_000
 NO_EVENTS_MESSAGE = "no events between some frames, so they are interpolated by optical flow alone"
 HOLE_MESSAGE = "events were lost at times, so those instants are interpolated by optical flow alone"
@@ -40,16 +40,24 @@ class Interval:
 
     @property
     def can_interpolate(self) -> bool:
+        return self._is_unbroken and (self._after.window.same_scene or not self._inputs.is_cut)
+
+    @property
+    def _is_unbroken(self) -> bool:
         window = self._after.window
         follows = not window.first and window.start_us == self.start_us
         gap_us = window.frame.timestamp_us - self._before.window.frame.end_us
         return (
-            follows
-            and not self._has_repeat
-            and self.start_us < self.end_us
-            and gap_us < MAX_GAP_US
-            and (window.same_scene or not self._inputs.is_cut)
+            follows and not self._has_repeat and self.start_us < self.end_us and gap_us < MAX_GAP_US
         )
+
+    def prepare(self) -> None:
+        """Do on two cores the work that all instants share. Threads may then ask for any."""
+        if self._is_unbroken:
+            with ThreadPoolExecutor(1, THREAD_NAME) as helper:
+                tracking = helper.submit(self._inputs.follow_events)
+                _ = self._inputs.flows, self._warper, self._network
+                tracking.result()
 
     def message(self, expects_events: bool = True) -> str:
         """Return what the user should know of this interval, if anything."""
@@ -69,10 +77,8 @@ class Interval:
         """Interpolate instants in turn, while two threads work on the next ones."""
         if not times_us:
             return
-        with ThreadPoolExecutor(THREADS, "evlive-interpolation") as pool:
-            parts = pool.submit(lambda: (self._warper, self._network))
-            self._inputs.prepare()
-            parts.result()
+        self.prepare()
+        with ThreadPoolExecutor(THREADS, THREAD_NAME) as pool:
             images = deque(pool.submit(self.image_at, each) for each in times_us[:THREADS])
             for index, time_us in enumerate(times_us, THREADS):
                 if index < len(times_us):

@@ -4,6 +4,7 @@ An instant is given as a fraction of the interval.
 """
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 
 import cv2
@@ -30,7 +31,7 @@ NEARBY = np.ones((3, 3), np.uint8)
 AREA = 5, 5
 LEAST_ERROR = 0.05  # in log intensity
 DOUBTED = 0.6  # times the error; such light is dropped, and one error more is kept whole
-SPARSE = np.s_[::7, ::7]
+SPARSE = np.s_[::7, ::11]
 PLANES = "estimate", "recent", "upcoming", "ends", "unexplained", "busy now", "busy"
 PIXEL_PLANES = "estimate", "busy before", "busy after"
 
@@ -38,27 +39,28 @@ PIXEL_PLANES = "estimate", "busy before", "busy after"
 class Series:
     """Planes at even steps of time, which reach `margin` steps before the interval."""
 
-    def __init__(self, planes: Array, margin: int) -> None:
+    def __init__(self, planes: Sequence[Array] | Array, margin: int) -> None:
         self._planes = planes
         self._margin = margin
 
     def at(self, fraction: float, blur: float = 0) -> Array:
         """Return the mean over a span of time around an instant."""
         count = max(round(blur * STEPS), 1)
-        places = self._margin + STEPS * fraction + np.arange(count) - (count - 1) / 2
+        before, part = divmod(self._margin + STEPS * fraction - (count - 1) / 2, 1)
         last = len(self._planes) - 1
-        weights = (1 - np.abs(places.clip(0, last)[:, None] - np.arange(last + 1))).clip(0).mean(0)
-        first, *others = np.flatnonzero(weights).tolist()
-        total: Array = self._planes[first] * np.float32(weights[first])
-        for index in others:
-            cv2.scaleAdd(self._planes[index], weights[index], total, total)
+        first, *inner, final = (
+            self._planes[min(max(int(before) + step, 0), last)] for step in range(count + 1)
+        )
+        total = cv2.addWeighted(first, (1 - part) / count, final, part / count, 0)
+        for plane in inner:
+            cv2.scaleAdd(plane, 1 / count, total, total)
         return total
 
     def between(self, start: float, end: float) -> Array:
         return self.at(end) - self.at(start)
 
     def halved(self) -> "Series":
-        return Series(np.array([halved(each) for each in self._planes]), self._margin)
+        return Series([halved(each) for each in self._planes], self._margin)
 
 
 class EventLogIntensity:

@@ -1,13 +1,14 @@
 """Runs the flow network, always on the CPU: it is small, and its results are used there."""
 
-import threading
 from functools import lru_cache
 from pathlib import Path
+from queue import SimpleQueue
+from typing import Any
 
 import cv2
 import numpy as np
 
-from evlive.backends.cpu import plain_request
+from evlive.backends.cpu import plain_requests
 from evlive.engine.interpolation.flow_field import FlowField
 from evlive.engine.interpolation.inputs import input_shapes
 from evlive.engine.interpolation.log_intensity import BLOCK
@@ -19,6 +20,7 @@ from evlive.packets import Size
 
 SHIPPED = Path(__file__).with_name("weights")
 ARCHITECTURE = "interpolator"
+THREADS = 2  # so many instants can be predicted at once
 
 
 def graph_of(model: Path | None) -> Path:
@@ -32,25 +34,35 @@ class FlowNetwork:
     """Threads may share one."""
 
     def __init__(self, size: Size, graph: Path) -> None:
+        import onnx
+        from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
+
         shapes = input_shapes(size)
         try:
-            try:
-                request = plain_request(graph, shapes)
-            except RuntimeError:
-                del shapes["pixels"]  # the graphs that release 0.2 trained work on blocks alone
-                request = plain_request(graph, shapes)
-        except RuntimeError as error:
+            model = onnx.load_from_string(graph.read_bytes())
+            names = {each.name for each in model.graph.input}
+            # Release 0.2 trained graphs that blend whole blocks, and that need all 32 bits.
+            self._blends_pixels = "pixels" in names
+            if not self._blends_pixels:
+                del shapes["pixels"]
+            if names != shapes.keys():
+                raise ValueError("it takes other inputs")
+            requests = plain_requests(model, shapes, THREADS, may_narrow=self._blends_pixels)
+        except (DecodeError, RuntimeError, ValueError) as error:
             raise EvliveError(f"{graph} cannot be the interpolator: {one_line(error)}") from error
-        self._request = request
+        self._idle: SimpleQueue[Any] = SimpleQueue()
+        for request in requests:
+            self._idle.put(request)
         self._inputs = list(shapes)
-        self._lock = threading.Lock()
 
     def predict(self, inputs: Tensors) -> FlowField:
-        with self._lock:
-            found = self._request.infer(
-                {name: inputs[name][None] for name in self._inputs}, share_inputs=True
-            )
-        if "pixels" in self._inputs:
+        request = self._idle.get()
+        try:
+            given = {name: inputs[name][None] for name in self._inputs}
+            found = request.infer(given, share_inputs=True)
+        finally:
+            self._idle.put(request)
+        if self._blends_pixels:
             return FlowField(*(found[name][0] for name in FlowField._fields))
         blend, light = (
             enlarged(found[name][0, 0], BLOCK, cv2.INTER_LINEAR) for name in ("blend", "correction")

@@ -38,6 +38,8 @@ class SteadyRate:
         previous = self._previous
         self._previous = replace(upscaled, image=upscaled.image.copy())  # the caller may draw on it
         interval = Interval(previous, upscaled, self._graph) if previous else None
+        if interval and self._next_us < middle_us - SAME_INSTANT_US:
+            interval.prepare()
         if message := interval and interval.message(self._expects_events):
             self._tell_once(message)
         if interval and interval.can_interpolate:
