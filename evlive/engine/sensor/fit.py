@@ -36,6 +36,8 @@ EVEN_AREA = 41, 41  # what changes evenly over this is a lamp, or the exposure
 ITERATIONS = 3
 MIN_EXPLAINED = 0.5  # of the variance of the frames' change
 PRIOR_SPREAD = 0.1  # how far a threshold may be from the starting point, before any data
+# From thresholds that are far too high, the exponentials saturate and nothing seems to fit.
+LOW_START = Contrast(0.04, 0.04)
 
 
 @dataclass(frozen=True)
@@ -87,10 +89,12 @@ class ExposurePair:
 def fit_contrast(
     pairs: Sequence[ExposurePair], start: Contrast = USUAL_CONTRAST
 ) -> ContrastFit | None:
-    """Gauss-Newton, over the pairs whose change the events explain. None says that none do.
+    """Fit the pairs whose change the events explain. None says that none do."""
+    return _fitted(pairs, start) or _fitted(pairs, LOW_START)
 
-    A third parameter beside the thresholds is how far a pixel is ahead of its count.
-    """
+
+def _fitted(pairs: Sequence[ExposurePair], start: Contrast) -> ContrastFit | None:
+    """Gauss-Newton. A third parameter is how far a pixel is ahead of its count."""
     parameters = prior = np.array([start.on, start.off, start.mean / 2])
     for _ in range(ITERATIONS):
         rows = [each.linearised(parameters.astype(np.float32)) for each in pairs]

@@ -44,6 +44,11 @@ def test_the_thresholds_are_found_under_any_blur(measure, speed, exposure_us, on
     assert astuple(found) == pytest.approx((on, off), rel=0.2)
 
 
+def test_a_very_sensitive_camera_is_not_taken_for_a_usual_one(tmp_path):
+    found = sampled(clip(8, 30_000, on=0.025, off=0.03), tmp_path)
+    assert astuple(found) == pytest.approx((0.025, 0.03), rel=0.3)
+
+
 def test_an_automatic_exposure_does_not_mislead_the_fit(tmp_path):
     packets = [
         replace(each, image=(each.image * (0.85 if index % 4 else 1)).astype(np.uint8))
