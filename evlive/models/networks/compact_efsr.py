@@ -21,7 +21,7 @@ from evlive.models.networks.compact import (
     with_detail,
 )
 from evlive.models.networks.feedback import FeedbackBlock, SubNetwork, exchanged
-from evlive.models.networks.geometry import FoldedBicubic
+from evlive.models.networks.geometry import FoldedBicubic, unfolded
 from evlive.models.networks.network import Named, Network
 from evlive.models.recipe import EXPOSURE_BINS, EventRecipe
 
@@ -93,7 +93,7 @@ class CompactEfsrNet(Network):
         exposure = EVENT_GAIN * inputs["exposure"]
         seen = torch.cat([inputs["stack"], exposure, frame_planes], dim=1)
         change = self.unet.after_stem(self.unet.stem(seen, sharpen))
-        from_events = frame + _unfolded(change) / DETAIL_GAIN
+        from_events = frame + unfolded(change, FOLD) / DETAIL_GAIN
         events, frames = self.event_side, self.frame_side
         low_e = events.feb(torch.cat([with_detail(from_events), exposure], dim=1), sharpen)
         low_a = frames.feb(frame_planes, sharpen)
@@ -106,10 +106,3 @@ class CompactEfsrNet(Network):
         base = self.bicubic(self.mix[0] * from_events + self.mix[1] * frame)
         detail = events.reb(self.mix[0] * mixed_e) + frames.reb(self.mix[1] * mixed_a)
         return base + detail / DETAIL_GAIN, {}
-
-
-def _unfolded(change: Tensor) -> Tensor:
-    """A pixel shuffle, after which OpenVINO would join the planes a pixel at a time."""
-    height, width = change.shape[2:]
-    rows = change.permute(0, 2, 3, 1).reshape(-1, width, FOLD, FOLD).transpose(1, 2)
-    return rows.reshape(-1, 1, height * FOLD, width * FOLD)

@@ -29,6 +29,7 @@ from evlive.models.networks.geometry import (
     FoldedDoubling,
     folded_resize_kernel,
     sensor_view_kernel,
+    unfolded,
     warp_folded,
 )
 from evlive.models.networks.network import Named, Network
@@ -147,8 +148,8 @@ class CompactEvTexture(Network):
 
     def _stored(self, memory: Tensor) -> Tensor:
         if self.doubled is None:
-            return F.pixel_shuffle(memory, self._memory_block)
-        return F.pixel_shuffle(self.doubled(memory), 2 * self._memory_block)
+            return unfolded(memory, self._memory_block)
+        return unfolded(self.doubled(memory), 2 * self._memory_block)
 
     def _entry(self, inputs: Named, remembered: Tensor) -> Tensor:
         planes = with_detail(inputs["frame"]), EVENT_GAIN * inputs["exposure"]

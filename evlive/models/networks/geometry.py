@@ -59,7 +59,8 @@ class FoldedBicubic(nn.Module):
     def forward(self, image: Tensor) -> Tensor:
         with torch.autocast(image.device.type, enabled=False):
             padded = F.pad(image.float(), (2, 2, 2, 2), mode="replicate")
-            return F.conv2d(padded, self.kernel, stride=self.fold, groups=self.colours)
+            folded, kernel = (F.pixel_unshuffle(each, self.fold) for each in (padded, self.kernel))
+            return F.conv2d(folded, kernel, groups=self.colours)
 
 
 class FoldedDoubling(nn.Module):
@@ -80,6 +81,13 @@ class FoldedDoubling(nn.Module):
     def forward(self, image: Tensor) -> Tensor:
         with torch.autocast(image.device.type, enabled=False):
             return F.conv2d(F.pad(image.float(), (1, 1, 1, 1), mode="replicate"), self.kernel)
+
+
+def unfolded(image: Tensor, block: int) -> Tensor:
+    """A pixel shuffle to one plane, which moves rows of a block and not single pixels."""
+    height, width = image.shape[2:]
+    rows = image.permute(0, 2, 3, 1).reshape(-1, width, block, block).transpose(1, 2)
+    return rows.reshape(-1, 1, height * block, width * block)
 
 
 def sensor_view_kernel(scale: int, fold: int) -> Tensor:
