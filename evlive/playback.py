@@ -49,7 +49,7 @@ def play(
     timing = settled_timing(recording, options.timing, report)
     options = replace(options, timing=timing)
     engine = Engine(recording.info.size, method, options, report, numbers)
-    method.overlap()
+    method.overlap(is_recording=True)
     first = max(numbers.start - WARM_UP_FRAMES, 0)
     stop = min(numbers.stop + method.frames_after, recording.frame_count)
     packets = timed_packets(recording, timing, first, stop)

@@ -61,8 +61,11 @@ class Method(ABC):
     def reset(self, hot_pixels: Pixels = ()) -> None:  # noqa: B027
         """Forget the past, and what is held back. The hot pixels are the coming stream's."""
 
-    def overlap(self) -> None:  # noqa: B027
-        """From a stream's start to the next reset, pictures may come a few windows late."""
+    def overlap(self, is_recording: bool = False) -> None:  # noqa: B027
+        """From a stream's start to the next reset, pictures may come two windows late.
+
+        Those of a recording may come later still.
+        """
 
     @abstractmethod
     def push(self, window: Window) -> list[UpscaledFrame]: ...

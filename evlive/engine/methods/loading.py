@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from evlive.backends.choice import Choice, choose_backend
-from evlive.backends.cpu import CpuBackend
 from evlive.config import OPTIONS, Config
 from evlive.engine.methods.base import Method
 from evlive.engine.methods.bicubic import BicubicMethod
 from evlive.engine.methods.edi import EdiMethod
 from evlive.engine.methods.function import FunctionMethod, names_function
 from evlive.engine.methods.look_ahead import BidirectionalMethod, TwoWayMethod
-from evlive.engine.methods.network import NetworkMethod, ThreadedMethod
+from evlive.engine.methods.network import ThreadedMethod
 from evlive.engine.methods.pace import CameraPace, seconds_a_frame
 from evlive.engine.methods.refined import RefinedMethod
 from evlive.errors import EvliveError, Report, quiet
@@ -91,4 +90,4 @@ def method_of(choice: Choice, report: Report = quiet, two_way: bool = False) -> 
         return BidirectionalMethod(choice, report)
     if two_way and card.state:
         return TwoWayMethod(choice, report)
-    return (NetworkMethod if choice.kind is CpuBackend else ThreadedMethod)(choice, report)
+    return ThreadedMethod(choice, report)

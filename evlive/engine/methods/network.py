@@ -14,6 +14,7 @@ from evlive.engine.cleaning.events import Pixels
 from evlive.engine.methods.base import Method, UpscaledFrame
 from evlive.engine.methods.runner import Runner
 from evlive.engine.tensors.encoder import Encoded, Encoder
+from evlive.engine.tensors.from_events import EventGrids
 from evlive.engine.windows import Window
 from evlive.errors import Report, quiet
 from evlive.models.card import WEIGHTS
@@ -63,7 +64,7 @@ class NetworkMethod(Method):
         self._overlapping = False
         self._running.clear()
 
-    def overlap(self) -> None:
+    def overlap(self, is_recording: bool = False) -> None:
         self._overlapping = True
 
     def push(self, window: Window) -> list[UpscaledFrame]:
@@ -86,8 +87,8 @@ class NetworkMethod(Method):
         step, runner = self._running.popleft()
         return step, runner.finish()
 
-    def _encode(self, window: Window) -> Encoded:
-        step = self._encoder.encode(window, self._helper)
+    def _encode(self, window: Window, grids: EventGrids | None = None) -> Encoded:
+        step = self._encoder.encode(window, self._helper, grids)
         if "sharpen" not in self.supports:
             return step
         self._default_sharpen = step.tensors["sharpen"].item()
@@ -111,10 +112,10 @@ class NetworkMethod(Method):
 
 
 class ThreadedMethod(NetworkMethod):
-    """For a GPU, which would mostly wait if one thread made all its inputs.
+    """Once it may overlap, it encodes each window on a thread of its own.
 
-    Once it may overlap, it encodes each window on a thread of its own. The device
-    meanwhile runs the window before, and the caller gets the one before that.
+    The caller meanwhile reads and bins the next window, and the network runs the one before.
+    Otherwise a GPU would mostly wait, and so would a second core beside deblurring.
     """
 
     def __init__(self, choice: Choice, report: Report = quiet) -> None:
@@ -122,18 +123,24 @@ class ThreadedMethod(NetworkMethod):
         # The thread starts with its first work, and ends with the method.
         self._events_thread = ThreadPoolExecutor(1, "evlive-events")
         self._encoding: Future[Encoded] | None = None
+        self._is_threaded = False
+
+    def overlap(self, is_recording: bool = False) -> None:
+        super().overlap()
+        self._is_threaded = is_recording or self.backend != "cpu"
 
     def reset(self, hot_pixels: Pixels = ()) -> None:
         if self._encoding:
             wait([self._encoding])
         self._encoding = None
+        self._is_threaded = False
         super().reset(hot_pixels)
 
     def push(self, window: Window) -> list[UpscaledFrame]:
-        if not self._overlapping:
+        if not self._is_threaded:
             return super().push(window)
-        earlier = self._encoding
-        self._encoding = self._events_thread.submit(self._encode, window)
+        earlier, grids = self._encoding, self._encoder.binned(window)
+        self._encoding = self._events_thread.submit(self._encode, window, grids)
         return self._advance(earlier.result()) if earlier else []
 
     def flush(self) -> list[UpscaledFrame]:

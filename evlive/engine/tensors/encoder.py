@@ -12,7 +12,7 @@ import numpy as np
 from evlive import images
 from evlive.engine.cleaning.events import Pixels
 from evlive.engine.tensors import voxels
-from evlive.engine.tensors.from_events import EventEncoder
+from evlive.engine.tensors.from_events import EventEncoder, EventGrids
 from evlive.engine.tensors.from_frames import FrameEncoder
 from evlive.engine.tensors.softness import SoftnessMeter
 from evlive.engine.windows import Window
@@ -48,7 +48,15 @@ class Encoder:
         self._events = EventEncoder(self.recipe, frame, self._known_hot)
         self._softness = SoftnessMeter(frame.number)
 
-    def encode(self, window: Window, helper: Executor | None = None) -> Encoded:
+    def binned(self, window: Window) -> EventGrids:
+        """This part learns nothing, so it may run ahead of `encode`, on another thread."""
+        padded = self.recipe.padded(window.frame.size)
+        events = self.columns.of(window.events, window.start_us, padded)
+        return EventGrids.of(window, events, self.recipe)
+
+    def encode(
+        self, window: Window, helper: Executor | None = None, grids: EventGrids | None = None
+    ) -> Encoded:
         """A `helper` works on the frame while the caller works on the events."""
         frame = window.frame
         fresh = window.first or not self._started
@@ -59,7 +67,7 @@ class Encoder:
         image = cv2.copyMakeBorder(frame.image, 0, below, 0, right, cv2.BORDER_REPLICATE)
         luma = images.grey(image)
         cleaning = _started(helper, partial(self._frames.cleaned, image, luma))
-        self._events.count(window, self.columns.of(window.events, window.start_us, padded))
+        self._events.count(window, grids or self.binned(window))
         planes, clean_luma = cleaning()
         blur = self._events.blur(clean_luma) if self.recipe.deblurring else None
         sharp = self._events.deblurred(planes[0], blur) if blur else None

@@ -1,7 +1,8 @@
 """The inputs that come from the events."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Self
 
 import cv2
 import numpy as np
@@ -24,6 +25,22 @@ LAG_OVERSHOOT = 1.6  # the merge takes up part of a lag, so it is measured this 
 BRIGHTNESS = np.arange(256, dtype=np.float32) * np.float32(1 / 255) + np.float32(DARK_LEVEL)
 
 
+@dataclass(frozen=True)
+class EventGrids:
+    """A window's events, binned but not yet cleaned."""
+
+    events: voxels.Columns
+    whole: Array  # over all its time
+    exposure: Array | None
+
+    @classmethod
+    def of(cls, window: Window, events: voxels.Columns, recipe: EventRecipe) -> Self:
+        frame = window.frame
+        grid = voxels.voxel_grid(events, window.start_us, frame.end_us, recipe.voxel_bins or 2)
+        needs_exposure = recipe.normalisation == "contrast"
+        return cls(events, grid, voxels.exposure_grid(events, frame) if needs_exposure else None)
+
+
 class EventEncoder:
     """Remembers the hot pixels and the events' gain, for frames placed and sized like `frame`.
 
@@ -39,13 +56,11 @@ class EventEncoder:
     def saw_flicker(self) -> bool:
         return self._cleaner.flicker is not None
 
-    def count(self, window: Window, events: voxels.Columns) -> None:
-        self._window, self._events = window, events
-        frame, bins = window.frame, self._recipe.voxel_bins or 2
-        self._voxels = voxels.voxel_grid(events, window.start_us, frame.end_us, bins)
-        self._net = self._cleaner.learn(events, window.start_us, self._voxels)
-        if self._recipe.normalisation == "contrast":
-            self._exposure = self._cleaner.cleaned(voxels.exposure_grid(events, frame))
+    def count(self, window: Window, grids: EventGrids) -> None:
+        self._window, self._events, self._voxels = window, grids.events, grids.whole
+        self._net = self._cleaner.learn(grids.events, window.start_us, grids.whole)
+        if grids.exposure is not None:
+            self._exposure = self._cleaner.cleaned(grids.exposure)
 
     def blur(self, luma: Array) -> Blur | None:
         return find_blur(luma, self._exposure, self._window.contrast)

@@ -40,12 +40,15 @@ def images_of(method, windows):
 
 
 @pytest.mark.parametrize("name", NETWORKS)
-def test_overlapping_gives_the_same_pictures_later_and_ends_at_a_reset(name, windows, monkeypatch):
+@pytest.mark.parametrize("is_recording", [False, True])
+def test_overlapping_gives_the_same_pictures_later_and_ends_at_a_reset(
+    name, is_recording, windows, monkeypatch
+):
     monkeypatch.setattr(cv2, "getNumberOfCPUs", lambda: 2)
     method = load_method(Config(name, backend="cpu"))
     at_once = images_of(method, windows)
     method.reset()
-    method.overlap()
+    method.overlap(is_recording)
     assert np.array_equal(images_of(method, windows), at_once)
     assert method.push(windows[0]) == []
     method.reset()
