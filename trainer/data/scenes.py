@@ -14,7 +14,7 @@ from trainer.data.library import RUN_FRAMES, Library, cached_run
 
 INDOOR_FRACTION = 0.1
 GLARE_FRACTION = 0.1
-DEFOCUSED_FRACTION = 0.1  # of layers
+DEFOCUSED_FRACTION = 0.16  # of layers
 BENDING_FRACTION = 0.25  # of layers
 
 
