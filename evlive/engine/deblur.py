@@ -70,6 +70,25 @@ class Deblurred:
     residual: float  # how far the merged image, blurred again, is from the frame
 
 
+@dataclass(frozen=True)
+class ExposurePaths:
+    """What later stages keep of a deblurred frame."""
+
+    box: Box
+    paths: Paths
+
+    def over(self, offsets: Array, time: float) -> Array:
+        """Write the offsets at a time from -0.5 to 0.5 into a frame's, which may lack padding."""
+        known = self.paths.offsets
+        instant = (time + 0.5) * len(known) - 0.5
+        early = min(max(int(instant), 0), len(known) - 2)
+        coarse = known[early] + np.float32(instant - early) * (known[early + 1] - known[early])
+        part = offsets[self.box]
+        dense = cv2.resize(coarse, [side.stop - side.start for side in self.box[::-1]])
+        part[:] = dense[: part.shape[0], : part.shape[1]]
+        return offsets
+
+
 def find_blur(luma: Array, exposure_bins: Array, contrast: Contrast) -> Blur | None:
     """`exposure_bins` count the events. Unlike optical flow, this needs no second frame."""
     if min(luma.shape) < 2 * CELL:

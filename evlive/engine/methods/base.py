@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from evlive.engine.cleaning.events import Pixels
+from evlive.engine.deblur import ExposurePaths
 from evlive.engine.windows import Window
 from evlive.packets import Array, Result, Size
 
@@ -17,6 +18,7 @@ class UpscaledFrame:
     window: Window
     image: Array  # a new array, with the frame's colours
     restart: bool  # time broke before it, or the method saw a scene cut
+    paths: ExposurePaths | None = None  # where the method deblurred the frame
 
     @property
     def result(self) -> Result:

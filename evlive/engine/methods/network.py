@@ -106,9 +106,8 @@ class NetworkMethod(Method):
                 step.window, images.enlarged(frame.image, self.scale), step.restart
             )
         unfolded = images.unfolded(result, self._fold)
-        return UpscaledFrame(
-            step.window, images.like_frame(unfolded, frame.image, self.scale), step.restart
-        )
+        image = images.like_frame(unfolded, frame.image, self.scale)
+        return UpscaledFrame(step.window, image, step.restart, step.paths)
 
 
 class ThreadedMethod(NetworkMethod):

@@ -71,7 +71,8 @@ class RefinedMethod(Method):
 
     def _link_next(self) -> Iterator[UpscaledFrame]:
         upscaled = self._waiting.popleft()
-        linked = LinkedResult(upscaled.window.frame, upscaled.image, upscaled.window.published)
+        window = upscaled.window
+        linked = LinkedResult(window.frame, upscaled.image, window.published, upscaled.paths)
         if upscaled.restart or not (self._linked and linked.follow(self._linked[-1])):
             yield from self._refine_all_but(0)
             self._linked.clear()

@@ -1,19 +1,19 @@
 """The model of a frame: what each of its pixels measures of an image on the fine grid."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import cv2
 import numpy as np
 
-from evlive.engine.motion.paths import pixel_grid, sampled
-from evlive.engine.refinement.alignment import GRID, on_grid
-from evlive.packets import Array
+from evlive.engine.motion.paths import halved, pixel_grid, sampled
+from evlive.engine.refinement.alignment import GRID, flow_ends
+from evlive.packets import Array, Size
 
-SAMPLE_SPACING = 0.8  # pixels along a path
-SHARP = 0.55  # a path of fewer pixels takes one sample
-TYPICAL_PERCENTILE = 90  # of the paths' lengths in a frame
+SAMPLE_SPACING = 0.85  # pixels along a path
+SHARP = 0.7  # a path of fewer pixels takes one sample
 RIM = 2  # of the fine grid, where filters see beyond the image
 
 
@@ -34,6 +34,11 @@ class PointSpread:
             )
         return (taps / taps.sum()).astype(np.float32)
 
+    def response(self, frequencies: Array) -> Array:
+        """The modulation transfer along one axis, at radians a pixel of the fine grid."""
+        places = np.arange(len(self._taps)) - (len(self._taps) - 1) / 2
+        return (np.cos(np.outer(frequencies, places)) * self._taps).sum(axis=1)
+
     def applied(self, image: Array) -> Array:
         """The taps are even in number, so each value is that of a pixel's lower right corner."""
         return self._filtered(image, len(self._taps) // 2 - 1)
@@ -45,20 +50,20 @@ class PointSpread:
         return cv2.sepFilter2D(image, -1, self._taps, self._taps, anchor=(anchor, anchor))
 
 
-@dataclass(frozen=True)
 class Exposure:
-    """A grey frame, and the scene's paths through it as parabolas. Time runs from -0.5 to 0.5."""
+    """A grey frame, and the scene's paths through it, of which the longer have `blur` pixels.
 
-    frame: Array
-    valid: Array  # 0 where it is clipped, and otherwise 1
-    velocity: Array
-    curvature: Array
+    `valid` is 0 where the frame is clipped, and otherwise 1. `path` gives how far the scene is
+    from its place at mid-exposure, at a time from -0.5 to 0.5.
+    """
 
-    @cached_property
-    def blur(self) -> float:
-        """The length of the longer paths, in pixels."""
-        lengths = np.hypot(*self.velocity[::4, ::4].reshape(-1, 2).T)
-        return float(np.percentile(lengths, TYPICAL_PERCENTILE))
+    def __init__(
+        self, frame: Array, valid: Array, blur: float, path: Callable[[float], Array]
+    ) -> None:
+        self.frame = frame
+        self.valid = valid
+        self.blur = blur
+        self._path = path
 
     @cached_property
     def instants(self) -> list[float]:
@@ -67,6 +72,16 @@ class Exposure:
             return [0.0]
         count = 2 + int((self.blur - SHARP) / SAMPLE_SPACING)
         return [(index - (count - 1) / 2) / math.sqrt(count**2 - 1) for index in range(count)]
+
+    @cached_property
+    def places(self) -> list[Array]:
+        """What each pixel sees at each instant, on the fine grid and after a `PointSpread`."""
+        height, width = self.frame.shape
+        pixels = pixel_grid((width, height))
+        return [
+            cv2.addWeighted(pixels, GRID, self._path(time), -GRID, GRID / 2 - 1)
+            for time in self.instants
+        ]
 
 
 class Observation:
@@ -80,51 +95,53 @@ class Observation:
         self.flow = flow
         height, width = flow.shape[:2]
         self._grid_size = GRID * width, GRID * height
-        self._middle = on_grid(pixel_grid((width, height)) + flow) - np.float32(0.5)
-
-    def _places(self, time: float) -> Array:
-        if not time:
-            return self._middle
-        moved = cv2.scaleAdd(self.exposure.velocity, -GRID * time, self._middle)
-        return cv2.scaleAdd(self.exposure.curvature, -GRID * time * time, moved)
+        self._places = [cv2.scaleAdd(flow, GRID, each) for each in exposure.places]
 
     @cached_property
     def valid(self) -> Array:
         """1 for the pixels that are not clipped, and whose whole path lies in the image."""
         last = tuple(side - 2 - RIM for side in self._grid_size)
-        ends = {self.exposure.instants[0], self.exposure.instants[-1]}
-        inside = [cv2.inRange(self._places(time), (RIM, RIM), last) for time in ends]
-        return self.exposure.valid * (np.minimum(inside[0], inside[-1]) > 0)
+        inside = [cv2.inRange(self._places[end], (RIM, RIM), last) for end in (0, -1)]
+        return self.exposure.valid * (np.minimum(*inside) > 0)
 
-    def predicted(self, image: Array, roughly: bool = False) -> Array:
+    def predicted(self, image: Array) -> Array:
         """Return the frame that this image would give."""
-        first, *others = self.exposure.instants
-        is_blurred = len(others) > 1  # which hides how the image is interpolated
-        method = cv2.INTER_LINEAR if roughly or is_blurred else cv2.INTER_CUBIC
-        total = sampled(image, self._places(first), method)
-        for time in others:
-            total += sampled(image, self._places(time), method)
-        return total / (1 + len(others))
+        return _mean([sampled(image, places) for places in self._places])
+
+    def in_cells(self, plane: Array) -> Array:
+        """Move a smooth plane from the frame into the image, on the flow's grid of cells."""
+        return cv2.remap(halved(plane), self._sources, None, cv2.INTER_LINEAR)
+
+    @cached_property
+    def _sources(self) -> Array:
+        return flow_ends(-halved(self.flow))
 
     @cached_property
     def _nearest(self) -> list[Array]:
-        width, height = self._grid_size
-        indices = []
-        for time in self.exposure.instants:
-            x, y = cv2.split(np.rint(self._places(time)).astype(np.int32))
-            indices.append((y.clip(0, height - 1) * width + x.clip(0, width - 1)).ravel())
-        return indices
+        indices = _indices(self._grid_size)
+        return [
+            sampled(indices, places, cv2.INTER_NEAREST).ravel().astype(np.intp)
+            for places in self._places
+        ]
 
     def gathered(self, image: Array) -> Array:
         """`predicted` from the nearest pixels, which is fast, and near enough for a correction."""
-        first, *others = self._nearest
-        total = image.take(first)
-        for indices in others:
-            total += image.take(indices)
-        return total.reshape(self.flow.shape[:2]) / len(self._nearest)
+        return _mean([image.take(each) for each in self._nearest]).reshape(self.flow.shape[:2])
 
     def scatter(self, values: Array, image: Array) -> None:
         """Add the transpose of `gathered` to an image."""
         values = values.ravel() / len(self._nearest)
         for indices in self._nearest:
             np.add.at(image.reshape(-1), indices, values)
+
+
+def _mean(samples: list[Array]) -> Array:
+    total, *others = samples
+    for each in others:
+        total += each
+    return total / len(samples) if others else total
+
+
+@lru_cache(maxsize=2)
+def _indices(size: Size) -> Array:
+    return np.arange(size[0] * size[1], dtype=np.int32).reshape(size[::-1])

@@ -7,14 +7,14 @@ import numpy as np
 
 from evlive.engine.refinement.errors import compared, detail
 from evlive.engine.refinement.observation import Observation, PointSpread
-from evlive.engine.refinement.solver import FIRST_STEPS, Fit, trust_in
+from evlive.engine.refinement.solver import FIRST_STEPS, Fit, Prior
 from evlive.packets import Array
 
 LENSES = 0.0, 0.2, 0.3, 0.4, 0.45, 0.5, 0.55, 0.6  # standard deviations, in pixels
 MAX_LENS_RATIO = 1.4  # of a lens's squared error to a whole pixel's
-TRIAL_APERTURE = 0.8
+TRIAL_APERTURE = 0.75
 # The trial's squared error over the whole pixel's, and the aperture that is then assumed.
-ERROR_RATIOS, APERTURES = (0.8, 0.93, 1.0), (0.62, 0.75, 1.0)
+ERROR_RATIOS, APERTURES = (0.89, 0.94, 0.99), (0.5, 0.75, 1.0)
 
 
 def measured_spread(
@@ -27,13 +27,13 @@ def measured_spread(
     """
     lens = _removed_lens(result, observations) if is_sharpened else 0.0
     trial = PointSpread(lens=lens) if lens else PointSpread(TRIAL_APERTURE)
-    trust = trust_in(result)
+    prior = Prior(result)
     rough = Fit(result, observations, trial)
-    improved = result + rough.solved(trust, FIRST_STEPS)
+    improved = result + rough.solved(prior, FIRST_STEPS)
     fit = Fit(improved, rough.realigned(improved), trial)
     if not fit.observations:
         return None
-    trial_error, whole_error = (fit.tried(result, each, trust) for each in (trial, PointSpread()))
+    trial_error, whole_error = (fit.tried(result, each, prior) for each in (trial, PointSpread()))
     ratio = (trial_error + 1) / (whole_error + 1)
     if lens:
         return trial if ratio <= MAX_LENS_RATIO else PointSpread(TRIAL_APERTURE)

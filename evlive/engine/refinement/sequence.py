@@ -7,7 +7,9 @@ import cv2
 import numpy as np
 
 from evlive import images
-from evlive.engine.refinement.alignment import GRID, Template, chained, smoothed
+from evlive.engine.deblur import ExposurePaths
+from evlive.engine.refinement.alignment import GRID, Template, chained
+from evlive.engine.refinement.errors import compared, detail
 from evlive.engine.refinement.observation import Exposure, Observation, PointSpread
 from evlive.engine.refinement.optics import measured_spread
 from evlive.engine.refinement.solver import correction
@@ -15,7 +17,9 @@ from evlive.packets import Array, Frame
 
 REACH = 8  # frames on each side
 MIN_SIDE = 16
-MAX_BLUR = 9.0  # pixels; a longer path is not known well enough from the frames
+MAX_BLUR = 20.0  # pixels; a longer path is not known well enough
+TYPICAL_PERCENTILE = 90  # of the paths' lengths in a frame
+CLEARLY_BETTER = 0.9
 MAX_SAMPLES = 64  # along the paths of all the frames together, which bounds the time
 # A chip may clip below 255, and a little differently in each row.
 CLIPPING_MARGIN, MIN_CLIPPING_LEVEL = 5, 200
@@ -27,8 +31,15 @@ class LinkedResult:
     Where clipped areas were filled in, the frame as it was `recorded` says which those are.
     """
 
-    def __init__(self, frame: Frame, image: Array, recorded: Frame | None = None) -> None:
+    def __init__(
+        self,
+        frame: Frame,
+        image: Array,
+        recorded: Frame | None = None,
+        paths: ExposurePaths | None = None,
+    ) -> None:
         self.frame = frame
+        self._paths = paths
         self._recorded = recorded or frame
         self.image = image
         size = GRID * frame.size[0], GRID * frame.size[1]
@@ -36,21 +47,44 @@ class LinkedResult:
         self.template = Template(self.grey)
         self.flows: list[Array | None] = [None, None]
         self._gaps_us = [0, 0]
+        self._exposure: Exposure | None = None
 
     def follow(self, previous: "LinkedResult") -> bool:
         """Link it to the result before, unless the flow between them loses track."""
         gap_us = self.frame.middle_us - previous.frame.middle_us
         if gap_us <= 0 or self.frame.size != previous.frame.size or min(self.frame.size) < MIN_SIDE:
             return False
-        back = self.template.flow_to(previous.template, smoothed(previous.grey))
-        forth = previous.template.flow_to(self.template, smoothed(self.grey))
+        back = self.template.flow_to(previous.template)
+        forth = previous.template.flow_to(self.template)
         if back is None or forth is None:
             return False
         self.flows[0], previous.flows[1] = back, forth
         self._gaps_us[0] = previous._gaps_us[1] = gap_us
+        self._exposure = previous._exposure = None
         return True
 
     def exposure(self) -> Exposure:
+        self._exposure = self._exposure or self._best_exposure()
+        return self._exposure
+
+    def _best_exposure(self) -> Exposure:
+        """The deblurring stage's paths follow a tremor, but are noisier where there is none."""
+        velocity, curvature = self._parabolas()
+        blur = _typical(np.hypot(*cv2.split(velocity)))
+
+        def parabola(time: float) -> Array:
+            return cv2.resize(cv2.addWeighted(velocity, time, curvature, time**2, 0), size)
+
+        size, paths = self.frame.size, self._paths
+        smooth = Exposure(*self._measured, blur, parabola)
+        if paths is None or (blur := max(blur, _typical(paths.paths.lengths()))) > MAX_BLUR:
+            return smooth
+        tracked = Exposure(*self._measured, blur, lambda time: paths.over(parabola(time), time))
+        seen = PointSpread().applied(self.grey.astype(np.float32))
+        is_better = _misfit(tracked, seen) < CLEARLY_BETTER * _misfit(smooth, seen)
+        return tracked if is_better else smooth
+
+    def _parabolas(self) -> tuple[Array, Array]:
         """Fit each path through the point's places in the frames on both sides."""
         length_us = max(self.frame.exposure_us, 1)
         before, after = (gap_us / length_us for gap_us in self._gaps_us)
@@ -63,7 +97,7 @@ class LinkedResult:
             assert flow is not None
             velocity = flow / time
             curvature = np.zeros_like(velocity)
-        return Exposure(*self._measured, velocity, curvature)
+        return velocity, curvature
 
     @cached_property
     def _measured(self) -> tuple[Array, Array]:
@@ -100,8 +134,8 @@ class Neighbourhood:
         return cv2.add(image, change, dtype=cv2.CV_8U)
 
     def _observations(self) -> list[Observation]:
-        target = smoothed(self._own.grey)
-        flows = {0: np.zeros((*self._own.template.image.shape, 2), np.float32)}
+        target = self._own.template
+        flows = {0: np.zeros((*target.cells[::-1], 2), np.float32)}
         observations = []
         samples = 0
         for offset, template, exposure, step in self._frames:
@@ -114,8 +148,19 @@ class Neighbourhood:
                 samples += len(exposure.instants)
                 if samples > MAX_SAMPLES:
                     break
-                observations.append(Observation(exposure, flows[offset]))
+                observations.append(Observation(exposure, cv2.resize(flows[offset], target.size)))
         return observations
+
+
+def _typical(lengths: Array) -> float:
+    return float(np.percentile(lengths, TYPICAL_PERCENTILE))
+
+
+def _misfit(exposure: Exposure, seen: Array) -> float:
+    """Return the mean error with which a result explains its own frame."""
+    own = Observation(exposure, np.zeros((*exposure.frame.shape, 2), np.float32))
+    error = detail(compared(own, seen)[1], own.valid)
+    return cv2.norm(error, cv2.NORM_L1) / (float(own.valid.sum()) + 1)
 
 
 def _resized(image: Array, size: tuple[int, int]) -> Array:

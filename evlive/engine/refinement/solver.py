@@ -5,40 +5,65 @@ All values are in grey levels.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cached_property, reduce
 
 import cv2
 import numpy as np
 
-from evlive.engine.refinement.alignment import GRID, lucas_kanade
-from evlive.engine.refinement.errors import blurred, compared, detail, weight_of
+from evlive.engine.motion.paths import halved
+from evlive.engine.refinement.alignment import GRID, blurred, flow_step
+from evlive.engine.refinement.diffusion import slopes_of, without_ripples
+from evlive.engine.refinement.errors import compared, detail, weight_of
 from evlive.engine.refinement.observation import Observation, PointSpread
 from evlive.packets import Array
 
 # The prior: what a correction costs, beside a pixel's squared error.
-TRUST = 0.0015
-FLAT_TRUST, FLAT_VARIANCE = 0.05, 1.5  # more, where the result has less fine detail than this
-SMOOTHNESS = 0.5  # the cost of its Laplacian, as a fraction of that
-USUAL_NOISE = 1.5  # under more, all of these rise with its variance
+TRUST = 0.002
+FLAT_TRUST, FLAT_SLOPE = 0.15, 1.4  # more, where the result is flatter than this
+USUAL_NOISE = 1.5  # under more, both rise with the variance
 PATTERN_DAMPING = 0.15  # the noise's variance over the pattern's
-FLOW_DAMPING = 1.0
 MIN_WEIGHT = 0.02  # a frame with less on average is not worth its time
 FIRST_STEPS, LAST_STEPS = 4, 8
-STEP_SIGMA = 0.8  # of the preconditioner, on the fine grid
-# Slopes of this fraction of the correction around them are taken for ripples, and are smoothed.
-RIPPLE = 0.4
-DIFFUSION_STEPS, DIFFUSION_RATE = 5, 0.25
+SHORT_BLUR = 1.6  # pixels
+# The preconditioner is a Wiener filter for the point spread, times a Gaussian on the fine grid.
+WIENER_FLOOR, STEP_SIGMA, STEP_RADIUS = 0.1, 1.45, 4
 
 
 def correction(result: Array, observations: Sequence[Observation], spread: PointSpread) -> Array:
     """`result` is grey float32, on the fine grid."""
-    trust = trust_in(result)
+    prior = Prior(result)
     rough = Fit(result, observations, spread)
-    change = rough.solved(trust, FIRST_STEPS)
+    change = rough.solved(prior, FIRST_STEPS)
     improved = result + change
     fit = Fit(improved, rough.realigned(improved), spread)
-    trust *= max(fit.noise() / USUAL_NOISE, 1) ** 2
-    return _diffused(result, fit.solved(trust, LAST_STEPS, change))
+    if not fit.observations:
+        return np.zeros_like(result)
+    # Where many frames were left out, the others are likely to be a little off too, and so few
+    # can be fitted with teeth along the edges.
+    agreement, variance = fit.agreement_and_variance()
+    noise = float(np.median(variance)) + 0.1
+    doubt = max(noise / USUAL_NOISE**2, 1) / np.square(agreement + 0.02)
+    prior.trust *= cv2.resize(doubt, result.shape[::-1])
+    change = fit.solved(prior, LAST_STEPS, change)
+    return without_ripples(result, change, agreement * variance / noise)
+
+
+class Prior:
+    """A network is seldom wrong where it draws nothing, and a correction there would be noise."""
+
+    def __init__(self, result: Array) -> None:
+        dx, dy = slopes_of(result)
+        flatness = 1 / (1 + blurred(halved(dx * dx + dy * dy), 0.4) / FLAT_SLOPE**2)
+        trust = TRUST + FLAT_TRUST * flatness
+        self.trust = cv2.resize(trust, result.shape[::-1])
+        self._freedom = cv2.resize(np.sqrt(np.sqrt(TRUST / trust)), result.shape[::-1])
+
+    def preconditioned(self, residual: Array, taps: Array) -> Array:
+        """The first steps go to the edges, so that few steps leave no ripples beside them."""
+        step = cv2.sepFilter2D(residual * self._freedom, -1, taps, taps)
+        step *= self._freedom
+        return step
 
 
 class Fit:
@@ -49,48 +74,75 @@ class Fit:
     ) -> None:
         self.spread = spread
         self.observations: list[Observation] = []
+        self._shape = image.shape
         self._weights: list[Array] = []
         self._errors: list[Array] = []
         seen = spread.applied(image)
         for observation in observations:
             predicted, error = compared(observation, seen)
             weight = weight_of(predicted, error, observation.valid)
-            if weight.mean() >= MIN_WEIGHT:
+            if cv2.mean(weight)[0] >= MIN_WEIGHT:
                 self.observations.append(observation)
                 self._weights.append(weight)
                 self._errors.append(detail(error, weight))
         self._total_weight = sum(self._weights, np.float32(PATTERN_DAMPING))
 
-    def noise(self) -> float:
-        """Return the errors' standard deviation, which is the frames' noise once the image fits."""
-        if not self.observations:
-            return 0.0
-        total = sum(cv2.norm(each, cv2.NORM_L1) for each in self._weighted(self._errors))
-        return total / float(self._total_weight.sum()) * math.sqrt(math.pi / 2)
+    def agreement_and_variance(self) -> tuple[Array, Array]:
+        """For each cell: the fraction of the frames that fit, and their errors' variance."""
 
-    def solved(self, trust: Array, steps: int, so_far: Array | None = None) -> Array:
+        def summed(planes: Iterable[Array]) -> Array:
+            moved = map(Observation.in_cells, self.observations, planes)
+            return blurred(reduce(np.add, moved), 1.2)
+
+        kept = summed(self._weights)
+        offered = summed(each.valid for each in self.observations)
+        squares = summed(map(np.multiply, self._errors, self._weighted_errors()))
+        return kept / (offered + 0.01), squares / (kept + 0.1)
+
+    def solved(self, prior: Prior, steps: int, so_far: Array | None = None) -> Array:
         """Run conjugate gradients. `so_far` is the correction that the image already holds."""
         if not self.observations:
-            return np.zeros_like(trust)
-        change = np.zeros_like(trust) if so_far is None else so_far.copy()
-        residual = self._back_projected(self._errors, change.shape)
-        residual -= _penalty(change, trust)
-        direction = _preconditioned(residual)
-        energy = _dot(residual, direction)
+            return np.zeros(self._shape, np.float32)
+        change = np.zeros(self._shape, np.float32) if so_far is None else so_far.copy()
+        residual = np.zeros_like(change)
+        for observation, error in zip(self.observations, self._weighted_errors(), strict=True):
+            observation.scatter(error, residual)
+        residual = self.spread.transposed(residual)
+        residual -= prior.trust * change
+        taps = _step_taps(self.spread)
+        direction, energy = np.zeros_like(change), math.inf
         for _ in range(steps):
+            descent = prior.preconditioned(residual, taps)
+            earlier, energy = energy, _dot(residual, descent)
             if energy < 1e-6:
                 break
-            seen = self.spread.applied(direction)
-            frames = [each.gathered(seen) for each in self.observations]
-            effect = self._back_projected(frames, change.shape)
-            effect += _penalty(direction, trust)
+            cv2.scaleAdd(direction, energy / earlier, descent, direction)
+            effect = cv2.accumulateProduct(direction, prior.trust, self._effect_of(direction))
             length = energy / _dot(direction, effect)
             cv2.scaleAdd(direction, length, change, change)
             cv2.scaleAdd(effect, -length, residual, residual)
-            descent = _preconditioned(residual)
-            earlier, energy = energy, _dot(residual, descent)
-            cv2.scaleAdd(direction, energy / earlier, descent, direction)
         return change
+
+    def _effect_of(self, change: Array) -> Array:
+        """Film a change, and project the weighted frames back."""
+        seen = self.spread.applied(change)
+        total = seen * self._sample_density
+        for observation, weight in zip(self.observations, self._weights, strict=True):
+            if observation.exposure.blur >= SHORT_BLUR:
+                observation.scatter(observation.gathered(seen) * weight, total)
+        return self.spread.transposed(total)
+
+    @cached_property
+    def _sample_density(self) -> Array:
+        """A sharp frame's pixel gives back to the place that it took from, which is a product.
+
+        For a short blur that overstates the effect, so the correction errs on the small side.
+        """
+        density = np.zeros(self._shape, np.float32)
+        for observation, weight in zip(self.observations, self._weights, strict=True):
+            if observation.exposure.blur < SHORT_BLUR:
+                observation.scatter(weight, density)
+        return density
 
     def realigned(self, image: Array) -> list[Observation]:
         """Align the frames themselves with an image that is fine enough to predict them."""
@@ -102,76 +154,46 @@ class Fit:
                 observations.append(observation)
                 continue
             error = detail(compared(observation, seen)[1], weight)
-            dx, dy = (observation.predicted(each, roughly=True) for each in slopes)
-            step = lucas_kanade(error, dx, dy, weight, FLOW_DAMPING)
+            dx, dy = map(observation.gathered, slopes)
+            step = flow_step(error, dx, dy, weight)
             observations.append(Observation(observation.exposure, observation.flow + step))
         return observations
 
-    def tried(self, result: Array, spread: PointSpread, trust: Array) -> float:
+    def tried(self, result: Array, spread: PointSpread, prior: Prior) -> float:
         """Solve with the same weights and another spread; return the squared error that is left."""
         self.spread = spread
         self._compare(result)
-        self._compare(result + self.solved(trust, LAST_STEPS))
-        return sum(map(_dot, self._errors, self._weighted(self._errors)))
+        self._compare(result + self.solved(prior, LAST_STEPS))
+        return sum(map(_dot, self._errors, self._weighted_errors()))
 
     def _compare(self, image: Array) -> None:
         seen = self.spread.applied(image)
         pairs = zip(self.observations, self._weights, strict=True)
         self._errors = [detail(compared(each, seen)[1], weight) for each, weight in pairs]
 
-    def _weighted(self, errors: list[Array]) -> list[Array]:
+    def _weighted_errors(self) -> list[Array]:
         """What a pixel errs by in every frame is the chip's pattern, and is left out.
 
         So is all that a still scene shows, since nothing tells it from the pattern.
         """
-        pattern = np.zeros_like(errors[0])
-        for error, weight in zip(errors, self._weights, strict=True):
+        pairs = list(zip(self._errors, self._weights, strict=True))
+        pattern = np.zeros_like(self._errors[0])
+        for error, weight in pairs:
             cv2.accumulateProduct(error, weight, pattern)
         pattern /= self._total_weight
-        return [w * (error - pattern) for error, w in zip(errors, self._weights, strict=True)]
-
-    def _back_projected(self, errors: list[Array], shape: tuple[int, ...]) -> Array:
-        total = np.zeros(shape, np.float32)
-        for observation, error in zip(self.observations, self._weighted(errors), strict=True):
-            observation.scatter(error, total)
-        return self.spread.transposed(total)
+        return [weight * (error - pattern) for error, weight in pairs]
 
 
-def _penalty(change: Array, trust: Array) -> Array:
-    bend = cv2.Laplacian(change, -1)
-    penalty = cv2.Laplacian(cv2.multiply(bend, trust, bend, SMOOTHNESS), -1)
-    return cv2.accumulateProduct(change, trust, penalty)
-
-
-def _preconditioned(residual: Array) -> Array:
-    """Smooth steps come first. Where pixels fall in rows, the others would draw their grid."""
-    return blurred(residual, STEP_SIGMA)
-
-
-def _diffused(result: Array, change: Array) -> Array:
-    """What the model gets wrong leaves teeth along edges and ripples beside them.
-
-    Diffusion that follows the structure tensor removes them. It is as strong as the correction is,
-    so a result that was not corrected stays as it is.
-    """
-    image = result + change
-    dx, dy = (cv2.Sobel(image, -1, *order, scale=1 / 8) for order in ((1, 0), (0, 1)))
-    ripple = RIPPLE**2 * blurred(change * change, GRID) + 1e-6
-    xx, xy, yy = blurred(dx * dx, 1.5) + ripple, blurred(dx * dy, 1.5), blurred(dy * dy, 1.5)
-    yy += ripple
-    rate = DIFFUSION_RATE * ripple / np.maximum(xx * yy - xy * xy, ripple * ripple)
-    terms = {(2, 0): yy * rate, (1, 1): -xy * rate / 2, (0, 2): xx * rate}
-    for _ in range(DIFFUSION_STEPS):
-        bends = [cv2.Sobel(image, -1, *order, ksize=1) for order in terms]
-        for bend, weight in zip(bends, terms.values(), strict=True):
-            cv2.accumulateProduct(bend, weight, image)
-    return image - result
-
-
-def trust_in(result: Array) -> Array:
-    """A network is seldom wrong where it draws nothing, and a correction there would be noise."""
-    variance = blurred(np.square(result - blurred(result, 2)), 3)
-    return TRUST + FLAT_TRUST / (1 + variance / FLAT_VARIANCE)
+def _step_taps(spread: PointSpread) -> Array:
+    """The finest detail comes last. Where pixels fall in rows, it would draw their grid."""
+    frequencies = np.linspace(-math.pi, math.pi, 64, endpoint=False)
+    gains = np.exp(-np.square(STEP_SIGMA * frequencies) / 2)
+    gains /= np.square(spread.response(frequencies)) + WIENER_FLOOR
+    places = np.arange(-STEP_RADIUS, STEP_RADIUS + 1)
+    # A triangular window keeps every gain positive, as conjugate gradients need.
+    taps = (np.cos(np.outer(places, frequencies)) * gains).sum(axis=1)
+    taps *= 1 - np.abs(places) / (STEP_RADIUS + 1)
+    return (taps / taps.sum()).astype(np.float32)
 
 
 def _dot(first: Array, second: Array) -> float:

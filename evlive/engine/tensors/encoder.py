@@ -11,6 +11,7 @@ import numpy as np
 
 from evlive import images
 from evlive.engine.cleaning.events import Pixels
+from evlive.engine.deblur import ExposurePaths
 from evlive.engine.tensors import voxels
 from evlive.engine.tensors.from_events import EventEncoder, EventGrids
 from evlive.engine.tensors.from_frames import FrameEncoder
@@ -27,6 +28,7 @@ class Encoded:
     window: Window
     tensors: Tensors
     restart: bool  # the past says nothing about this frame
+    paths: ExposurePaths | None = None  # where it was deblurred
 
 
 class Encoder:
@@ -78,7 +80,8 @@ class Encoder:
             sharpen = self._softness.update(luma, window.exposed_fraction)
             tensors["sharpen"] = np.full((1, 1, 1), sharpen, np.float32)
         frame_tensors, cut = from_frame()
-        return Encoded(window, frame_tensors | tensors, fresh or cut)
+        paths = ExposurePaths(sharp.box, sharp.paths) if sharp else None
+        return Encoded(window, frame_tensors | tensors, fresh or cut, paths)
 
 
 def _started(helper: Executor | None, work: Callable[[], T]) -> Callable[[], T]:
