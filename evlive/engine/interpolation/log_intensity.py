@@ -27,7 +27,7 @@ BLUR_KEPT = 0.5  # of that, in the estimate; with none, its sharpness would jump
 MAX_CHANGE = 3.0
 HOLE_EVENTS = 50  # a hole takes as much of the unexplained change as this many events would
 MIN_LIT_FRACTION = 0.2  # of the picture; what fires in step on less is more likely a jolted object
-NEARBY = np.ones((3, 3), np.uint8)
+NEARBY, AROUND = np.ones((3, 3), np.uint8), np.ones((21, 21), np.uint8)
 AREA = 5, 5
 LEAST_ERROR = 0.05  # in log intensity
 DOUBTED = 0.6  # times the error; such light is dropped, and one error more is kept whole
@@ -137,9 +137,11 @@ class EventLogIntensity:
     def _checked(self, estimate: Array) -> Array:
         """Light that neither frame shows nearby stands only if it is well above the events' error.
 
-        That error is how far they miss the late frame, coming from the early one.
+        That error is how far they miss the late frame, coming from the early one. Only a whole
+        area may be brighter than all that the frames show around it.
         """
-        darkest, brightest, error = self._bounds
+        darkest, brightest, error, ceiling = self._bounds
+        estimate = np.minimum(estimate, np.maximum(ceiling, cv2.blur(estimate, AREA)))
         within = np.minimum(np.maximum(estimate, darkest), brightest)
         excess = estimate - within
         strength = np.abs(cv2.GaussianBlur(excess, (3, 3), 0)) / error  # lone pixels are noise
@@ -147,12 +149,14 @@ class EventLogIntensity:
         return cv2.accumulateProduct(excess, strength.clip(0, 1, out=strength), within)
 
     @cached_property
-    def _bounds(self) -> tuple[Array, Array, Array]:
+    def _bounds(self) -> tuple[Array, Array, Array, Array]:
         late = self._early + self._change
+        brightest = cv2.dilate(np.maximum(self._early, late), NEARBY)
         return (
             cv2.erode(np.minimum(self._early, late), NEARBY),
-            cv2.dilate(np.maximum(self._early, late), NEARBY),
+            brightest,
             cv2.blur(np.abs(self._unexplained), AREA) + np.float32(LEAST_ERROR),
+            cv2.dilate(brightest, AROUND),
         )
 
     @cached_property
