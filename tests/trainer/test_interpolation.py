@@ -7,7 +7,7 @@ import torch
 from safetensors.torch import load_file
 
 import evlive
-from evlive.engine.interpolation.inputs import INPUTS
+from evlive.engine.interpolation.inputs import INPUTS, input_shapes
 from evlive.engine.interpolation.network import SHIPPED, FlowNetwork, graph_of
 from evlive.models.catalogue import shipped_models
 from trainer.data.library import Library
@@ -16,6 +16,7 @@ from trainer.interpolation.loss import interpolation_loss
 from trainer.interpolation.network import InterpolationNetwork
 from trainer.interpolation.scenes import SIDE
 from trainer.learner import Learner
+from trainer.packaging import trace
 
 
 def arguments(data, folder, clips=1):
@@ -39,7 +40,8 @@ def assert_its_graph_is_its_weights(model, example):
         expected = network(*(torch.from_numpy(each)[None] for each in inputs.values()))
     found = FlowNetwork((SIDE, SIDE), graph_of(model)).predict(inputs)
     for ran, learned in zip(found, expected, strict=True):
-        assert np.abs(ran - learned[0].numpy()).mean() < 0.005  # its layers may run in 16 bits
+        error = np.abs(ran - learned[0].numpy())
+        assert error.mean() < 0.005 and error.max() < 0.25  # its layers may run in 16 bits
 
 
 def test_a_stopped_run_resumes_exactly_and_gives_a_model_that_is_used(
@@ -73,6 +75,27 @@ def test_a_stopped_run_resumes_exactly_and_gives_a_model_that_is_used(
 
 def test_the_shipped_folder_is_whole(example):
     assert_its_graph_is_its_weights(SHIPPED, example)
+
+
+def test_a_graph_of_an_earlier_release_still_runs(take, tmp_path):
+    class CrossFade(torch.nn.Module):
+        """It has the inputs and outputs of such a graph, and adds ten grey levels."""
+
+        def forward(self, early, late, events, guesses, margins, facts):
+            nothing = 0 * (
+                events[:, :1] + sum(each.mean() for each in (early, late, guesses, margins))
+            )
+            still = torch.cat([nothing, nothing], 1)
+            return still, still + 0, nothing + facts[:, :1], nothing + 10 / 255
+
+    shapes = input_shapes((80, 64))
+    del shapes["pixels"]
+    given = {name: torch.zeros(1, *shape) for name, shape in shapes.items()}
+    graph = tmp_path / "between.onnx"
+    trace(CrossFade(), given, ["x", "y", "blend", "correction"], graph, with_weights=True)
+    results = evlive.upscale(take, "bicubic", fps=100, duration=0.05, interpolator=graph)
+    early, quarter, *_, late = (each.image.astype(float) for each in results)
+    assert np.abs(quarter - (0.75 * early + 0.25 * late + 10)).mean() < 1.5
 
 
 def test_a_step_keeps_to_the_networks_device(example):

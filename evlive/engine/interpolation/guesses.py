@@ -36,6 +36,11 @@ class FrameFlows:
             for pair in ((first, second), (second, first))
         )
 
+    @property
+    def travel(self) -> float:
+        """How far most of the picture moves."""
+        return float(np.median(np.linalg.norm(self.forward[::3, ::3], axis=2)))
+
     def steady(self, fraction: float) -> Flows:
         travel = (1 - fraction) * self.forward - fraction * self.backward
         return -fraction * travel, (1 - fraction) * travel

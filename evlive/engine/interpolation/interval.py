@@ -56,7 +56,7 @@ class Interval:
         if self._is_unbroken:
             with ThreadPoolExecutor(1, THREAD_NAME) as helper:
                 tracking = helper.submit(self._inputs.follow_events)
-                _ = self._inputs.flows, self._warper, self._network
+                _ = self._warper, self._network
                 tracking.result()
 
     def message(self, expects_events: bool = True) -> str:
@@ -102,7 +102,7 @@ class Interval:
 
     @cached_property
     def _warper(self) -> Warper:
-        return Warper(self._before.image, self._after.image, self._size)
+        return Warper(self._before.image, self._after.image, self._size, self._inputs.flows.travel)
 
     @cached_property
     def _inputs(self) -> NetworkInputs:

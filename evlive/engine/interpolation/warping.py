@@ -1,11 +1,10 @@
 """The only work at the output's resolution: two warps, and their mix with the unmoved frames.
 
 Warping and mixing average away some grain and fine detail, so interpolated frames would look softer
-than their neighbours, and the picture would pulse. Each area's detail is raised to match those.
+than their neighbours, and the picture would pulse. Both are raised to match those.
 """
 
 import math
-from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
@@ -16,17 +15,21 @@ from evlive.engine.interpolation.log_intensity import BLOCK
 from evlive.engine.motion.paths import halved
 from evlive.packets import Array, Size
 
-STRIP_VALUES = 400_000  # whole planes of floats would not stay in the cache
+STRIP_VALUES = 200_000  # whole planes of floats would not stay in the cache
+LEAST_WEIGHT = 0.05  # of an unmoved frame; less goes to the warped one
 # Up to this scale, pictures have detail so fine that only a cubic warp keeps it.
 MAX_CUBIC_SCALE = 2
+CRISP = np.array([-0.1, 1.2, -0.1], np.float32)  # makes up for the blur of a linear warp
+GROUP = 4  # so many pixels of a row are warped as one, if they lie in one pixel of the sensor
 # Detail is measured on this many samples a block's side, which fall on different phases of a pixel.
 SAMPLES = 3
 COARSE_SIGMA = 1.2  # in samples; what is finer is detail
 AREA = 5, 5  # in blocks; the detail of this much is raised together
 LEAST_DETAIL = 0.05  # grey levels
-ROUNDING_DETAIL = 0.25  # rounding the mix to whole grey levels adds this much by itself
+ROUNDING_DETAIL = 0.35  # rounding the warps and the mix to grey levels adds this much by itself
+# In grey levels. Rounding hides weaker grain, and what a mix loses of stronger detail is aliasing.
+LEAST_GRAIN, MOST_GRAIN = 0.7, 3.5
 MAX_GAIN = 1.6
-LEAST_WEIGHT = 0.05  # of an unmoved frame; less goes to the warped one
 
 Box = tuple[slice, slice]
 
@@ -34,41 +37,36 @@ Box = tuple[slice, slice]
 class Warper:
     """Interpolates between two images that show a frame of that size at any whole scale.
 
-    Threads may share one.
+    `travel` is how far most of the picture moves between them, in sensor pixels. Threads may share
+    a warper.
     """
 
-    def __init__(self, early: Array, late: Array, size: Size) -> None:
+    def __init__(self, early: Array, late: Array, size: Size, travel: float) -> None:
         self._images = early, late
         self._scale = len(early) // size[1]
         self._blocks = -(-size[0] // BLOCK), -(-size[1] // BLOCK)
+        self._sources = [_Source(each, self._scale, travel) for each in self._images]
         self._details = [_coarse_and_detail(self._samples(each))[1] for each in self._images]
+        flattest = np.percentile(self._details[0][::3, ::3] + self._details[1][::3, ::3], 33) / 2
+        self._is_grainy = LEAST_GRAIN < flattest < MOST_GRAIN
 
     def draw(self, field: FlowField) -> Array:
         columns, rows = self._blocks
         x, y = (each[:, :rows, :columns] for each in field[:2])
         weights, (light,) = (each[:, : BLOCK * rows, : BLOCK * columns] for each in field[2:])
-        warped = list(map(self._warped, self._images, self._scale * x, self._scale * y))
+        warped = list(map(_Source.warped, self._sources, x, y))
         # Few pixels take the unmoved frames, so only those pay for them.
         unmoved = weights[2:] * (weights[2:] > LEAST_WEIGHT)
         moving = weights[:2] + weights[2:] - unmoved
-        share = moving[0] + moving[1]
-        gain, coarse = self._gain(warped, x, y, halved(moving[1]) / (halved(share) + 1e-6))
-        gain, rest = (cv2.resize(each, light.shape[::-1]) for each in (gain, (1 - gain) * coarse))
-        offset = cv2.accumulateProduct(share, rest, 255 * light)
+        offset = 255 * light
+        if self._is_grainy:
+            share = moving[0] + moving[1]
+            gain, coarse = self._gain(warped, x, y, halved(moving[1]) / (halved(share) + 1e-6))
+            moving *= cv2.resize(gain, light.shape[::-1])
+            offset += share * cv2.resize((1 - gain) * coarse, light.shape[::-1])
         if warped[0].ndim == 3:
             offset = offset[..., None] + _tints(warped, 1 - weights.sum(axis=0))
-        return self._mixed(warped, [*(gain * moving), *unmoved], offset)
-
-    def _warped(self, image: Array, x: Array, y: Array) -> Array:
-        method = cv2.INTER_CUBIC if self._scale <= MAX_CUBIC_SCALE else cv2.INTER_LINEAR
-        warped = np.empty(image.shape, np.uint8)
-        strips = _Strips(x, BLOCK * self._scale, image.shape, 2)
-        for part, (rows, _) in strips:
-            across, down = strips.enlarged([x, y], part)
-            down += rows.start
-            flags = method | cv2.WARP_RELATIVE_MAP
-            cv2.remap(image, across, down, flags, warped[rows], cv2.BORDER_REPLICATE)
-        return warped
+        return self._mixed(warped, [*moving, *unmoved], offset)
 
     def _gain(self, warped: list[Array], x: Array, y: Array, blend: Array) -> tuple[Array, Array]:
         """Return, for every block, the factor for the mix's detail, and the mix without detail."""
@@ -78,27 +76,54 @@ class Warper:
         coarse, detail = _coarse_and_detail(early)
         early, late = map(moved, self._details, x, y)
         wanted = np.square(early + blend * (late - early)) - ROUNDING_DETAIL**2
-        return np.sqrt((wanted / np.square(detail)).clip(1, MAX_GAIN**2)), coarse
+        gain = np.sqrt((wanted / np.square(detail)).clip(1, MAX_GAIN**2))
+        return 1 + (gain - 1) / (1 + np.square(np.square(detail / MOST_GRAIN))), coarse
 
     def _mixed(self, warped: list[Array], weights: list[Array], offset: Array) -> Array:
         """The mix takes the place of the first warped image."""
+        first, second = warped
         is_used = cv2.dilate(cv2.compare(weights[2] + weights[3], 0, cv2.CMP_GT), None)  # type: ignore[call-overload]
         planes = [cv2.merge([each] * 3) for each in weights] if offset.ndim == 3 else weights
-        first, second = warped
-        strips = _Strips(offset, self._scale, first.shape, 3)
-        for part, output in strips:
-            early, total, late = strips.enlarged([planes[0], offset, planes[1]], part)
-            total += np.multiply(early, first[output], out=early)
-            late *= second[output]
-            left, _, width, _ = cv2.boundingRect(is_used[part])
-            if width:
-                narrow = part[0], slice(left, left + width)
-                area = strips.in_output(narrow)
-                for plane, image in zip(planes[2:], self._images, strict=True):
-                    (term,) = strips.enlarged([plane], narrow)  # in the place of `early`
-                    total[:, area[1]] += np.multiply(term, image[area], out=term)
-            cv2.add(total, late, first[output], dtype=cv2.CV_8U)
+        height, width = (side // self._scale for side in first.shape[:2])
+        row = self._scale**2 * offset[0].size
+        count = STRIP_VALUES // row + 1
+        # New arrays of this size would be paged in for every strip, which triples the time.
+        sums, terms = np.empty((2, (count + 2) * row), np.float32)
+        for top in range(0, height, count):
+            rows = slice(top, min(top + count, height))
+            strip = rows, slice(0, width)
+            total = self._enlarged(offset, strip, sums)
+            left, _, used, _ = cv2.boundingRect(is_used[strip])
+            for plane, image in zip(planes[2:] if used else (), self._images, strict=False):
+                part = rows, slice(left, left + used)
+                total[:, self._in_output(part)[1]] += self._weighted(image, plane, part, terms)
+            total += self._weighted(first, planes[0], strip, terms)
+            last = self._weighted(second, planes[1], strip, terms)
+            cv2.add(total, last, first[self._in_output(strip)[0]], dtype=cv2.CV_8U)
         return first
+
+    def _weighted(self, image: Array, weight: Array, part: Box, scratch: Array) -> Array:
+        term = self._enlarged(weight, part, scratch)
+        term *= image[self._in_output(part)]
+        return term
+
+    def _enlarged(self, plane: Array, part: Box, scratch: Array) -> Array:
+        """Interpolate a part of a plane from the sensor's pixels to the output's."""
+        scale, (rows, columns) = self._scale, part
+        above, left = min(rows.start, 1), min(columns.start, 1)  # the neighbours weigh in too
+        near = plane[rows.start - above : rows.stop + 1, columns.start - left : columns.stop + 1]
+        shape = scale * near.shape[0], scale * near.shape[1], *near.shape[2:]
+        whole = cv2.resize(near, shape[1::-1], scratch[: math.prod(shape)].reshape(shape))
+        return whole[
+            scale * above : scale * (above + rows.stop - rows.start),
+            scale * left : scale * (left + columns.stop - columns.start),
+        ]
+
+    def _in_output(self, part: Box) -> Box:
+        scale, (rows, columns) = self._scale, part
+        return np.s_[
+            scale * rows.start : scale * rows.stop, scale * columns.start : scale * columns.stop
+        ]
 
     def _samples(self, image: Array) -> Array:
         size = SAMPLES * self._blocks[0], SAMPLES * self._blocks[1]
@@ -106,46 +131,38 @@ class Warper:
         return images.grey(samples).astype(np.float32)
 
 
-class _Strips:
-    """Cuts planes that are shaped like this one into strips, and enlarges those to the output."""
+class _Source:
+    """An image that is ready to be warped.
 
-    def __init__(self, plane: Array, zoom: int, output: tuple[int, ...], at_once: int) -> None:
-        self._zoom = zoom
-        self._height, self._width = output[:2]
-        row = zoom**2 * plane[0].size
-        self._rows = STRIP_VALUES // row + 1
-        # New arrays of this size would be paged in for every strip, which triples the time.
-        self._scratches = np.empty((at_once, (self._rows + 2) * row), np.float32)
+    A warp takes about as long for four channels as for one. So in a grey image, each pixel gets its
+    neighbours as further channels, and one look-up fetches a whole group.
+    """
 
-    def __iter__(self) -> Iterator[tuple[Box, Box]]:
-        """Yield each strip's place in a plane, and in the output."""
-        rows, columns = (-(-side // self._zoom) for side in (self._height, self._width))
-        for top in range(0, rows, self._rows):
-            part = slice(top, top + self._rows), slice(0, columns)
-            yield part, self.in_output(part)
+    def __init__(self, image: Array, scale: int, travel: float) -> None:
+        self._shape, self._scale = image.shape, scale
+        is_cubic = scale <= MAX_CUBIC_SCALE
+        self._method = cv2.INTER_CUBIC if is_cubic else cv2.INTER_LINEAR
+        if not is_cubic and scale * travel > 1:
+            image = cv2.sepFilter2D(image, -1, CRISP, CRISP)
+        self._group = GROUP if image.ndim == 2 and scale % GROUP == 0 else 1
+        if margin := self._group - 1:
+            wider = cv2.copyMakeBorder(image, 0, 0, margin, margin, cv2.BORDER_REPLICATE)
+            width = image.shape[1] + margin
+            image = cv2.merge([wider[:, first : first + width] for first in range(GROUP)])
+        self._image = image
+        self._rows = np.arange(self._shape[0], dtype=np.float32)[:, None]
+        self._columns = np.arange(0, self._shape[1], self._group, dtype=np.float32) + margin
 
-    def in_output(self, part: Box) -> Box:
-        rows, columns = (
-            slice(self._zoom * each.start, min(self._zoom * each.stop, side))
-            for each, side in zip(part, (self._height, self._width), strict=True)
-        )
-        return rows, columns
-
-    def enlarged(self, planes: Sequence[Array], part: Box) -> list[Array]:
-        """Each holds until a later call needs its place."""
-        zoom = self._zoom
-        above, left = (min(each.start, 1) for each in part)  # the neighbours weigh in too
-        around = np.s_[
-            part[0].start - above : part[0].stop + 1, part[1].start - left : part[1].stop + 1
-        ]
-        height, width = (each.stop - each.start for each in self.in_output(part))
-        found = []
-        for plane, scratch in zip(planes, self._scratches, strict=False):
-            near = plane[around]
-            shape = zoom * near.shape[0], zoom * near.shape[1], *near.shape[2:]
-            whole = cv2.resize(near, shape[1::-1], scratch[: math.prod(shape)].reshape(shape))
-            found.append(whole[zoom * above :, zoom * left :][:height, :width])
-        return found
+    def warped(self, x: Array, y: Array) -> Array:
+        """Take offsets in sensor pixels, for every block."""
+        zoom = BLOCK * self._scale
+        size = zoom * x.shape[1] // self._group, zoom * x.shape[0]
+        inside = np.s_[: len(self._rows), : len(self._columns)]
+        across, down = (cv2.resize(self._scale * each, size)[inside] for each in (x, y))
+        np.add(across, self._columns, out=across)
+        np.add(down, self._rows, out=down)
+        found = cv2.remap(self._image, across, down, self._method, borderMode=cv2.BORDER_REPLICATE)
+        return found.reshape(self._shape)
 
 
 def _coarse_and_detail(samples: Array) -> tuple[Array, Array]:

@@ -279,3 +279,18 @@ def test_lettering_that_stands_still_before_a_pan_keeps_its_shape():
     for fraction in 0.25, 0.5, 0.75:
         drawn = Interval(*pair).image_at(40_000 + round(40_000 * fraction))
         assert 10 * np.log10(error(drawn, 1 + fraction) / error(pair[0].image, 1)) < 2
+
+
+def test_slow_pixels_put_no_light_into_the_gap_between_two_dark_balls():
+    def ball(side):
+        def path(time):
+            return side * (12 + 14 * abs(time - 1.5)), 0, 0, 0
+
+        return Layer(np.full((1024, 1024), 0.01, np.float32), 4, path, disc(12))
+
+    wall = Layer(np.full((64, 64), 0.18, np.float32), 4, lambda time: (0, 0, 0, 0))
+    faults = {"dark_lag_us": 3000, "threshold_spread": 0.25, "threshold_jitter": 0.2}
+    pair = pair_of(Brisk([wall, ball(-1), ball(1)], SIZE), **faults)
+    interval = Interval(*pair)
+    brightest = max(interval.image_at(time_us).max() for time_us in range(45_000, 80_000, 5000))
+    assert brightest < max(each.image.max() for each in pair) + 8

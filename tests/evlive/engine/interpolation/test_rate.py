@@ -103,7 +103,7 @@ def test_memory_does_not_grow_with_the_rate():
         return most
 
     peak(50)  # loads the network
-    assert peak(1500) < 1.2 * peak(100)
+    assert peak(5000) < 1.6 * peak(250)  # two threads' peaks may or may not coincide
 
 
 @pytest.mark.parametrize(
