@@ -32,7 +32,7 @@ class Template:
         self.cells = max(self.size[0] // 2, 1), max(self.size[1] // 2, 1)
         self.smooth = blurred(halved(result.astype(np.float32)), 2 * SMOOTHING)
         # In `smooth`, which has two pixels a side to each of the sensor's.
-        stride = np.float32(self.smooth.shape[::-1]) / np.float32(self.cells)
+        stride = np.divide(self.smooth.shape[::-1], self.cells, dtype=np.float32)
         self._centres = (pixel_grid(self.cells) + np.float32(0.5)) * stride - np.float32(0.5)
         self._image = sampled(self.smooth, self._centres)
         self._slopes = [

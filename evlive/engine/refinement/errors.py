@@ -43,12 +43,12 @@ def _blur_fits(predicted: Array, error: Array, valid: Array) -> Array:
     def pooled(plane: Array) -> Array:
         return cv2.blur(cv2.blur(halved(halved(plane)), BLUR_WINDOW), BLUR_WINDOW)
 
-    def wrong_blur(order: tuple[int, int]) -> Array:
-        bend = cv2.Sobel(smooth, -1, *order, scale=0.25) * valid
+    def wrong_blur(along_x: int, along_y: int) -> Array:
+        bend = cv2.Sobel(smooth, -1, along_x, along_y, scale=0.25) * valid
         return pooled(bend * error) / (pooled(bend * bend) + BLUR_DAMPING)
 
     smooth = blurred(predicted, 0.7)
-    misfit = sum(np.square(wrong_blur(order) / WRONG_BLUR) for order in ((2, 0), (1, 1), (0, 2)))
+    misfit = sum(np.square(wrong_blur(*order) / WRONG_BLUR) for order in ((2, 0), (1, 1), (0, 2)))
     return 1 / (1 + np.square(misfit))
 
 

@@ -56,12 +56,12 @@ class Prior:
         dx, dy = slopes_of(result)
         flatness = 1 / (1 + blurred(halved(dx * dx + dy * dy), 0.4) / FLAT_SLOPE**2)
         trust = TRUST + FLAT_TRUST * flatness
-        self.trust = cv2.resize(trust, result.shape[::-1])
+        self.trust: Array = cv2.resize(trust, result.shape[::-1])
         self._freedom = cv2.resize(np.sqrt(np.sqrt(TRUST / trust)), result.shape[::-1])
 
     def preconditioned(self, residual: Array, taps: Array) -> Array:
         """The first steps go to the edges, so that few steps leave no ripples beside them."""
-        step = cv2.sepFilter2D(residual * self._freedom, -1, taps, taps)
+        step: Array = cv2.sepFilter2D(residual * self._freedom, -1, taps, taps)
         step *= self._freedom
         return step
 
