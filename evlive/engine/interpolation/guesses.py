@@ -13,7 +13,13 @@ from evlive.packets import Array
 
 CELL = 2 * BLOCK  # pixels a side of what shares one motion vector
 BURST = 9  # images of an interval that are tracked
-GAIN = 0.6  # of the tracker's steps; with this, it follows bars that are four pixels apart
+GAIN = 0.45  # of the tracker's steps; with this, it follows bars that are five pixels apart
+
+# The frames' flow has slipped where the paths' travel differs by this many pixels, and leaves at
+# most this fraction of its error at an instant that no slip by a few periods gets right.
+LEAST_SLIP, CLEARLY_BETTER, CHECKED_FRACTION = 2.0, 0.7, 0.375
+LEAST_ERROR = 0.02  # in log intensity
+AREA = 5, 5  # in cells
 
 Flows = tuple[Array, Array]  # into the early and the late frame
 
@@ -37,13 +43,12 @@ class FrameFlows:
         )
 
     @property
-    def travel(self) -> float:
+    def usual_travel(self) -> float:
         """How far most of the picture moves."""
         return float(np.median(np.linalg.norm(self.forward[::3, ::3], axis=2)))
 
-    def steady(self, fraction: float) -> Flows:
-        travel = (1 - fraction) * self.forward - fraction * self.backward
-        return -fraction * travel, (1 - fraction) * travel
+    def travel_at(self, fraction: float) -> Array:
+        return (1 - fraction) * self.forward - fraction * self.backward
 
     def each_alone(self, fraction: float) -> Flows:
         return -fraction * self.forward, (fraction - 1) * self.backward
@@ -60,6 +65,8 @@ class EventPaths:
         burst = np.array([cv2.exp(each) - np.float32(DARK_LEVEL) for each in logs])
         self._cells = burst.shape[2] // CELL, burst.shape[1] // CELL
         self._offsets = track(burst, GAIN).offsets
+        early, late = self.at(CHECKED_FRACTION)
+        self.travel = late - early
 
     def at(self, fraction: float) -> Flows:
         place = fraction * (BURST - 1)
@@ -71,3 +78,28 @@ class EventPaths:
             sampled(cv2.resize(self._offsets[end] - now, self._cells), origins) for end in (0, -1)
         )
         return early, late
+
+
+def steady(travel: Array, fraction: float) -> Flows:
+    return -fraction * travel, (1 - fraction) * travel
+
+
+def slips(flows: FrameFlows, paths: EventPaths, ends: list[Array], estimate: Array) -> Array:
+    """Mark the cells in which the frames' flow is off by a period of a pattern.
+
+    The frames then match, but the events' `estimate` at CHECKED_FRACTION does not. All three are
+    log intensities in blocks.
+    """
+    size = estimate.shape[1], estimate.shape[0]
+
+    def error(travel: Array) -> Array:
+        offsets = steady(cv2.resize(travel / BLOCK, size), CHECKED_FRACTION)
+        early, late = (
+            cv2.absdiff(sampled(end, pixel_grid(size) + each), estimate)
+            for end, each in zip(ends, offsets, strict=True)
+        )
+        return cv2.blur(halved(early + late), AREA) + LEAST_ERROR
+
+    travel = flows.travel_at(CHECKED_FRACTION)
+    differs = np.linalg.norm(paths.travel - travel, axis=2, keepdims=True) > LEAST_SLIP
+    return differs & (error(paths.travel) < CLEARLY_BETTER * error(travel))[..., None]

@@ -6,7 +6,14 @@ import cv2
 import numpy as np
 
 from evlive.engine import scene_cuts
-from evlive.engine.interpolation.guesses import CELL, EventPaths, FrameFlows
+from evlive.engine.interpolation.guesses import (
+    CELL,
+    CHECKED_FRACTION,
+    EventPaths,
+    FrameFlows,
+    slips,
+    steady,
+)
 from evlive.engine.interpolation.holes import find_hole
 from evlive.engine.interpolation.log_intensity import BLOCK, PIXEL_PLANES, PLANES, EventLogIntensity
 from evlive.engine.motion.flow import MIN_DIS_SIDE
@@ -73,6 +80,9 @@ class NetworkInputs:
 
     def at(self, fraction: float) -> Tensors:
         """Each of the two `guesses` has x in the early and the late frame, then y in both."""
+        travel = self.flows.travel_at(fraction)
+        if self.has_events and not self.hole:
+            travel = np.where(self._slips, self._paths.travel, travel)
         if self._has_events_at(fraction):
             blocks, pixels = self._events.at(fraction)
             other = self._paths.at(fraction)
@@ -86,7 +96,7 @@ class NetworkInputs:
             blocks[0] = halved(pixels[0])
             other = self.flows.each_alone(fraction)
             facts = fraction, 0, 0, 0
-        guesses = np.array([self.flows.steady(fraction), other]).transpose(0, 4, 1, 2, 3)
+        guesses = np.array([steady(travel, fraction), other]).transpose(0, 4, 1, 2, 3)
         return {
             "early": self._ends[0],
             "late": self._ends[1],
@@ -111,6 +121,11 @@ class NetworkInputs:
     @cached_property
     def _paths(self) -> EventPaths:
         return EventPaths(self._events)
+
+    @cached_property
+    def _slips(self) -> Array:
+        estimate = halved(self._events.estimate_at(CHECKED_FRACTION))
+        return slips(self.flows, self._paths, self._logs, estimate)
 
     @cached_property
     def flows(self) -> FrameFlows:

@@ -102,7 +102,9 @@ class Interval:
 
     @cached_property
     def _warper(self) -> Warper:
-        return Warper(self._before.image, self._after.image, self._size, self._inputs.flows.travel)
+        return Warper(
+            self._before.image, self._after.image, self._size, self._inputs.flows.usual_travel
+        )
 
     @cached_property
     def _inputs(self) -> NetworkInputs:

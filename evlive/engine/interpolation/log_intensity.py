@@ -24,6 +24,7 @@ STEPS = 16  # the events of an interval are summed up to this many instants
 RECENT, UPCOMING = 0.25, 0.125  # as fractions of the interval
 BLUR_LEFT = 0.0, 0.5, 1.0  # fractions of the exposure that a method may have left as blur
 BLUR_KEPT = 0.5  # of that, in the estimate; with none, its sharpness would jump at each frame
+LAG_US = USUAL_LAG_US // 2  # over steps this short, the pixels' lead makes up for the rest
 MAX_CHANGE = 3.0
 HOLE_EVENTS = 50  # a hole takes as much of the unexplained change as this many events would
 MIN_LIT_FRACTION = 0.2  # of the picture; what fires in step on less is more likely a jolted object
@@ -31,7 +32,7 @@ NEARBY, AROUND = np.ones((3, 3), np.uint8), np.ones((21, 21), np.uint8)
 AREA = 5, 5
 LEAST_ERROR = 0.05  # in log intensity
 DOUBTED = 0.6  # times the error; such light is dropped, and one error more is kept whole
-SPARSE = np.s_[::7, ::11]
+SPARSE = np.s_[::79]  # of the pixels in a row; a regular grid could fall on a fence's bars alone
 PLANES = "estimate", "recent", "upcoming", "ends", "unexplained", "busy now", "busy"
 PIXEL_PLANES = "estimate", "busy before", "busy after"
 
@@ -79,7 +80,7 @@ class EventLogIntensity:
         reach = math.ceil(STEPS * exposure / 2)
         margin = max(reach, round(STEPS * RECENT))
         fractions = np.arange(-margin - 1, STEPS + reach + 1) / STEPS
-        edges_us = before.frame.middle_us + USUAL_LAG_US + length_us * fractions
+        edges_us = before.frame.middle_us + LAG_US + length_us * fractions
         steps = _cleaned_steps(before, after, edges_us, (early.shape[1], len(early)))
         self._levels = Series(log_levels(steps, after.contrast), margin)
         counts = np.abs(steps, out=steps)
@@ -130,7 +131,7 @@ class EventLogIntensity:
         cv2.accumulateProduct((count + spent) / (self._count + whole), self._unexplained, gained)
         # Light that swings between the frames is not shown: the picture would pulse.
         # An object moves the mean alone, and a fence the median.
-        swing = gained[SPARSE] - fraction * self._change[SPARSE]
+        swing = gained.ravel()[SPARSE] - fraction * self._change.ravel()[SPARSE]
         gained -= sorted([0, float(np.median(swing)), float(swing.mean())])[1]
         return self._early + gained.clip(-MAX_CHANGE, MAX_CHANGE, out=gained), count
 

@@ -255,7 +255,7 @@ def test_a_thing_too_small_and_fast_for_flow_is_drawn_from_its_events():
     assert ours > by_flow + 3
 
 
-@pytest.mark.parametrize(("period", "is_upright"), [(5, True), (8, False), (10, True)])
+@pytest.mark.parametrize(("period", "is_upright"), [(5, True), (7, False), (10, True)])
 def test_a_fence_that_moves_by_one_bar_a_frame_is_not_taken_to_stand_still(period, is_upright):
     bars = 0.45 + 0.3 * np.tanh(3 * np.sin(np.arange(1024, dtype=np.float32) * np.pi / 2 / period))
     picture = np.tile(bars, (1024, 1)) if is_upright else np.tile(bars[:, None], (1, 1024))
