@@ -207,7 +207,11 @@ def test_it_serves_every_model_and_scale(model, scale):
 
 def test_colours_move_together():
     def tinted(image):
-        return cv2.merge([255 - image, image, image // 2 + 64])
+        """It keeps its luma, which is what the events saw."""
+        blue = 60 * np.sin(image * (np.pi / 127.5))
+        return (
+            (image[..., None] + blue[..., None] * [1, 0, -0.114 / 0.299]).round().astype(np.uint8)
+        )
 
     grey = pair_of(VIBRATING)
     drawn = Interval(*(replace(each, image=tinted(each.image)) for each in grey)).image_at(50_000)
