@@ -59,7 +59,7 @@ ARCHITECTURES = {
         "efsr",
         {"published": "efsr:EfsrNet", "compact": "compact_efsr:CompactEfsrNet"},
         {
-            "live": {"statistics": True, "unet_widths": (16,)},
+            "live": {"statistics": True},
             "base": {"statistics": True, "joint_blocks": 5},
             "large": {
                 "statistics": True,
