@@ -12,6 +12,8 @@ MIN_DIS_SIDE = 32  # DIS refuses, or crashes on, much smaller images
 WINDOW_SIGMA = 2.5  # in flow vectors
 DAMPING = 0.5  # squared grey levels a pixel; flat areas keep the coarse flow
 LIGHT_PATCH = 25  # pixels a side, over which a lamp's light is taken to be even
+SURROUNDINGS = 15, 15  # in flow vectors
+FLOW_NOISE = 0.09  # pixels; aliasing and noise move a vector by about this much
 
 
 class FlowEstimator:
@@ -90,3 +92,11 @@ class FlowEstimator:
 
     def _pool(self, image: Array) -> Array:
         return cv2.GaussianBlur(self._reduce(image), (13, 13), WINDOW_SIGMA)
+
+
+def denoised(flow: Array) -> Array:
+    """A Wiener filter for (2, H, W) flow: what differs from its surroundings by little is noise."""
+    means = np.stack([cv2.blur(each, SURROUNDINGS) for each in flow])
+    detail = flow - means
+    power = cv2.blur(np.einsum("ayx,ayx->yx", detail, detail), (5, 5))
+    return means + detail * (power / (power + np.float32(FLOW_NOISE**2)))

@@ -5,7 +5,7 @@ import numpy as np
 
 from evlive.engine.cleaning.pattern import PatternRemover
 from evlive.engine.deblur import Deblurred
-from evlive.engine.motion.flow import FlowEstimator
+from evlive.engine.motion.flow import FlowEstimator, denoised
 from evlive.engine.windows import Window
 from evlive.models.recipe import (
     DEBLURRING_GAIN,
@@ -56,7 +56,7 @@ class FrameEncoder:
         exposed = window.exposed_fraction
         guess = _flow_guess(sharp, exposed, self._flow_shape) if sharp else None
         found = self._flow.update(luma, flickers, guess)
-        flow = np.zeros(self._flow_shape, np.float32) if found is None else found
+        flow = np.zeros(self._flow_shape, np.float32) if found is None else denoised(found)
         smear = (flow * np.float32(exposed)).clip(-MAX_SMEAR_PIXELS, MAX_SMEAR_PIXELS)
         return tensors | {"flow": flow, "smear": smear}, found is None
 
