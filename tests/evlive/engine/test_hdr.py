@@ -84,8 +84,13 @@ def test_it_works_in_colour_and_between_frames_and_on_any_size(tmp_path):
     assert between.image.mean() == pytest.approx(
         (before.image.mean() + after.image.mean()) / 2, 0.02
     )
-    blue, _, red = after.image.mean(axis=(0, 1))
-    assert red > blue + 5
+    shown, measured = (
+        cv2.resize(each, size, interpolation=cv2.INTER_AREA).astype(float)
+        for each in (after.image, after.original.image)
+    )
+    has_colour = measured[..., 0] < 255
+    ratios = [each[has_colour, 2].sum() / each[has_colour, 0].sum() for each in (shown, measured)]
+    assert ratios[1] > 1.9 and ratios[0] == pytest.approx(ratios[1], rel=0.25)
 
 
 def test_a_scene_with_nothing_clipped_is_left_alone(take):
@@ -109,6 +114,20 @@ def test_what_was_seen_stays_when_the_camera_stops(gain):
     images = filled(windows_of(filmed(scene, 400, 4000, **CAMERA | rough)))
     assert likeness(images[-1], scene, 15) > max(likeness(images[15], scene, 15) - 0.04, 0.7)
     assert np.abs(images[-1] - images[40].astype(float)).mean() < 1
+
+
+def test_an_object_before_a_still_camera_changes_nothing_beside_its_path():
+    size = 160, 112
+    y, x = np.indices((512, 1024))
+    disc = (np.hypot(x - 512, y - 256) < 24).astype(np.float32)
+    wall = Layer(np.full((64, 64), 4, np.float32), 4, lambda time: (0, 0, 0, 0))
+    ball = Layer(10 * np.ones_like(disc), 4, lambda time: (3 * time - 30, 0, 0, 0), disc)
+    packets = filmed(LayeredScene([wall, ball], size), 20, 4000, size, background_hz=0)
+    image = filled(windows_of(packets))[-1].astype(float)
+    wall_level, path = image[0, 0], np.s_[44:68]
+    assert image[56, 53] > wall_level + 30
+    assert np.abs(image[52:60, 70:95] - wall_level).mean() < 12
+    assert np.ptp(np.delete(image, path, axis=0)) == 0
 
 
 @pytest.mark.parametrize("pause_us", [0, 3_000_000])
