@@ -1,5 +1,6 @@
 import json
 import signal
+from dataclasses import asdict
 from functools import partial
 
 import numpy as np
@@ -67,17 +68,24 @@ def training_of(model):
     return json.loads((model / "card.json").read_text())["training"]
 
 
-@pytest.mark.parametrize("speed, gain", [(0.7, 1), (4, 12)])
-def test_training_has_the_flow_of_the_engine(speed, gain):
+def test_the_shipped_weights_come_from_the_default_recipe_at_their_own_size():
+    recipe = training_of(SHIPPED)["recipe"]
+    size = {name: recipe[name] for name in ("steps", "batch", "clips")}
+    assert recipe == json.loads(json.dumps(asdict(task.HdrRecipe(**size))))
+
+
+@pytest.mark.parametrize("speed, gain, moved", [(0.7, 1, 0), (4, 12, 1)])
+def test_training_has_the_flow_of_the_engine(speed, gain, moved):
     size = 64, 64
     scene = sweep(speed, size, gain)
     before, now = (np.log(scene.irradiance(time))[None] for time in (0, 1))
     frame = inputs.frame_planes(np.uint8(255 * scene.irradiance(1).clip(0, 1)), 255)
     guess = np.random.default_rng(0).normal(0, 0.3, (4, 4, 2)).astype(np.float32)
-    expected = inputs.flow_to(before[0], now - before, frame, guess)
-    planes = before, now - before, frame, guess.transpose(2, 0, 1)
+    planes = {"events": now - before, "frame": frame, "moving": np.full((1, 8, 8), moved, "f4")}
+    expected = inputs.flow_to(before[0], planes, guess)
+    arguments = before, *planes.values(), guess.transpose(2, 0, 1)
     batch_flow = BatchFlow(64, torch.device("cpu"))
-    flow = batch_flow(*(torch.from_numpy(each)[None] for each in planes))
+    flow = batch_flow(*(torch.from_numpy(each)[None] for each in arguments))
     assert np.abs(expected).mean() > speed / 6
     assert np.allclose(batch_flow.dense(flow)[0], inputs.dense(expected, size), atol=0.01)
 

@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from evlive.engine.hdr.inputs import FLOW_CELL
+from evlive.engine.hdr.inputs import CAMERA_STIFFNESS, FLOW_CELL
 from evlive.engine.motion import paths
 from evlive.models.networks.geometry import warp
 from evlive.packets import Array
@@ -25,12 +25,15 @@ class BatchFlow:
         self._coarse, self._fine = (_Scale(side // each, cells, device) for each in (4, 2))
 
     @torch.no_grad()
-    def __call__(self, level: Tensor, events: Tensor, frame: Tensor, guess: Tensor) -> Tensor:
+    def __call__(
+        self, level: Tensor, events: Tensor, frame: Tensor, moving: Tensor, guess: Tensor
+    ) -> Tensor:
+        stiffness = 1 + CAMERA_STIFFNESS * moving.amin((2, 3), keepdim=True)
         counted = (level + events[:, :1]).lerp(frame[:, :1], frame[:, 2:])
         # In double precision, since a GPU's fast fp32 products could make a determinant negative.
         pair = F.avg_pool2d(torch.cat([counted, level], 1), 2).double()
-        coarse = self._coarse.refined(F.avg_pool2d(pair, 2), guess.double() / 2)
-        return self._fine.refined(pair, 2 * coarse).float()
+        coarse = self._coarse.refined(F.avg_pool2d(pair, 2), guess.double() / 2, stiffness)
+        return self._fine.refined(pair, 2 * coarse, stiffness).float()
 
     def dense(self, flow: Tensor) -> Tensor:
         return _filtered(flow.double(), self._fine.enlarge).float()
@@ -56,7 +59,7 @@ class _Scale:
         self._wide = box @ box
         self._grid = torch.from_numpy(np.indices((side, side))[::-1].copy()).to(device)
 
-    def refined(self, pair: Tensor, guess: Tensor) -> Tensor:
+    def refined(self, pair: Tensor, guess: Tensor, stiffness: Tensor) -> Tensor:
         pair = _filtered(pair, self._denoise)
         template, image = (pair - _filtered(pair, self._shading)).chunk(2, 1)
         dense = _filtered(guess, self.enlarge)
@@ -69,8 +72,9 @@ class _Scale:
         target = error + dx * dense[:, :1] + dy * dense[:, 1:]
         products = weight * torch.cat([dx * dx, dx * dy, dy * dy, dx * target, dy * target], 1)
         near = _filtered(products, self._near)
-        sums = near + paths.WIDE_WEIGHT * _filtered(near, self._wide)
-        xx, xy, yy, xt, yt = (sums + paths.GLOBAL_WEIGHT * products.mean((2, 3), True)).unbind(1)
+        wide = paths.WIDE_WEIGHT * _filtered(near, self._wide)
+        overall = paths.GLOBAL_WEIGHT * products.mean((2, 3), keepdim=True)
+        xx, xy, yy, xt, yt = (near + stiffness * (wide + overall)).unbind(1)
         xx, yy = xx + paths.DAMPING, yy + paths.DAMPING
         xt, yt = xt + paths.DAMPING * guess[:, 0], yt + paths.DAMPING * guess[:, 1]
         return torch.stack([yy * xt - xy * yt, xx * yt - xy * xt], 1) / (xx * yy - xy * xy)[:, None]

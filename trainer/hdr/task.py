@@ -178,7 +178,7 @@ class HdrTask(Task[HdrNetwork]):
         for events, frame, moving in zip(
             clips["events"], clips["frame"], clips["moving"], strict=True
         ):
-            flow = self._flow(level, events, frame, flow)
+            flow = self._flow(level, events, frame, moving, flow)
             dense = self._flow.dense(flow)
             # A graph cannot replay autocast's cache of weights.
             with torch.autocast(level.device.type, torch.bfloat16, self._mixed, False):

@@ -4,6 +4,7 @@ Its state is the log intensity that a frame without limits would hold, motion bl
 """
 
 from dataclasses import replace
+from functools import partial
 
 import cv2
 import numpy as np
@@ -27,7 +28,7 @@ SHADOW_RAMP, HIGHLIGHT_RAMP = (5, 22), (4, 16)
 OVER_NOISE = 8  # grey levels; a single pixel that stands out by more is detail
 MAX_LOG_CHANGE = 5.0
 # The imbalance between ON and OFF. Its prior weighs as much as this change at every pixel.
-BALANCE_MEMORY, BALANCE_PRIOR, MAX_IMBALANCE = 0.98, 0.04, 0.45
+BALANCE_MEMORY, BALANCE_PRIOR, MAX_IMBALANCE = 0.98, 0.01, 0.45
 BALANCE_LIMIT = 3  # events; a window that comes into view must not pass for an imbalance
 BALANCE_RATE = 0.5  # at which it passes into thresholds that were not measured
 MIN_CANCELLED = 1.0  # events a pixel and frame; a shutter's bursts are fewer than a lamp's
@@ -38,6 +39,7 @@ STILL_TRUST = 0.35
 MOTION_MEMORY = 0.75
 MOTION_SCORES, ONGOING_SCORES = (3.3, 4.5), (1.0, 2.0)  # standard deviations over noise
 CAMERA_MOTION = 0.15, 0.35  # where these fractions of the cells move, all of them do
+CAMERA_STIFFNESS = 25  # of the flow; under that motion it is smooth, and its noise only harms
 RIGHT_AND_BELOW = np.array([[0, 1], [1, 0]], np.float32)
 GREYS = np.arange(256, dtype=np.float32)
 
@@ -146,7 +148,9 @@ class EventPlanes:
         part = BALANCE_RATE * self._imbalance
         self._imbalance -= part
         self._skew = min(max(self._skew + part, -MAX_IMBALANCE), MAX_IMBALANCE)
-        return Contrast(contrast.on / (1 + self._skew), contrast.off / (1 - self._skew))
+        # Real cameras whose thresholds differ have the usual one and a coarser one.
+        scale = contrast.mean * (1 + abs(self._skew))
+        return Contrast(scale / (1 + self._skew), scale / (1 - self._skew))
 
     def _remove_lamp(self, flicker: Flicker, grid: Array) -> None:
         """A lamp's many events would cancel, but each pixel's own two thresholds differ."""
@@ -196,13 +200,15 @@ def no_flow(size: Size) -> Array:
     return np.zeros((size[1] // FLOW_CELL, size[0] // FLOW_CELL, 2), np.float32)
 
 
-def flow_to(level: Array, events: Array, frame: Array, guess: Array) -> Array:
+def flow_to(level: Array, planes: Tensors, guess: Array) -> Array:
     """Return where each cell was in the previous log intensity, in half-resolution pixels."""
-    counted = level + events[0]
+    frame = planes["frame"]
+    refined = partial(refined_flow, stiffness=1 + CAMERA_STIFFNESS * float(planes["moving"].min()))
+    counted = level + planes["events"][0]
     counted += frame[2] * (frame[0] - counted)
     now, before = halved(counted), halved(level)
-    coarse = refined_flow(band_passed(halved(now)), band_passed(halved(before)), guess / 2)
-    return refined_flow(band_passed(now), band_passed(before), 2 * coarse)
+    coarse = refined(band_passed(halved(now)), band_passed(halved(before)), guess / 2)
+    return refined(band_passed(now), band_passed(before), 2 * coarse)
 
 
 def dense(flow: Array, size: Size) -> Array:

@@ -146,7 +146,7 @@ class Reconstruction:
         luma = inputs.padded_luma(window.frame)
         self._expose_like(window.frame)
         planes = inputs.window_planes(self._events.update(window), luma, saturation)
-        self._flow = inputs.flow_to(self._level[0], planes["events"], planes["frame"], self._flow)
+        self._flow = inputs.flow_to(self._level[0], planes, self._flow)
         before, self._reduced = self._reduced, self._reduce(luma)
         if self._is_cut(window, before, planes["events"][0], saturation):
             return False

@@ -86,11 +86,16 @@ def band_passed(level: Array, size: Size | None = None) -> Array:
     return level - cv2.GaussianBlur(level, (9, 9), 1.5)
 
 
-def refined_flow(template: Array, image: Array, guess: Array, gain: float = 1) -> Array:
-    """Improve a coarse grid of offsets, from the template's points to their places in the image."""
+def refined_flow(
+    template: Array, image: Array, guess: Array, gain: float = 1, stiffness: float = 1
+) -> Array:
+    """Improve a coarse grid of offsets, from the template's points to their places in the image.
+
+    `stiffness` multiplies the weights of the wide window and of the whole image.
+    """
     warp = _Warp(image, guess)
     mean = cv2.addWeighted(template, 0.5, warp.image, 0.5, 0)
-    return warp.refined(template, _gradient(mean, gain))
+    return warp.refined(template, _gradient(mean, gain), stiffness)
 
 
 def _texture(image: Array, size: Size) -> Array:
@@ -143,7 +148,9 @@ class _Warp:
         self.image = sampled(image, places)
         self.in_view = in_view(places)
 
-    def refined(self, template: Array, gradient: tuple[Array, Array]) -> Array:
+    def refined(
+        self, template: Array, gradient: tuple[Array, Array], stiffness: float = 1
+    ) -> Array:
         """Solve for the whole flow, not a step, which also smooths the flow's own noise."""
         dx, dy = gradient
         error = template - self.image
@@ -152,7 +159,7 @@ class _Warp:
         target = error + dx * u + dy * v
         along_x, along_y = weight * dx, weight * dy
         products = along_x * dx, along_x * dy, along_y * dy, along_x * target, along_y * target
-        xx, xy, yy, xt, yt = cv2.split(_pooled(products, len(self._flow)))
+        xx, xy, yy, xt, yt = cv2.split(_pooled(products, len(self._flow), stiffness))
         xx += DAMPING
         yy += DAMPING
         xt += DAMPING * self._flow[..., 0]
@@ -161,7 +168,7 @@ class _Warp:
         return cv2.merge([(yy * xt - xy * yt) / determinant, (xx * yt - xy * xt) / determinant])
 
 
-def _pooled(planes: tuple[Array, ...], rows: int) -> Array:
+def _pooled(planes: tuple[Array, ...], rows: int, stiffness: float) -> Array:
     """A cell's side is a power of two."""
     while len(planes[0]) > rows:
         planes = tuple(map(halved, planes))
@@ -169,4 +176,4 @@ def _pooled(planes: tuple[Array, ...], rows: int) -> Array:
     near = cv2.GaussianBlur(sums, (5, 5), WINDOW_SIGMA)
     wide = cv2.blur(cv2.blur(near, WIDE_WINDOW), WIDE_WINDOW)
     overall = np.array([GLOBAL_WEIGHT * cv2.mean(each)[0] for each in planes], np.float32)
-    return cv2.scaleAdd(wide, WIDE_WEIGHT, near) + overall
+    return cv2.scaleAdd(wide, stiffness * WIDE_WEIGHT, near) + np.float32(stiffness) * overall
