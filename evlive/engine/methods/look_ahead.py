@@ -7,7 +7,9 @@ from functools import partial
 import cv2
 import numpy as np
 
+from evlive.backends.base import ALL_THREADS
 from evlive.backends.choice import Choice
+from evlive.backends.cpu import core_count
 from evlive.backends.two_way import reversed_voxels, with_futures
 from evlive.engine.cleaning.events import Pixels
 from evlive.engine.methods.base import UpscaledFrame
@@ -27,6 +29,8 @@ SETTLED_FRAMES = 6  # a direction that has seen this many counts fully
 
 
 class LookAheadMethod(NetworkMethod):
+    _chunk_frames = CHUNK_FRAMES
+
     def __init__(self, choice: Choice, report: Report = quiet) -> None:
         super().__init__(choice, report)
         self.supports.add("two_way")
@@ -48,7 +52,7 @@ class LookAheadMethod(NetworkMethod):
         upscaled = self.flush() if step.restart else []
         self._held.append(step)
         if len(self._held) == CHUNK_FRAMES + LOOK_AHEAD_FRAMES:
-            upscaled += self._upscale_oldest(CHUNK_FRAMES)
+            upscaled += self._upscale_oldest(self._chunk_frames)
         return upscaled
 
     def flush(self) -> list[UpscaledFrame]:
@@ -79,35 +83,34 @@ class BidirectionalMethod(LookAheadMethod):
 class TwoWayMethod(LookAheadMethod):
     """Runs a causal network in both directions of time, and merges the two results."""
 
+    _chunk_frames = CHUNK_FRAMES + 4  # its memory is short, so it need not look as far ahead
     _frames_seen = 0
 
+    def __init__(self, choice: Choice, report: Report = quiet) -> None:
+        super().__init__(choice, report)
+        # Threads that share a step wait at every layer, so each direction takes half of the cores.
+        threads = max(core_count() // 2, 1) if self.backend == "cpu" else ALL_THREADS
+        start = partial(choice.start, report=report, threads=threads)
+        self._forward, self._backward = Runner(start), Runner(start)
+
     def _results(self, held: list[Encoded], count: int) -> Iterator[Array | None]:
-        backwards = self._backward_results(held, count)
-        for step in held[:count]:
-            self._forward.start(step.window.frame.size, step.tensors, step.restart)
-            forward = self._forward.finish()
-            self._frames_seen = _one_more(0 if step.restart else self._frames_seen, forward)
-            backward, backward_seen = backwards.pop()
+        size = held[0].window.frame.size
+        forwards = _Pass(self._forward, self._frames_seen)
+        backwards = _Pass(self._backward, 0)
+        for index, (tensors, restart) in enumerate(self._backward_inputs(held, size)):
+            backwards.start(size, tensors, restart)
+            if index < count:
+                forwards.start(size, held[index].tensors, held[index].restart)
+        pairs = zip(forwards.finish(), reversed(backwards.finish()), strict=False)
+        self._frames_seen = forwards.frames_seen
+        for (forward, forward_seen), (backward, backward_seen) in pairs:
             if forward is None or backward is None:
                 yield backward if forward is None else forward
             else:
-                fraction = backward_seen / (backward_seen + self._frames_seen)
+                fraction = backward_seen / (backward_seen + forward_seen)
                 # As planes, since a folded x8 image has more channels than OpenCV takes.
                 early, late = (each.reshape(len(each), -1) for each in (forward, backward))
                 yield cv2.addWeighted(early, 1 - fraction, late, fraction, 0).reshape(forward.shape)
-
-    def _backward_results(self, held: list[Encoded], count: int) -> list[tuple[Array | None, int]]:
-        """Return the first `count` results, latest first, each with the frames that it has seen."""
-        size = held[0].window.frame.size
-        results = []
-        seen = 0
-        for index, (tensors, restart) in enumerate(self._backward_inputs(held, size), 1):
-            self._backward.start(size, tensors, restart)
-            result = self._backward.finish()
-            seen = _one_more(0 if restart else seen, result)
-            if index > len(held) - count:
-                results.append((None if result is None else result.copy(), seen))
-        return results
 
     def _backward_inputs(self, held: list[Encoded], size: Size) -> Iterator[tuple[Tensors, bool]]:
         """Each frame keeps its own exposure and smear, since an event comes after its cause."""
@@ -125,5 +128,27 @@ class TwoWayMethod(LookAheadMethod):
             later = own
 
 
-def _one_more(frames_seen: int, result: Array | None) -> int:
-    return 0 if result is None else min(frames_seen + 1, SETTLED_FRAMES)
+class _Pass:
+    """Runs one direction through a chunk. Its latest step goes on while the caller works."""
+
+    def __init__(self, runner: Runner, frames_seen: int) -> None:
+        self.frames_seen = frames_seen
+        self._runner = runner
+        self._is_running = False
+        self._results: list[tuple[Array | None, int]] = []
+
+    def start(self, size: Size, tensors: Tensors, restart: bool) -> None:
+        self.finish()
+        if restart:
+            self.frames_seen = 0
+        self._runner.start(size, tensors, restart)
+        self._is_running = True
+
+    def finish(self) -> list[tuple[Array | None, int]]:
+        """Return all results so far, each with the number of frames that it has seen."""
+        if self._is_running:
+            self._is_running = False
+            result = self._runner.finish()
+            self.frames_seen = 0 if result is None else min(self.frames_seen + 1, SETTLED_FRAMES)
+            self._results.append((None if result is None else result.copy(), self.frames_seen))
+        return self._results
