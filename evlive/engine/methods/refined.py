@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import astuple, replace
+from dataclasses import astuple, dataclass, field, replace
 
 import numpy as np
 
@@ -12,12 +12,30 @@ from evlive.engine.cleaning.events import Pixels
 from evlive.engine.methods.base import Method, UpscaledFrame
 from evlive.engine.refinement.observation import PointSpread
 from evlive.engine.refinement.optics import TRIAL_APERTURE
-from evlive.engine.refinement.sequence import REACH, LinkedResult, Neighbourhood
+from evlive.engine.refinement.sequence import REACH, WARPED, Estimate, LinkedResult, Neighbourhood
 from evlive.engine.windows import Window
-from evlive.packets import Array, Size
+from evlive.packets import Size
 
-MEASURED_EVERY, REMEMBERED = 16, 5  # frames, and measurements of the point spread
+# Only keyframes are solved for. The others take the mean of those around them, which is as good.
+KEYFRAME_EVERY = 3
+MEASURED_EVERY, REMEMBERED = 10, 5  # keyframes, and measurements of the point spread
+QUEUED = 8  # more frames than run at once, so that no core idles while the network does a chunk
 MAX_THREADS = 8  # each holds about 150 MB at 346x260
+
+
+@dataclass
+class _Held:
+    upscaled: UpscaledFrame
+    linked: LinkedResult
+    # The refinements that reach it, each with its offset from that keyframe.
+    keyframes: list[tuple[Future[dict[int, Estimate]], int]] = field(default_factory=list)
+
+    def finished(self) -> UpscaledFrame:
+        found = [refining.result().get(offset) for refining, offset in self.keyframes]
+        self.keyframes.clear()
+        if estimates := [each for each in found if each]:
+            return replace(self.upscaled, image=self.linked.merged(estimates))
+        return self.upscaled
 
 
 class RefinedMethod(Method):
@@ -37,11 +55,11 @@ class RefinedMethod(Method):
 
     def _forget(self) -> None:
         self._waiting: deque[UpscaledFrame] = deque()  # from the network, and not yet linked
-        self._linked: deque[LinkedResult] = deque(maxlen=3 * REACH + 2)  # all of one scene
-        self._unrefined: deque[UpscaledFrame] = deque()  # the newest of those
-        self._running: deque[tuple[UpscaledFrame, Future[Array] | None]] = deque()
+        self._scene: deque[_Held] = deque(maxlen=3 * REACH + 2)
+        self._unrefined = 0  # the newest of those
+        self._running: deque[_Held] = deque()
         self._spreads: deque[PointSpread] = deque(maxlen=REMEMBERED)
-        self._until_measured = 0
+        self._until_measured = self._until_keyframe = 0
 
     def event_count(self, sensor: Size) -> int:
         return self._network.event_count(sensor)
@@ -73,35 +91,51 @@ class RefinedMethod(Method):
         upscaled = self._waiting.popleft()
         window = upscaled.window
         linked = LinkedResult(window.frame, upscaled.image, window.published, upscaled.paths)
-        if upscaled.restart or not (self._linked and linked.follow(self._linked[-1])):
+        if upscaled.restart or not (self._scene and linked.follow(self._scene[-1].linked)):
             yield from self._refine_all_but(0)
-            self._linked.clear()
-        self._linked.append(linked)
-        self._unrefined.append(upscaled)
+            self._scene.clear()
+            self._until_keyframe = 0
+        self._scene.append(_Held(upscaled, linked))
+        self._unrefined += 1
         # Twice the reach, so that even the first measurement has frames on both sides.
         yield from self._refine_all_but(2 * REACH)
 
     def _refine_all_but(self, count: int) -> Iterator[UpscaledFrame]:
-        while len(self._unrefined) > count:
-            index = len(self._linked) - len(self._unrefined)
-            upscaled, refining = self._unrefined.popleft(), None
-            if len(self._linked) > 1 and upscaled.window.frame.number in self.wanted:
-                spread = self._spread()
-                refining = self._pool.submit(Neighbourhood(self._linked, index).refined, spread)
-            self._running.append((upscaled, refining))
-            yield from self._finish_all_but(self._threads)
+        while self._unrefined > count:
+            index = len(self._scene) - self._unrefined
+            self._unrefined -= 1
+            if not (self._until_keyframe and self._unrefined):  # the last has none after it
+                self._until_keyframe = KEYFRAME_EVERY
+                self._refine(index)
+            self._until_keyframe -= 1
+            self._running.append(self._scene[index])
+            yield from self._finish_all_but(KEYFRAME_EVERY * self._threads + QUEUED)
+
+    def _refine(self, index: int) -> None:
+        near = {
+            at - index: each
+            for at, each in enumerate(self._scene)
+            if abs(at - index) <= WARPED and each.linked.frame.number in self.wanted
+        }
+        if near and len(self._scene) > 1:
+            spread = self._spread()
+            refining = self._pool.submit(self._around(index).estimates, spread)
+            for offset, each in near.items():
+                each.keyframes.append((refining, offset))
 
     def _finish_all_but(self, count: int) -> Iterator[UpscaledFrame]:
         while len(self._running) > count:
-            upscaled, refining = self._running.popleft()
-            yield replace(upscaled, image=refining.result()) if refining else upscaled
+            yield self._running.popleft().finished()
+
+    def _around(self, index: int) -> Neighbourhood:
+        return Neighbourhood([each.linked for each in self._scene], index)
 
     def _spread(self) -> PointSpread:
         """The camera is the same across a cut, so its measurements are kept."""
         if not self._until_measured:
             self._until_measured = MEASURED_EVERY
-            middle = max(len(self._linked) - 1 - REACH, len(self._linked) // 2)
-            if spread := Neighbourhood(self._linked, middle).measured_spread(self.sharpen > 0):
+            middle = max(len(self._scene) - 1 - REACH, len(self._scene) // 2)
+            if spread := self._around(middle).measured_spread(self.sharpen > 0):
                 self._spreads.append(spread)
         self._until_measured -= 1
         if not self._spreads:

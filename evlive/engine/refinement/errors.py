@@ -11,7 +11,7 @@ from evlive.packets import Array
 # A pixel counts half where the errors around it are this large, or their mean is.
 LARGE_ERROR, BROAD_ERROR = 9.0, 2.7
 # And a whole area does where the frame's blur is off the model's by this, in half squared pixels.
-WRONG_BLUR = 0.2
+WRONG_BLUR = 0.25
 BLUR_WINDOW = 7, 7  # in cells of four pixels a side
 BLUR_DAMPING = 1.0
 LIGHT_SIGMA = 3.0  # errors that are broader than this many pixels are changes of light

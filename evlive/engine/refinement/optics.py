@@ -14,7 +14,7 @@ LENSES = 0.0, 0.2, 0.3, 0.4, 0.45, 0.5, 0.55, 0.6  # standard deviations, in pix
 MAX_LENS_RATIO = 1.4  # of a lens's squared error to a whole pixel's
 TRIAL_APERTURE = 0.75
 # The trial's squared error over the whole pixel's, and the aperture that is then assumed.
-ERROR_RATIOS, APERTURES = (0.89, 0.94, 0.99), (0.5, 0.75, 1.0)
+ERROR_RATIOS, APERTURES = (0.89, 0.935, 0.98), (0.5, 0.75, 1.0)
 
 
 def measured_spread(

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from evlive import images
 from evlive.engine.deblur import ExposurePaths
+from evlive.engine.motion.paths import pixel_grid, sampled
 from evlive.engine.refinement.alignment import GRID, Template, chained
 from evlive.engine.refinement.errors import compared, detail
 from evlive.engine.refinement.observation import Exposure, Observation, PointSpread
@@ -16,6 +18,7 @@ from evlive.engine.refinement.solver import correction
 from evlive.packets import Array, Frame
 
 REACH = 8  # frames on each side
+WARPED = 3  # frames on each side that take part of a refined result
 MIN_SIDE = 16
 MAX_BLUR = 20.0  # pixels; a longer path is not known well enough
 TYPICAL_PERCENTILE = 90  # of the paths' lengths in a frame
@@ -23,6 +26,13 @@ CLEARLY_BETTER = 0.9
 MAX_SAMPLES = 64  # along the paths of all the frames together, which bounds the time
 # A chip may clip below 255, and a little differently in each row.
 CLIPPING_MARGIN, MIN_CLIPPING_LEVEL = 5, 200
+
+
+class Estimate(NamedTuple):
+    """A refined result on one frame's fine grid, and how well it explains that frame's pixels."""
+
+    grey: Array
+    weight: Array
 
 
 class LinkedResult:
@@ -62,6 +72,18 @@ class LinkedResult:
         self._gaps_us[0] = previous._gaps_us[1] = gap_us
         self._exposure = previous._exposure = None
         return True
+
+    def merged(self, estimates: Sequence[Estimate]) -> Array:
+        """Return a new image, whose brightness alone is corrected, and only where they fit."""
+        image, size = self.image, (self.grey.shape[1], self.grey.shape[0])
+        total = np.maximum(sum(each.weight for each in estimates), 1)
+        change = np.zeros(self.grey.shape, np.float32)
+        for grey, weight in estimates:
+            difference = cv2.subtract(grey, self.grey, dtype=cv2.CV_32F)
+            cv2.accumulateProduct(difference, cv2.resize(weight / total, size), change)
+        change = _resized(change, (image.shape[1], image.shape[0]))
+        change = change if image.ndim == 2 else cv2.cvtColor(change, cv2.COLOR_GRAY2BGR)
+        return cv2.add(image, change, dtype=cv2.CV_8U)
 
     def exposure(self) -> Exposure:
         self._exposure = self._exposure or self._best_exposure()
@@ -125,13 +147,19 @@ class Neighbourhood:
             self._own.grey.astype(np.float32), self._observations(), is_sharpened
         )
 
-    def refined(self, spread: PointSpread) -> Array:
-        """Return a new image. Only its brightness is corrected."""
-        image = self._own.image
-        change = correction(self._own.grey.astype(np.float32), self._observations(), spread)
-        change = _resized(change, (image.shape[1], image.shape[0]))
-        change = change if image.ndim == 2 else cv2.cvtColor(change, cv2.COLOR_GRAY2BGR)
-        return cv2.add(image, change, dtype=cv2.CV_8U)
+    def estimates(self, spread: PointSpread) -> dict[int, Estimate]:
+        """Refine the result, and warp it to the nearest frames. The keys count frames from it."""
+        grey = self._own.grey
+        change, fit = correction(grey.astype(np.float32), self._observations(), spread)
+        refined = cv2.add(grey, change, dtype=cv2.CV_8U)
+        offsets = {exposure: offset for offset, _, exposure, _ in self._frames}
+        estimates = {0: Estimate(refined, np.ones(self._own.template.size[::-1], np.float32))}
+        size = grey.shape[1], grey.shape[0]
+        for observation, weight in zip(fit.observations, fit.weights, strict=True):
+            if 0 < abs(offset := offsets[observation.exposure]) <= WARPED:
+                places = cv2.scaleAdd(cv2.resize(observation.flow, size), GRID, pixel_grid(size))
+                estimates[offset] = Estimate(sampled(refined, places, cv2.INTER_CUBIC), weight)
+        return estimates
 
     def _observations(self) -> list[Observation]:
         target = self._own.template

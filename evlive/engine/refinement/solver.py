@@ -19,8 +19,8 @@ from evlive.engine.refinement.observation import Observation, PointSpread
 from evlive.packets import Array
 
 # The prior: what a correction costs, beside a pixel's squared error.
-TRUST = 0.002
-FLAT_TRUST, FLAT_SLOPE = 0.15, 1.4  # more, where the result is flatter than this
+TRUST = 0.0015
+FLAT_TRUST, FLAT_SLOPE = 0.11, 1.4  # more, where the result is flatter than this
 USUAL_NOISE = 1.5  # under more, both rise with the variance
 PATTERN_DAMPING = 0.15  # the noise's variance over the pattern's
 MIN_WEIGHT = 0.02  # a frame with less on average is not worth its time
@@ -30,15 +30,17 @@ SHORT_BLUR = 1.6  # pixels
 WIENER_FLOOR, STEP_SIGMA, STEP_RADIUS = 0.1, 1.45, 4
 
 
-def correction(result: Array, observations: Sequence[Observation], spread: PointSpread) -> Array:
-    """`result` is grey float32, on the fine grid."""
+def correction(
+    result: Array, observations: Sequence[Observation], spread: PointSpread
+) -> tuple[Array, "Fit"]:
+    """`result` is grey float32, on the fine grid. The fit has the frames as last aligned."""
     prior = Prior(result)
     rough = Fit(result, observations, spread)
     change = rough.solved(prior, FIRST_STEPS)
     improved = result + change
     fit = Fit(improved, rough.realigned(improved), spread)
     if not fit.observations:
-        return np.zeros_like(result)
+        return np.zeros_like(result), fit
     # Where many frames were left out, the others are likely to be a little off too, and so few
     # can be fitted with teeth along the edges.
     agreement, variance = fit.agreement_and_variance()
@@ -46,7 +48,7 @@ def correction(result: Array, observations: Sequence[Observation], spread: Point
     doubt = max(noise / USUAL_NOISE**2, 1) / np.square(agreement + 0.02)
     prior.trust *= cv2.resize(doubt, result.shape[::-1])
     change = fit.solved(prior, LAST_STEPS, change)
-    return without_ripples(result, change, agreement * variance / noise)
+    return without_ripples(result, change, agreement * variance / noise), fit
 
 
 class Prior:
@@ -75,7 +77,7 @@ class Fit:
         self.spread = spread
         self.observations: list[Observation] = []
         self._shape = image.shape
-        self._weights: list[Array] = []
+        self.weights: list[Array] = []
         self._errors: list[Array] = []
         seen = spread.applied(image)
         for observation in observations:
@@ -83,9 +85,9 @@ class Fit:
             weight = weight_of(predicted, error, observation.valid)
             if cv2.mean(weight)[0] >= MIN_WEIGHT:
                 self.observations.append(observation)
-                self._weights.append(weight)
+                self.weights.append(weight)
                 self._errors.append(detail(error, weight))
-        self._total_weight = sum(self._weights, np.float32(PATTERN_DAMPING))
+        self._total_weight = sum(self.weights, np.float32(PATTERN_DAMPING))
 
     def agreement_and_variance(self) -> tuple[Array, Array]:
         """For each cell: the fraction of the frames that fit, and their errors' variance."""
@@ -94,7 +96,7 @@ class Fit:
             moved = map(Observation.in_cells, self.observations, planes)
             return blurred(reduce(np.add, moved), 1.2)
 
-        kept = summed(self._weights)
+        kept = summed(self.weights)
         offered = summed(each.valid for each in self.observations)
         squares = summed(map(np.multiply, self._errors, self._weighted_errors()))
         return kept / (offered + 0.01), squares / (kept + 0.1)
@@ -127,7 +129,7 @@ class Fit:
         """Film a change, and project the weighted frames back."""
         seen = self.spread.applied(change)
         total = seen * self._sample_density
-        for observation, weight in zip(self.observations, self._weights, strict=True):
+        for observation, weight in zip(self.observations, self.weights, strict=True):
             if observation.exposure.blur >= SHORT_BLUR:
                 observation.scatter(observation.gathered(seen) * weight, total)
         return self.spread.transposed(total)
@@ -139,7 +141,7 @@ class Fit:
         For a short blur that overstates the effect, so the correction errs on the small side.
         """
         density = np.zeros(self._shape, np.float32)
-        for observation, weight in zip(self.observations, self._weights, strict=True):
+        for observation, weight in zip(self.observations, self.weights, strict=True):
             if observation.exposure.blur < SHORT_BLUR:
                 observation.scatter(weight, density)
         return density
@@ -149,7 +151,7 @@ class Fit:
         seen = self.spread.applied(image)
         slopes = [cv2.Sobel(seen, -1, *each, ksize=1, scale=GRID / 2) for each in ((1, 0), (0, 1))]
         observations = []
-        for observation, weight in zip(self.observations, self._weights, strict=True):
+        for observation, weight in zip(self.observations, self.weights, strict=True):
             if not observation.flow.any():  # the result's own frame
                 observations.append(observation)
                 continue
@@ -168,7 +170,7 @@ class Fit:
 
     def _compare(self, image: Array) -> None:
         seen = self.spread.applied(image)
-        pairs = zip(self.observations, self._weights, strict=True)
+        pairs = zip(self.observations, self.weights, strict=True)
         self._errors = [detail(compared(each, seen)[1], weight) for each, weight in pairs]
 
     def _weighted_errors(self) -> list[Array]:
@@ -176,7 +178,7 @@ class Fit:
 
         So is all that a still scene shows, since nothing tells it from the pattern.
         """
-        pairs = list(zip(self._errors, self._weights, strict=True))
+        pairs = list(zip(self._errors, self.weights, strict=True))
         pattern = np.zeros_like(self._errors[0])
         for error, weight in pairs:
             cv2.accumulateProduct(error, weight, pattern)

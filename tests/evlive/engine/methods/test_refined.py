@@ -10,11 +10,14 @@ import pytest
 
 import evlive
 from evlive.config import Config
+from evlive.engine.deblur import ExposurePaths
 from evlive.engine.methods.base import Method, UpscaledFrame
 from evlive.engine.methods.loading import load_method
-from evlive.engine.methods.refined import MAX_THREADS, RefinedMethod
+from evlive.engine.methods.refined import KEYFRAME_EVERY, MAX_THREADS, QUEUED, RefinedMethod
+from evlive.engine.motion.paths import Paths
+from evlive.engine.refinement.diffusion import without_ripples
 from evlive.engine.refinement.sequence import REACH, LinkedResult, Neighbourhood
-from evlive.engine.windows import Window
+from evlive.engine.windows import Window, Windower
 from evlive.packets import NO_EVENTS, Frame
 from evlive.simulator.layers import Layer, LayeredScene
 from evlive.simulator.optics import Optics
@@ -36,13 +39,15 @@ COUNT = 2 * REACH + 1
 class Softened(Method):
     """Gives the truth without its finest detail."""
 
-    def __init__(self, truths, scale=4):
+    def __init__(self, truths, scale=4, paths=None):
+        self.paths = paths or [None] * len(truths)
         super().__init__("softened", scale)
         self.supports.add("sharpen")
         self.results = [resized(cv2.GaussianBlur(each, (0, 0), 1.2), scale) for each in truths]
 
     def push(self, window):
-        return [UpscaledFrame(window, self.results[window.frame.number].copy(), window.first)]
+        k = window.frame.number
+        return [UpscaledFrame(window, self.results[k].copy(), window.first, self.paths[k])]
 
 
 def resized(image, scale):
@@ -65,8 +70,8 @@ def windows_of(frames):
         yield Window(replace(frame, number=k), frame.middle_us - 40_000, NO_EVENTS, first=not k)
 
 
-def before_and_after(frames, truths, scale=4, wanted=None, sharpen=0):
-    network = Softened(truths, scale)
+def before_and_after(frames, truths, scale=4, wanted=None, sharpen=0, paths=None):
+    network = Softened(truths, scale, paths)
     method = RefinedMethod(network)
     method.sharpen = sharpen
     method.wanted = wanted or method.wanted
@@ -74,10 +79,10 @@ def before_and_after(frames, truths, scale=4, wanted=None, sharpen=0):
     return network.results, [each.image for each in (*results, *method.flush())]
 
 
-def middle_of(frames, truths, scale=4, sharpen=0):
+def middle_of(frames, truths, scale=4, **options):
     """Return the middle frame's result, that result refined, and its truth."""
     k = len(frames) // 2
-    before, after = before_and_after(frames, truths, scale, range(k, k + 1), sharpen)
+    before, after = before_and_after(frames, truths, scale, range(k, k + 1), **options)
     return before[k], after[k], resized(truths[k], scale)
 
 
@@ -98,6 +103,55 @@ def test_the_frames_around_a_result_restore_its_detail(scale):
 
 def test_blurred_frames_help_too():
     assert gain(*clip(sweep(4), 9, exposure_us=28_000)) > 0.5
+
+
+def test_keyframes_and_the_frames_between_them_gain_alike():
+    frames, truths = pan()
+    before, after = before_and_after(frames, truths)
+    gains = [psnr(new, t) - psnr(old, t) for old, new, t in zip(before, after, truths, strict=True)]
+    assert min(gains) > 2 and np.abs(np.diff(gains)).max() < 1
+
+
+def trembling(time):
+    return 0.83 * time + 1.5 * np.sin(2 * np.pi * time), 0.56 * time, 0, 0
+
+
+def exposure_paths(motion, k, exposed):
+    times = k + exposed * ((np.arange(7) + 0.5) / 7 - 0.5)
+    offsets = np.float32([np.subtract(motion(time), motion(k))[:2] for time in times])
+    return ExposurePaths(np.s_[0 : SIZE[1], 0 : SIZE[0]], Paths(offsets[:, None, None]))
+
+
+def test_the_deblurring_stages_paths_serve_where_the_flow_misses_a_tremor():
+    scene = LayeredScene([Layer(texture(), 4, trembling)], SIZE)
+    scene.speed = lambda time: 12  # its peak, so that the whole exposure is rendered finely
+    shaken = clip(scene, 9, exposure_us=20_000)
+    paths = [exposure_paths(trembling, k, 0.5) for k in range(9)]
+    assert gain(*shaken, paths=paths) > max(gain(*shaken), 0) + 2
+
+
+def test_paths_that_fit_no_better_than_the_flow_are_ignored():
+    paths = [exposure_paths(trembling, k, 0.5) for k in range(COUNT)]
+    assert gain(*pan(), paths=paths) == gain(*pan())
+
+
+@pytest.mark.parametrize(("speed", "exposure_us"), [(1, 4000), (10, 32_000)])
+def test_a_network_passes_on_its_paths_only_under_blur(speed, exposure_us):
+    method = load_method(Config())
+    windows = Windower().run(filmed(sweep(speed), 3, exposure_us))
+    last = [each for window in windows for each in method.push(window)][-1]
+    assert (last.paths is not None) == (speed > 1)
+
+
+def test_ripples_beside_an_edge_go_and_the_edge_stays():
+    x = np.tile(np.arange(64, dtype=np.float32), (32, 1))
+    edge = 120 + 80 * np.tanh((x - 31.5) / 1.2)
+    ripples = 5 * np.sin(x * np.pi / 2) * np.exp(-np.square((x - 31.5) / 8))
+    misfit = np.full((4, 8), 3, np.float32)
+    left = without_ripples(edge, ripples, misfit)
+    assert left[:, 36:40].std() < 0.4 * ripples[:, 36:40].std()
+    assert np.diff(edge + left).max() > 0.7 * np.diff(edge).max()
+    assert np.abs(without_ripples(edge, 0 * edge, misfit)).max() < 0.1
 
 
 def test_frames_that_are_more_blurred_than_their_flow_says_are_left_out():
@@ -194,11 +248,11 @@ def test_colour_is_kept_and_brightness_refined():
 
 
 def test_it_holds_few_frames_back_and_gives_them_one_at_a_time():
-    frames, truths = clip(sweep(), 40)
+    frames, truths = clip(sweep(), 52)
     method = RefinedMethod(Softened(truths))
     method.wanted = range(0)
     given = [len(method.push(window)) for window in windows_of(frames)]
-    assert set(given[2 * REACH + MAX_THREADS :]) == {1}
+    assert set(given[2 * REACH + KEYFRAME_EVERY * MAX_THREADS + QUEUED :]) == {1}
     assert sum(given) + len(list(method.flush())) == len(frames)
 
 
