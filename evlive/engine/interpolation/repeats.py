@@ -40,9 +40,9 @@ class RepeatFinder:
         if not (measured and is_copy and self._is_repeat(measured, window)):
             self._measured, self._was_changing = window, bool(measured) and not is_copy
             return window
+        self._tell_once(REPEAT_MESSAGE)
         if not self._leaves_out:
             return replace(window, repeats=True)
-        self._tell_once(REPEAT_MESSAGE)
         self._left_out = window
         return None
 
