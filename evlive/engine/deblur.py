@@ -39,6 +39,8 @@ SOLVER_STEPS = 1.6, 1.6
 VALID_RANGE = -0.05, 1.2  # highlights that the frame smeared can be far brighter than white
 FADE_IN = 1.5, 3.0  # over these lengths of a path, the result takes the frame's place
 LOST = 0.8, 0.95  # and so it does under these confidences
+SPECKLED = 0.5, 0.85  # under these confidences, speckle is smoothed
+SPECKLE_LEVEL = 0.07  # a larger step is an edge
 
 Box = tuple[slice, slice]
 
@@ -158,12 +160,21 @@ def deblur(
     image = model.deconvolved(merged)
     confidence = cv2.resize(np.mean(weights, axis=0), size)
     strength = _strength(paths, confidence)
+    speckle = _speckle(image, confidence)
     image, middle, merged = (
-        frame + strength * (each.clip(*VALID_RANGE) - frame) for each in (image, middle, merged)
+        frame + strength * ((each - speckle).clip(*VALID_RANGE) - frame)
+        for each in (image, middle, merged)
     )
     return Deblurred(
         blur.box, image, middle, merged, strength, confidence, paths, lag / len(burst), residual
     )
+
+
+def _speckle(image: Array, confidence: Array) -> Array:
+    """Where few instants fit, the merge has not averaged the events' noise away."""
+    low, high = SPECKLED
+    fraction = ((high - cv2.blur(confidence, (5, 5))) / np.float32(high - low)).clip(0, 1)
+    return fraction * (image - cv2.bilateralFilter(image, 5, SPECKLE_LEVEL, 1.0))
 
 
 def _strength(paths: Paths, confidence: Array) -> Array:

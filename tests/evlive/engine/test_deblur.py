@@ -130,3 +130,18 @@ def test_any_events_and_any_size_give_finite_inputs(seed, width, height, exposur
     step = last_step([events, Frame(image, 0, exposure_us)], (width, height))
     assert all(np.isfinite(each).all() for each in step.tensors.values())
     assert step.tensors["frame"].min() > -0.1 and step.tensors["frame"].max() < 1.3
+
+
+def test_speckle_is_smoothed_where_the_paths_are_lost(monkeypatch):
+    disc = cv2.circle(np.zeros((1024, 1024), np.float32), (512, 512), 56, 1, -1)
+    ball = Layer(np.full_like(disc, 0.05), 4, lambda time: (34 * (time - 1), 0, 0, 0), disc)
+    wall = Layer(0.3 + 0.1 * texture(), 4, lambda time: (0, 0, 0, 0))
+    scene, faults = LayeredScene([wall, ball], SIZE), {"threshold_spread": 0.3, "lag_us": 2000}
+
+    def roughness():
+        sharp = last_step(filmed(scene, 2, EXPOSURE_US, SIZE, **faults)).tensors["frame"][0]
+        return np.abs(cv2.Laplacian(sharp - scene.irradiance(1), -1)).mean()
+
+    smoothed = roughness()
+    monkeypatch.setattr("evlive.engine.deblur._speckle", lambda *_: 0)
+    assert smoothed < 0.95 * roughness()
