@@ -70,6 +70,7 @@ class Deblurred:
     paths: Paths
     lag: float  # of the events, as a fraction of the exposure; the images are moved to undo it
     residual: float  # how far the merged image, blurred again, is from the frame
+    residual_on_time: float  # what that should fall to, were the events not late
 
 
 @dataclass(frozen=True)
@@ -151,7 +152,8 @@ def deblur(
     fine, coarse = _Warps(paths, size, 1), _Warps(paths, size, 2)
     merged, weights = _merged(burst, fine, coarse, step)
     fits = [_warped(*each) for each in zip(weights, coarse.backwards, strict=True)]
-    lag, residual = _BlurModel([halved(each) for each in burst], fits, coarse).lag(halved(merged))
+    coarse_model = _BlurModel([halved(each) for each in burst], fits, coarse)
+    lag, *residuals = coarse_model.lag(halved(merged))
     on_time = fine.at(len(burst) // 2 - lag)
     merged, middle = (
         sampled(each, on_time, cv2.INTER_CUBIC) for each in (merged, burst[len(burst) // 2])
@@ -166,7 +168,7 @@ def deblur(
         for each in (image, middle, merged)
     )
     return Deblurred(
-        blur.box, image, middle, merged, strength, confidence, paths, lag / len(burst), residual
+        blur.box, image, middle, merged, strength, confidence, paths, lag / len(burst), *residuals
     )
 
 
@@ -237,9 +239,9 @@ class _BlurModel:
         self._fits = fits
         self._warps = warps
 
-    def lag(self, image: Array) -> tuple[float, float]:
-        """Late events give the scene of an earlier time; return by how many instants, and the
-        residual's norm.
+    def lag(self, image: Array) -> tuple[float, float, float]:
+        """Late events give the scene of an earlier time. Return by how many instants, the
+        residual's norm, and the norm of what the lag does not explain.
 
         The residual shows the lag, less the part of it that the merged image has taken up.
         """
@@ -253,7 +255,8 @@ class _BlurModel:
         residual = self._residual(moved)
         agreement = cv2.sumElems(residual * change)[0]
         lag = LAG_GAIN * agreement / (cv2.norm(change, cv2.NORM_L2SQR) + LAG_DAMPING)
-        return min(max(lag, -MAX_LAG), MAX_LAG), cv2.norm(residual, cv2.NORM_L1)
+        left = cv2.norm(residual, change * np.float32(lag / LAG_GAIN), cv2.NORM_L1)
+        return min(max(lag, -MAX_LAG), MAX_LAG), cv2.norm(residual, cv2.NORM_L1), left
 
     def deconvolved(self, image: Array) -> Array:
         """Landweber's iteration."""

@@ -20,7 +20,7 @@ from evlive.packets import Array, Frame
 MAX_LOG_CHANGE = 2.0  # in one bin; more is flicker or a fault
 MAX_STACK_COUNT = 4.0
 MAX_LAG = 0.033  # of the exposure; the stage absorbs less, and short blur hides any
-CLEARLY_BETTER = 0.93
+CLEARLY_BETTER, WORTH_A_TRY = 0.93, 0.95  # fractions of the residual, measured and predicted
 LAG_OVERSHOOT = 1.6  # the merge takes up part of a lag, so it is measured this much too short
 BRIGHTNESS = np.arange(256, dtype=np.float32) * np.float32(1 / 255) + np.float32(DARK_LEVEL)
 
@@ -69,7 +69,8 @@ class EventEncoder:
         """Where the result shows the events to be far off, they are moved and tried again."""
         frame = self._window.frame
         sharp = self._deblurred(plane, blur, frame)
-        if abs(sharp.lag) <= MAX_LAG or blur.length < SHORT_BLUR:
+        is_promising = sharp.residual_on_time < WORTH_A_TRY * sharp.residual
+        if abs(sharp.lag) <= MAX_LAG or blur.length < SHORT_BLUR or not is_promising:
             return sharp
         late_us = round(LAG_OVERSHOOT * sharp.lag * frame.exposure_us)
         moved = replace(frame, timestamp_us=frame.timestamp_us + late_us)
