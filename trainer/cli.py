@@ -26,7 +26,9 @@ EVERYTHING = {
     "efsr-live-x4": 1,
     "evtexture-base-x4": 5,
     "efsr-base-x4": 2,
-    "evtexture-live-x8": 0.5,
+    "evtexture-live-x8": 0.3,
+    "efsr-live-x8": 0.2,
+    "evtexture-base-x8": 0.5,
 }
 
 
