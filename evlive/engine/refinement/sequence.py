@@ -77,7 +77,7 @@ class LinkedResult:
         """Return a new image, whose brightness alone is corrected, and only where they fit."""
         image, size = self.image, (self.grey.shape[1], self.grey.shape[0])
         total = np.maximum(sum(each.weight for each in estimates), 1)
-        change = np.zeros(self.grey.shape, np.float32)
+        change: Array = np.zeros(self.grey.shape, np.float32)
         for grey, weight in estimates:
             difference = cv2.subtract(grey, self.grey, dtype=cv2.CV_32F)
             cv2.accumulateProduct(difference, cv2.resize(weight / total, size), change)
