@@ -31,7 +31,7 @@ class _Level(nn.Module):
 
 
 class _LucasKanadeLevel(nn.Module):
-    """A level without weights, since a short training does not teach the learned one any flow."""
+    """A level without weights, for trainings that are too short to learn a flow."""
 
     def forward(self, frame: Tensor, other: Tensor, flow: Tensor) -> Tensor:
         frame, other = (_box(each.mean(1, keepdim=True), 3) for each in (frame, other))
