@@ -10,7 +10,8 @@ from evlive.engine.refinement.observation import Observation, PointSpread
 from evlive.engine.refinement.solver import FIRST_STEPS, Fit, Prior
 from evlive.packets import Array
 
-LENSES = 0.0, 0.2, 0.3, 0.4, 0.45, 0.5, 0.55, 0.6  # standard deviations, in pixels
+LENSES = 0.0, 0.2, 0.3, 0.4, 0.45, 0.5, 0.55, 0.6, 0.65  # standard deviations, in pixels
+LENS_SHORTFALL = 1.12  # a simulated lens's blur over what a network removes of it
 MAX_LENS_RATIO = 1.4  # of a lens's squared error to a whole pixel's
 TRIAL_APERTURE = 0.75
 # The trial's squared error over the whole pixel's, and the aperture that is then assumed.
@@ -23,9 +24,9 @@ def measured_spread(
     """Return the spread that the frames bear out, or None if they fit none.
 
     One that is too wide rings, and cannot explain the finest detail. So a whole pixel is assumed
-    only if a narrower one fits no better, and a soft lens only as far as the result is free of it.
+    only if a narrower one fits no better, and a soft lens only if the network has taken it on.
     """
-    lens = _removed_lens(result, observations) if is_sharpened else 0.0
+    lens = LENS_SHORTFALL * _removed_lens(result, observations) if is_sharpened else 0.0
     trial = PointSpread(lens=lens) if lens else PointSpread(TRIAL_APERTURE)
     prior = Prior(result)
     rough = Fit(result, observations, trial)

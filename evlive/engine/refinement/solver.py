@@ -22,6 +22,7 @@ from evlive.packets import Array
 TRUST = 0.0015
 FLAT_TRUST, FLAT_SLOPE = 0.11, 1.4  # more, where the result is flatter than this
 USUAL_NOISE = 1.5  # under more, both rise with the variance
+SOFT_LENS = 0.3  # pixels of blur, at which both are halved
 PATTERN_DAMPING = 0.15  # the noise's variance over the pattern's
 MIN_WEIGHT = 0.02  # a frame with less on average is not worth its time
 FIRST_STEPS, LAST_STEPS = 4, 8
@@ -46,6 +47,8 @@ def correction(
     agreement, variance = fit.agreement_and_variance()
     noise = float(np.median(variance)) + 0.1
     doubt = max(noise / USUAL_NOISE**2, 1) / np.square(agreement + 0.02)
+    # Behind a soft lens the result is smooth, however much detail it lacks.
+    doubt /= 1 + (spread.lens / SOFT_LENS) ** 2
     prior.trust *= cv2.resize(doubt, result.shape[::-1])
     change = fit.solved(prior, LAST_STEPS, change)
     return without_ripples(result, change, agreement * variance / noise), fit
