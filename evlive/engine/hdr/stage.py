@@ -40,6 +40,8 @@ REDUCTION = 4  # of the frames in which cuts are sought
 MIN_CUT_CHANGE = 2.0  # grey levels, on average
 MAX_CHROMA_GAIN = 1.5
 SAMPLED_EVENTS = 500
+SHARPENING, MAX_DETAIL = 0.6, 0.4
+JENSEN_GAP, MAX_VARIANCE = 0.35, 1.0  # the first is a fraction of the local variance
 MIN_SLOPE = 0.1
 SLOPE_POWER = 0.8  # a blurred edge also spans the steeper part of the curve
 
@@ -123,7 +125,8 @@ class Reconstruction:
         self._events.update(window)
         luma = inputs.padded_luma(frame)
         shapes = inputs.input_shapes(self._size)
-        self._level = inputs.frame_planes(luma, saturation)[:1]
+        planes = inputs.frame_planes(luma, saturation)
+        self._level, self._trust = planes[:1], planes[2]
         self._memory = np.zeros(shapes["memory"], np.float32)
         self._moved = np.zeros(shapes["moving"][1:], np.float32)
         self._flow = inputs.no_flow(self._size)
@@ -132,8 +135,16 @@ class Reconstruction:
 
     @property
     def level(self) -> Array:
+        """What is shown of the state: its filled-in areas get their edges back."""
+        level = self._level[0]
+        mean, square = (cv2.GaussianBlur(each, (3, 3), 0) for each in (level, level * level))
+        # Warping from frame to frame softens them.
+        change = np.float32(SHARPENING) * (level - mean).clip(-MAX_DETAIL, MAX_DETAIL)
+        # A pixel averages light, and the logarithm of that mean makes dark lines too thin.
+        change -= np.float32(JENSEN_GAP) * np.minimum(square - mean * mean, MAX_VARIANCE)
+        change *= 1 - self._trust
         width, height = self._frame.size
-        return self._level[0, :height, :width]
+        return (level + change)[:height, :width]
 
     @property
     def filled_shadows(self) -> float:
@@ -156,6 +167,7 @@ class Reconstruction:
             {name: each[None] for name, each in planes.items()}, share_inputs=True
         )
         self._level, self._memory = (found[name][0] for name in OUTPUTS)
+        self._trust = planes["frame"][2]
         np.maximum(self._moved, planes["moving"][0], out=self._moved)
         return bool(np.isfinite(self._level).all())
 

@@ -20,7 +20,7 @@ SHADOW_FRACTIONS = 0.01, 0.12  # of the picture; over these, filled shadows are 
 SPARSE, SPARSE_SLOPE = 0.05, 0.3
 DENSITY_WINDOW = round(0.4 / STEP) | 1, 1
 FULL_RANGE = 3.0  # below it, that compression fades out
-OPEN_US, CLOSE_US, DENSITY_US = 100_000, 2_000_000, 600_000
+OPEN_US, CLOSE_US, DENSITY_US = 60_000, 2_000_000, 600_000
 SLACK = 0.15  # a smaller change of the scene's range leaves the curve as it is
 NEGLIGIBLE = 0.03
 
