@@ -35,6 +35,9 @@ STEP_TOLERANCE, NOISE_TOLERANCE = 0.48, 1.5
 EDGE_TOLERANCE = 0.8  # the fraction of an edge's height that counts as brightness in that
 LAG_GAIN, LAG_DAMPING = 1.1, 1e-3
 MAX_LAG = 1.5  # in instants
+# The images move by this many times the fitted lag. Slow motion hardly shows a lag, so they move
+# less where one instant's change has under this fraction of the residual's power.
+SHIFT_GAIN, SHIFT_DAMPING = 1.6, 0.8
 SOLVER_STEPS = 1.6, 1.6
 VALID_RANGE = -0.05, 1.2  # highlights that the frame smeared can be far brighter than white
 FADE_IN = 1.5, 3.0  # over these lengths of a path, the result takes the frame's place
@@ -58,6 +61,16 @@ class Blur:
 
 
 @dataclass(frozen=True)
+class Lag:
+    """How late the events are, in fractions of the exposure, by the blur model's residual."""
+
+    measured: float
+    shift: float  # as much as is believed
+    residual: float  # how far the merged image, blurred again, is from the frame
+    residual_on_time: float  # what that should fall to without the lag
+
+
+@dataclass(frozen=True)
 class Deblurred:
     """Each image covers the box, and equals the frame where `strength` is 0."""
 
@@ -68,9 +81,7 @@ class Deblurred:
     strength: Array  # from 0 to 1
     confidence: Array  # the fraction of the burst that fits the paths
     paths: Paths
-    lag: float  # of the events, as a fraction of the exposure; the images are moved to undo it
-    residual: float  # how far the merged image, blurred again, is from the frame
-    residual_on_time: float  # what that should fall to, were the events not late
+    lag: Lag  # the images are moved by its shift
 
 
 @dataclass(frozen=True)
@@ -152,9 +163,8 @@ def deblur(
     fine, coarse = _Warps(paths, size, 1), _Warps(paths, size, 2)
     merged, weights = _merged(burst, fine, coarse, step)
     fits = [_warped(*each) for each in zip(weights, coarse.backwards, strict=True)]
-    coarse_model = _BlurModel([halved(each) for each in burst], fits, coarse)
-    lag, *residuals = coarse_model.lag(halved(merged))
-    on_time = fine.at(len(burst) // 2 - lag)
+    lag = _BlurModel([halved(each) for each in burst], fits, coarse).lag(halved(merged))
+    on_time = fine.at(len(burst) // 2 - len(burst) * lag.shift)
     merged, middle = (
         sampled(each, on_time, cv2.INTER_CUBIC) for each in (merged, burst[len(burst) // 2])
     )
@@ -167,9 +177,7 @@ def deblur(
         frame + strength * ((each - speckle).clip(*VALID_RANGE) - frame)
         for each in (image, middle, merged)
     )
-    return Deblurred(
-        blur.box, image, middle, merged, strength, confidence, paths, lag / len(burst), *residuals
-    )
+    return Deblurred(blur.box, image, middle, merged, strength, confidence, paths, lag)
 
 
 def _speckle(image: Array, confidence: Array) -> Array:
@@ -239,9 +247,8 @@ class _BlurModel:
         self._fits = fits
         self._warps = warps
 
-    def lag(self, image: Array) -> tuple[float, float, float]:
-        """Late events give the scene of an earlier time. Return by how many instants, the
-        residual's norm, and the norm of what the lag does not explain.
+    def lag(self, image: Array) -> Lag:
+        """Late events give the scene of an earlier time.
 
         The residual shows the lag, less the part of it that the merged image has taken up.
         """
@@ -254,9 +261,12 @@ class _BlurModel:
         change -= sum(map(np.multiply, taken_up, self._fits)) / len(moved)
         residual = self._residual(moved)
         agreement = cv2.sumElems(residual * change)[0]
-        lag = LAG_GAIN * agreement / (cv2.norm(change, cv2.NORM_L2SQR) + LAG_DAMPING)
-        left = cv2.norm(residual, change * np.float32(lag / LAG_GAIN), cv2.NORM_L1)
-        return min(max(lag, -MAX_LAG), MAX_LAG), cv2.norm(residual, cv2.NORM_L1), left
+        power, noise = (cv2.norm(each, cv2.NORM_L2SQR) for each in (change, residual))
+        fitted = agreement / (power + LAG_DAMPING)
+        believed = SHIFT_GAIN * agreement / (max(power, SHIFT_DAMPING * noise) + LAG_DAMPING)
+        measured, shift = np.clip([LAG_GAIN * fitted, believed], -MAX_LAG, MAX_LAG) / len(moved)
+        left = cv2.norm(residual, change * np.float32(fitted), cv2.NORM_L1)
+        return Lag(float(measured), float(shift), cv2.norm(residual, cv2.NORM_L1), left)
 
     def deconvolved(self, image: Array) -> Array:
         """Landweber's iteration."""

@@ -69,13 +69,14 @@ class EventEncoder:
         """Where the result shows the events to be far off, they are moved and tried again."""
         frame = self._window.frame
         sharp = self._deblurred(plane, blur, frame)
-        is_promising = sharp.residual_on_time < WORTH_A_TRY * sharp.residual
-        if abs(sharp.lag) <= MAX_LAG or blur.length < SHORT_BLUR or not is_promising:
+        lag = sharp.lag
+        is_promising = lag.residual_on_time < WORTH_A_TRY * lag.residual
+        if abs(lag.measured) <= MAX_LAG or blur.length < SHORT_BLUR or not is_promising:
             return sharp
-        late_us = round(LAG_OVERSHOOT * sharp.lag * frame.exposure_us)
+        late_us = round(LAG_OVERSHOOT * lag.measured * frame.exposure_us)
         moved = replace(frame, timestamp_us=frame.timestamp_us + late_us)
         again = self._deblurred(plane, blur, moved)
-        if again.residual > CLEARLY_BETTER * sharp.residual:
+        if again.lag.residual > CLEARLY_BETTER * lag.residual:
             return sharp
         self._exposure = self._cleaner.cleaned(voxels.exposure_grid(self._events, moved))
         return again
