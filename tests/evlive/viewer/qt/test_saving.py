@@ -165,7 +165,8 @@ def test_an_export_shows_progress_and_can_be_cancelled(paused, tmp_path, monkeyp
     assert not list(tmp_path.glob("*cancelled*"))
 
 
-def test_the_export_dialog_has_the_options_of_export(paused, take, tmp_path):
+@pytest.mark.parametrize("switch", ["two_way", "best"])
+def test_the_export_dialog_has_the_options_of_export(paused, take, tmp_path, switch):
     dialog = export_dialog(paused, tmp_path / "chosen")
     controls = dialog.options.controls
     folders = "model", "hdr_model", "interpolator"
@@ -173,12 +174,12 @@ def test_the_export_dialog_has_the_options_of_export(paused, take, tmp_path):
     paused.choose(dialog.sides, "alone")
     paused.click(dialog.switches["labels"])
     paused.choose(controls["scale"], "2")
-    paused.click(controls["two_way"])
+    paused.click(controls[switch])
     paused.bot.keyClicks(controls["fps"], "0")
     assert "between 0.001 and 10000" in dialog.objection.text() and not dialog.confirm.isEnabled()
     controls["fps"].selectAll()
     paused.bot.keyClicks(controls["fps"], "50")
     confirm(paused, dialog)
     paused.is_reported("wrote")
-    expected = evlive.upscale(take, scale=2, two_way=True, fps=50)
+    expected = evlive.upscale(take, scale=2, fps=50, **{switch: True})
     assert np.array_equal(pngs(tmp_path / "chosen"), [each.image for each in expected])
