@@ -103,6 +103,7 @@ class EventPlanes:
         self._counted_until_us = frame.timestamp_us
         self._left_over, self._recent = np.zeros((2, *self._size[::-1]), np.float32)
         self._under_lamp = np.zeros((2, *self._size[::-1]), np.float32)  # net and unsigned change
+        self._was_moving = np.zeros(input_shapes(self._size)["moving"][1:], bool)
         self._imbalance = self._evidence = self._skew = 0.0
 
     def update(self, window: Window) -> Tensors:
@@ -184,7 +185,10 @@ class EventPlanes:
         # The recent events outlast a motion, so the newest must agree with them too.
         moving *= ramp(_standard_scores(counts * neighbours), ONGOING_SCORES)
         everywhere = ramp(moving.mean(keepdims=True), CAMERA_MOTION)
-        return np.maximum(cv2.dilate(moving, np.ones((3, 3), np.uint8)), everywhere)
+        moving = cv2.dilate(moving, np.ones((3, 3), np.uint8))
+        # Noise passes the test now and then, but weakly, and hardly twice in a row.
+        is_confirmed, self._was_moving = (moving == 1) | self._was_moving, moving > 0
+        return np.maximum(moving * is_confirmed, everywhere)
 
 
 def _standard_scores(products: Array) -> Array:

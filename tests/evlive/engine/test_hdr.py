@@ -116,6 +116,13 @@ def test_what_was_seen_stays_when_the_camera_stops(gain):
     assert np.abs(images[-1] - images[40].astype(float)).mean() < 1
 
 
+def test_noise_does_not_pass_for_motion():
+    size = 128, 96
+    windows = windows_of(filmed(sweep(0, size), 300, 4000, size, background_hz=6))
+    planes = EventPlanes(windows[0].frame)
+    assert not any(planes.update(each)["moving"].any() for each in windows)
+
+
 def test_an_object_before_a_still_camera_changes_nothing_beside_its_path():
     size = 160, 112
     y, x = np.indices((512, 1024))
