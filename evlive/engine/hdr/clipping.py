@@ -61,7 +61,8 @@ class SaturationFinder:
     def update(self, window: Window) -> int:
         luma = grey(window.frame.image)
         previous, self._previous = self._previous, luma
-        top = brightest_level(luma)
+        is_white = np.count_nonzero(luma == WHITE) > MIN_PLATEAU * luma.size
+        top = WHITE if is_white else brightest_level(luma)  # the percentile is far slower
         if top > self.level + SATURATION_SPREAD:
             self.level = WHITE
         is_open = self.level == WHITE and LOWEST_SATURATION <= top < WHITE
@@ -92,7 +93,8 @@ class BlackLevelFinder:
         previous, self._previous = self._previous, luma
         if min(luma.shape) < BLOCK:
             return self.level
-        darkest = round(float(np.percentile(block_means(luma, BLOCK), 100 * MIN_PLATEAU)))
+        blocks = block_means(luma, BLOCK).ravel()
+        darkest = int(np.bincount(blocks).cumsum().searchsorted(MIN_PLATEAU * len(blocks)))
         if darkest < self.level - 1:
             self.level = darkest
         is_open = not self.level and darkest in BLACK_LEVELS

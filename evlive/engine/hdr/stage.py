@@ -120,7 +120,8 @@ class Reconstruction:
     def __init__(self, window: Window, saturation: int, graph: Path, hot_pixels: Pixels) -> None:
         frame = window.frame
         self._size = inputs.padded(frame.size)
-        self._request = _compiled(graph, self._size).create_infer_request()
+        # One reads the state from the other's outputs, so it is never copied.
+        self._requests = [_compiled(graph, self._size).create_infer_request() for _ in range(2)]
         self._events = inputs.EventPlanes(frame, hot_pixels)
         self._events.update(window)
         luma = inputs.padded_luma(frame)
@@ -139,12 +140,14 @@ class Reconstruction:
         level = self._level[0]
         mean, square = (cv2.GaussianBlur(each, (3, 3), 0) for each in (level, level * level))
         # Warping from frame to frame softens them.
-        change = np.float32(SHARPENING) * (level - mean).clip(-MAX_DETAIL, MAX_DETAIL)
+        detail = (level - mean).clip(-MAX_DETAIL, MAX_DETAIL)
         # A pixel averages light, and the logarithm of that mean makes dark lines too thin.
-        change -= np.float32(JENSEN_GAP) * np.minimum(square - mean * mean, MAX_VARIANCE)
+        square -= np.square(mean, out=mean)
+        variance = square.clip(0, MAX_VARIANCE, out=square)
+        change = cv2.addWeighted(detail, SHARPENING, variance, -JENSEN_GAP, 0, detail)
         change *= 1 - self._trust
         width, height = self._frame.size
-        return (level + change)[:height, :width]
+        return np.add(level, change, out=change)[:height, :width]
 
     @property
     def filled_shadows(self) -> float:
@@ -163,9 +166,9 @@ class Reconstruction:
             return False
         planes |= {"flow": inputs.dense(self._flow, self._size)}
         planes |= {"level": self._level, "memory": self._memory}
-        found = self._request.infer(
-            {name: each[None] for name, each in planes.items()}, share_inputs=True
-        )
+        self._requests.reverse()
+        batch = {name: each[None] for name, each in planes.items()}
+        found = self._requests[0].infer(batch, share_inputs=True, share_outputs=True)
         self._level, self._memory = (found[name][0] for name in OUTPUTS)
         self._trust = planes["frame"][2]
         np.maximum(self._moved, planes["moving"][0], out=self._moved)

@@ -1,6 +1,7 @@
 """The tone curve that shows the whole range in 8 bits. It is one curve for all pixels."""
 
 import math
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -65,17 +66,19 @@ class ToneMapper:
         density = cv2.blur(cv2.blur(fractions[None], DENSITY_WINDOW), DENSITY_WINDOW)[0] / STEP
         self._evidence = self._evidence * math.exp(-elapsed_us / DENSITY_US) + 1
         self._occupied += (-np.expm1(-density / SPARSE) - self._occupied) / self._evidence
+        vars(self).pop("_curve", None)
 
     def grey_levels(self, level: Array, black: int = 0) -> Array:
         """The camera's own `black` level is kept, so that the picture does not jump."""
-        return np.rint(black + (255 - black) * self._curve()).astype(np.uint8).take(_rows(level))
+        return np.rint(black + (255 - black) * self._curve).astype(np.uint8).take(_rows(level))
 
     def slopes(self, level: Array) -> Array:
         """Return how the curve scales the change in log intensity that events stand for."""
-        shown = np.log(self._curve() + DARK_LEVEL)
+        shown = np.log(self._curve + DARK_LEVEL)
         sensed = np.log(np.exp(LEVELS) + max(min(self._toe, DARK_LEVEL) - FLOOR, 0))
         return (np.gradient(shown) / np.gradient(sensed)).take(_rows(level))
 
+    @cached_property
     def _curve(self) -> Array:
         mu_law = np.minimum(np.log1p(LIGHTS / self._toe), self._range)
         compression = (1 - SPARSE_SLOPE) * min(self._range / FULL_RANGE, 1) * (1 - self._occupied)
