@@ -18,7 +18,7 @@ from evlive.engine.interpolation.inputs import NetworkInputs
 from evlive.engine.interpolation.log_intensity import BLUR_KEPT
 from evlive.engine.windows import Window, Windower
 from evlive.models.recipe import Tensors
-from evlive.packets import NO_EVENTS, Array, Frame, pick_events
+from evlive.packets import NO_EVENTS, Array, Frame, join_events, pick_events
 from evlive.simulator.filming import Scene, Shutter, film
 from evlive.simulator.lighting import FlickeringScene
 from evlive.simulator.sensor import Sensor
@@ -31,6 +31,7 @@ from trainer.interpolation.scenes import SCALE, SIDE, random_scene
 FRAMES, INSTANTS = 4, 3  # of a clip, and between two of them
 BLIND_FRACTION, HOLE_FRACTION, DEAD_AREA_FRACTION = 0.05, 0.08, 0.05
 SLOW_SHADOWS_FRACTION = 0.35  # of the scenes with balls
+UNEVEN_FRACTION = 0.35
 LEAST_SPEED = 4.0  # so that even a slow scene is rendered several times a frame
 RING_EVENTS = 500_000
 OF_INSTANTS = "events", "guesses", "facts", "pixels", "target", "phase"
@@ -149,8 +150,10 @@ def _windows(rng: Generator, scene: Scene, camera: cameras.Camera) -> list[Windo
         else each
         for each in islice(film(scene, sensor, camera.shutter), 2 * FRAMES)
     ]
+    if rng.random() < UNEVEN_FRACTION:
+        packets = _delayed_unevenly(rng, packets)
     faults = replace(StreamFaults.random(rng, camera.rough), events_kept=1)
-    brightness = float(packets[0].image.mean()) / 255  # type: ignore[union-attr]
+    brightness = next(float(each.image.mean()) for each in packets if isinstance(each, Frame)) / 255
     timing = faults.as_fitted(rng, camera.profile, brightness)
     windows = list(Windower(timing=timing, capacity=RING_EVENTS).run(packets))
     if rng.random() < BLIND_FRACTION:
@@ -159,6 +162,15 @@ def _windows(rng: Generator, scene: Scene, camera: cameras.Camera) -> list[Windo
     return [
         replace(each, events=pick_events(each.events, ~is_lost(each.events))) for each in windows
     ]
+
+
+def _delayed_unevenly(rng: Generator, packets: list[Frame | Array]) -> list[Frame | Array]:
+    """In dim light each pixel has a delay of its own, which frays a fast edge."""
+    events = join_events([each for each in packets if not isinstance(each, Frame)])
+    delays_us = rng.normal(0, log_uniform(rng, 700, 3500), (SIDE, SIDE)).astype(np.int64)
+    events["timestamp"] += delays_us[events["y"], events["x"]]
+    in_order = pick_events(events, events["timestamp"].argsort(kind="stable"))
+    return [*(each for each in packets if isinstance(each, Frame)), in_order]
 
 
 def _random_losses(rng: Generator, shutter: Shutter) -> Callable[[Array], Array]:

@@ -9,7 +9,7 @@ from trainer.interpolation.geometry import Grid, cell_means
 from trainer.interpolation.network import Choice, InterpolationNetwork
 
 NOISE_LEVELS = 0.7  # an error of less is not worth chasing
-RMS_WEIGHT = 0.5  # a few pixels that are far off are what the eye sees
+RMS_WEIGHT = 1.0  # a few pixels that are far off are what the eye sees
 EACH_SOURCE_WEIGHT = 0.1  # two wrong places can average to the right one, as a double edge
 FLOW_WEIGHT = 0.2  # the blend can hide a wrong flow, which then would never improve
 CHOICE_WEIGHT = 0.3

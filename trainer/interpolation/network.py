@@ -22,8 +22,8 @@ from trainer.interpolation.geometry import AREAS, BLOCKS, Grid, Vectors, cell_me
 
 WIDTH, WIDE = 16, 32
 LOG_GAIN = 4.0  # brings differences of log intensity to about 1
-SOURCES = 5  # of a pixel: both frames warped, both unmoved, and the events
 STILL_PRIOR, EVENTS_PRIOR = 0.1, 0.4  # their weights beside the warped frames', before learning
+MAX_TEAR = 1.5  # in pixels; beyond it, a warped frame loses its weight
 MAX_LOGIT = 20.0
 MAX_AMENDS = 0.3  # to the events' log intensity, against its noise
 
@@ -227,44 +227,40 @@ class Blender(nn.Module):
     """Says for each pixel how to mix the warped frames, the unmoved frames and the events' light.
 
     A pixel's brightness is a weighted mean of the five, so it shows no light that none of them has.
+    It works on blocks, whose four pixels are four channels.
     """
 
     def __init__(self) -> None:
         super().__init__()
-        self.enter = _conv((SOURCES + 4) * BLOCKS, WIDE, 1)
+        self.enter = _conv(14 * BLOCKS + 2, WIDE, 1)
         self.recall = _conv(WIDTH, WIDTH, 1)
         self.near = _conv(WIDE, WIDTH)
         self.far = _conv(WIDTH, WIDTH)
+        self.wide = _quiet(_conv(WIDTH, WIDTH, dilation=2))
         self.direct = _quiet(_conv(WIDE, WIDE, 1))
         self.finish = _quiet(_conv(WIDTH, WIDE, 1))
+        self.smooth = _conv(WIDTH, 1, 1)
 
     def forward(
         self, given: Given, pixels: Tensor, flows: Vectors, hidden: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """Return the weights, the light, and how much each pixel relies on the events.
-
-        It works on blocks, whose four pixels are four channels.
-        """
+        """Return the weights, the light, and how much each pixel relies on the events."""
         grid = Grid(2 * given.grid.height, 2 * given.grid.width, BLOCK)
-        early, late = given.early[:, :1], given.late[:, :1]
-        warped = grid.warped(early, late, Vectors(*map(rows_of, flows.detached())))
-        folded = rows_of(F.pixel_unshuffle(torch.cat([early, late, pixels], 1), 2))
-        still, estimate, busy = torch.split(folded, [2 * BLOCKS, BLOCKS, 2 * BLOCKS], 1)
-        shape = early.shape[0], -1, BLOCKS, folded.shape[2]
-        frames = torch.cat([*warped, still], 1).view(shape)
-        errors = (LOG_GAIN * (frames - estimate[:, None])).tanh()
-        apart = (2 * LOG_GAIN * (warped[0] - warped[1])).tanh().abs()
-        change = (2 * LOG_GAIN * (still[:, :BLOCKS] - still[:, BLOCKS:])).tanh().abs()
-        seen = self.enter(
-            grid.planes(errors.flatten(1, 2), apart, change, busy, estimate / 2 + 0.75)
-        ).relu()
+        tears = _tears(flows.detached())
+        frames, events, features = _pixel_features(given, grid, pixels, flows.detached(), tears)
+        seen = self.enter(features).relu()
         near = (self.near(seen) + geometry.doubled(self.recall(hidden))).relu()
-        found = rows_of(self.direct(seen) + self.finish(near + self.far(near).relu()))
+        near = near + self.far(near).relu()
+        near = near + self.wide(near).relu()
+        found = rows_of(self.direct(seen) + self.finish(near))
+        estimate = events[:, :BLOCKS] - rows_of(self.smooth(near)).sigmoid() * events[:, -BLOCKS:]
 
         # Most of a weight is the whole block's, so that no chequered pattern is learned.
         shared, doubt, own, gate, amends = torch.split(found, [4, 4, 4 * BLOCKS, BLOCKS, BLOCKS], 1)
-        misfit = errors.abs()
-        logits = 4 * shared[:, :, None] + 2 * own.view(shape) - (1 + 8 * doubt[:, :, None]) * misfit
+        misfit = (LOG_GAIN * (frames - estimate[:, None])).tanh().abs()
+        torn = torch.cat([(tears - MAX_TEAR).relu(), torch.zeros_like(tears)], 1)
+        logits = 4 * (shared - torn)[:, :, None] + 2 * own.view_as(frames)
+        logits = logits - (1 + 8 * doubt[:, :, None]) * misfit
         weights = _weights(logits, given.fraction[..., None], given.has_events[..., None])
         of_frames = (weights * frames.exp()).sum(1)
         kept = weights.sum(1)
@@ -274,6 +270,45 @@ class Blender(nn.Module):
         of_events = (estimate + MAX_AMENDS * (2 * amends).tanh()).exp()
         light = (1 - kept) * (of_events - DARK_LEVEL) + gate * (kept * of_events - of_frames)
         return grid.unfolded(weights), grid.unfolded(light), 1 - kept * (1 - gate)
+
+
+def _tears(flows: Vectors) -> Tensor:
+    """Return how far each block's flow is from its neighbours'.
+
+    Between them, the warp at the output's resolution sweeps over whatever lies in between.
+    """
+    x, y = ((each - F.avg_pool2d(each, 3, 1, 1, count_include_pad=False)).abs() for each in flows)
+    return rows_of(x + y)
+
+
+def _pixel_features(
+    given: Given, grid: Grid, pixels: Tensor, flows: Vectors, tears: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Return the four frames' log intensities, the rows of `pixels`, and the planes to read."""
+    early, late = given.early[:, :1], given.late[:, :1]
+    # What fires no event stands still, and must not be carried along with the scene behind it.
+    fired = pixels[:, 1:2] + pixels[:, 2:3]
+    sources = torch.cat([early, fired], 1), torch.cat([late, fired], 1)
+    moved = grid.warped(*sources, Vectors(*map(rows_of, flows)))
+    warped, fired_there = zip(*(torch.split(each, BLOCKS, 1) for each in moved), strict=True)
+    folded = rows_of(F.pixel_unshuffle(torch.cat([early, late, pixels], 1), 2))
+    still, events = folded[:, : 2 * BLOCKS], folded[:, 2 * BLOCKS :]
+    estimate, busy, trends, speckle = torch.split(
+        events, [BLOCKS, 2 * BLOCKS, 2 * BLOCKS, BLOCKS], 1
+    )
+    frames = torch.cat([*warped, still], 1).view(early.shape[0], -1, BLOCKS, folded.shape[2])
+    features = grid.planes(
+        (LOG_GAIN * (frames - estimate[:, None])).tanh().flatten(1, 2),
+        (2 * LOG_GAIN * (warped[0] - warped[1])).tanh().abs(),
+        (2 * LOG_GAIN * (still[:, :BLOCKS] - still[:, BLOCKS:])).tanh().abs(),
+        busy,
+        estimate / 2 + 0.75,
+        (2 * trends).tanh(),
+        *fired_there,
+        (LOG_GAIN * speckle).tanh(),
+        tears.tanh(),
+    )
+    return frames, events, features
 
 
 def _weights(logits: Tensor, fraction: Tensor, has_events: Tensor) -> Tensor:

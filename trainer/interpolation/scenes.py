@@ -23,7 +23,7 @@ SPEEDS = {
     (14.0, 32.0): 0.12,
 }  # pixels a frame
 ERRATIC_FRACTION = 0.5
-KINDS = {"layers": 0.46, "balls": 0.24, "fence": 0.11, "overlay": 0.19}
+KINDS = {"layers": 0.39, "balls": 0.24, "fence": 0.09, "overlay": 0.28}
 
 
 class RandomScene(NamedTuple):

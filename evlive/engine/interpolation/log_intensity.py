@@ -31,10 +31,12 @@ MIN_LIT_FRACTION = 0.2  # of the picture; what fires in step on less is more lik
 NEARBY, AROUND = np.ones((3, 3), np.uint8), np.ones((21, 21), np.uint8)
 AREA = 5, 5
 LEAST_ERROR = 0.05  # in log intensity
-DOUBTED = 0.6  # times the error; such light is dropped, and one error more is kept whole
+DOUBTED = 0.3  # times the error; such light is dropped, and one error more is kept whole
+DIM = 0.25, 0.35  # of full scale, with the dark level; between these, light ceases to be dim
+FEW_EVENTS = 0.5  # a pixel; fewer are noise, and no fast edge
 SPARSE = np.s_[::79]  # of the pixels in a row; a regular grid could fall on a fence's bars alone
 PLANES = "estimate", "recent", "upcoming", "ends", "unexplained", "busy now", "busy"
-PIXEL_PLANES = "estimate", "busy before", "busy after"
+PIXEL_PLANES = "estimate", "busy before", "busy after", "slope", "unexplained", "speckle"
 
 
 class Series:
@@ -113,7 +115,17 @@ class EventLogIntensity:
             _busyness(counts.between(fraction - RECENT, fraction + UPCOMING)),
             constant[1],
         ]
-        pixels = self._checked(estimate), _busyness(count), _busyness(self._count - count)
+        checked = self._checked(estimate)
+        speckle = checked - cv2.GaussianBlur(cv2.medianBlur(checked, 3), (3, 3), 0.6)
+        removed = speckle * self._unevenness
+        pixels = [
+            checked - removed,
+            _busyness(count),
+            _busyness(self._count - count),
+            self._levels.between(fraction - 1 / STEPS, fraction + 1 / STEPS),
+            self._unexplained,
+            speckle - removed,
+        ]
         return np.stack(blocks), np.stack(pixels)
 
     def estimate_at(self, fraction: float) -> Array:
@@ -132,7 +144,8 @@ class EventLogIntensity:
         # Light that swings between the frames is not shown: the picture would pulse.
         # An object moves the mean alone, and a fence the median.
         swing = gained.ravel()[SPARSE] - fraction * self._change.ravel()[SPARSE]
-        gained -= sorted([0, float(np.median(swing)), float(swing.mean())])[1]
+        swing.partition(len(swing) // 2)
+        gained -= sorted([0, swing[len(swing) // 2], swing.mean()])[1]
         return self._early + gained.clip(-MAX_CHANGE, MAX_CHANGE, out=gained), count
 
     def _checked(self, estimate: Array) -> Array:
@@ -158,6 +171,17 @@ class EventLogIntensity:
             brightest,
             cv2.blur(np.abs(self._unexplained), AREA) + np.float32(LEAST_ERROR),
             cv2.dilate(brightest, AROUND),
+        )
+
+    @cached_property
+    def _unevenness(self) -> Array:
+        """From 0 to 1. In dim light pixels answer at different times, which frays a fast edge."""
+        brightness = cv2.blur(
+            cv2.exp(np.maximum(self._early, self._early + self._change)), AROUND.shape
+        )
+        dimness = ((DIM[1] - brightness) / (DIM[1] - DIM[0])).clip(0, 1)
+        return dimness * np.minimum(self._count, cv2.blur(self._count, AREA) - FEW_EVENTS).clip(
+            0, 1
         )
 
     @cached_property

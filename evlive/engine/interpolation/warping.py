@@ -56,8 +56,12 @@ class Warper:
         weights, (light,) = (each[:, : BLOCK * rows, : BLOCK * columns] for each in field[2:])
         warped = list(map(_Source.warped, self._sources, x, y))
         # Few pixels take the unmoved frames, so only those pay for them.
-        unmoved = weights[2:] * (weights[2:] > LEAST_WEIGHT)
-        moving = weights[:2] + weights[2:] - unmoved
+        unmoved = [
+            cv2.threshold(each, LEAST_WEIGHT, 0, cv2.THRESH_TOZERO)[1] for each in weights[2:]
+        ]
+        moving = weights[:2] + weights[2:]
+        for weight, kept in zip(moving, unmoved, strict=True):
+            weight -= kept
         offset = 255 * light
         if self._is_grainy:
             share = moving[0] + moving[1]
