@@ -34,6 +34,7 @@ LEAST_ERROR = 0.05  # in log intensity
 DOUBTED = 0.3  # times the error; such light is dropped, and one error more is kept whole
 DIM = 0.25, 0.35  # of full scale, with the dark level; between these, light ceases to be dim
 FEW_EVENTS = 0.5  # a pixel; fewer are noise, and no fast edge
+GLINT = 0.5  # in log intensity; what is so much brighter than its neighbours is no speckle
 SPARSE = np.s_[::79]  # of the pixels in a row; a regular grid could fall on a fence's bars alone
 PLANES = "estimate", "recent", "upcoming", "ends", "unexplained", "busy now", "busy"
 PIXEL_PLANES = "estimate", "busy before", "busy after", "slope", "unexplained", "speckle"
@@ -117,7 +118,7 @@ class EventLogIntensity:
         ]
         checked = self._checked(estimate)
         speckle = checked - cv2.GaussianBlur(cv2.medianBlur(checked, 3), (3, 3), 0.6)
-        removed = speckle * self._unevenness
+        removed = speckle * self._unevenness * (speckle < GLINT)
         pixels = [
             checked - removed,
             _busyness(count),
