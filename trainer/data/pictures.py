@@ -13,6 +13,7 @@ from trainer.data.library import Library, cached_photo
 
 PRINT_FRACTION = 0.09
 STRIPED_FRACTION = 0.07
+BARS_FRACTION = 0.55  # of the striped ones
 MARKED_FRACTION = 0.05
 NEGATIVE_FRACTION = 0.12
 LETTERS = list(string.ascii_letters + string.digits + "    .,-")
@@ -55,7 +56,7 @@ def random_picture(
     else:
         grey = _leaves(rng, extent)
     if rng.random() < striped:
-        grey = _with_stripes(rng, grey, scale)
+        grey = (_with_bars if rng.random() < BARS_FRACTION else _with_stripes)(rng, grey, scale)
     if rng.random() < MARKED_FRACTION:
         grey = _with_markers(rng, grey, scale)
     grey = np.ascontiguousarray(grey[::-1] if rng.random() < 0.5 else grey.T)
@@ -140,6 +141,20 @@ def _with_stripes(rng: Generator, grey: Array, scale: int) -> Array:
         stripes = rng.uniform(60, 190) + log_uniform(rng, 15, 90) * wave
         picture += (stripes - picture) * (1 if rng.random() < 0.12 else _blobs(rng, grey.shape))
     return cv2.GaussianBlur(picture, (0, 0), 0.5).clip(0, 255).astype(np.uint8)
+
+
+def _with_bars(rng: Generator, grey: Array, scale: int) -> Array:
+    """Railings, shelves and bar codes: straight, hard-edged, and often exactly along the pixels."""
+    y, x = np.indices(grey.shape, np.float32)
+    across = x + y * float(rng.normal(0, 0.1) * (rng.random() < 0.25))
+    period = scale * log_uniform(rng, 2.5, 14)
+    period = round(period / scale) * scale if rng.random() < 0.3 else period
+    is_bar = (across + rng.integers(scale)) % period < rng.uniform(0.12, 0.6) * period
+    dark, light = rng.uniform(10, 110), rng.uniform(120, 245)
+    bars = np.where(is_bar, *((light, dark) if rng.random() < 0.6 else (dark, light)))
+    bars = cv2.GaussianBlur(bars.astype(np.float32), (0, 0), rng.uniform(0.12, 0.3) * scale)
+    from_middle = np.abs(y / len(y) - rng.uniform(0.35, 0.65))
+    return np.where(from_middle < log_uniform(rng, 0.1, 1), bars, grey).astype(np.uint8)
 
 
 def _with_markers(rng: Generator, grey: Array, scale: int) -> Array:

@@ -20,7 +20,7 @@ from trainer.data.library import Library
 from trainer.data.stream_faults import NO_FAULTS, StreamFaults
 from trainer.recipe import DataRecipe
 
-KINDS = {"still": 0.06, "sway": 0.1, "slow": 0.32, "fast": 0.33, "wild": 0.19}
+KINDS = {"still": 0.12, "sway": 0.1, "slow": 0.31, "fast": 0.32, "wild": 0.15}
 LONG_EXPOSURES = {"fast": 0.75, "wild": 0.85}  # their fraction; it is 0.3 for the other kinds
 WILD_FRAMES = 12  # these take long to film, and the scene leaves the picture sooner than that
 # In sensor pixels a frame.
