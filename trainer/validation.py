@@ -24,7 +24,7 @@ def validate(network: Network, clips: Sequence[Clip]) -> dict[str, float]:
     for clip in clips:
         outline = clip.outline
         alike[outline.kind, outline.restarts, outline.side, *clip.planes].append(clip)
-    gains = defaultdict(list)
+    gains: dict[str, list[float]] = defaultdict(list)
     for (kind, *_), group in alike.items():
         for first in range(0, len(group), BATCH):
             found = _gains(network, group[first : first + BATCH])
