@@ -36,6 +36,10 @@ class DataRecipe:
     # stops making the most of a good one.
     tidy_share: float = 0.4
     striped_share: float = 0.07  # of pictures that have stripes on them
+    still_share: float = 0.06  # of clips made from photos
+    # Of clips with the default shares of stripes and still scenes, which the model that the run
+    # starts from draws as its own ground truth. They keep a short run from undoing a long one.
+    rehearsed_share: float = 0.0
     clipped_share: float = 0.0  # of clips whose frames lose their shadows or highlights
     pool_clips: int = 300  # batches are cut from the newest clips
     clips_per_step: float = 0.08

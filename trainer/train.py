@@ -2,7 +2,8 @@
 
 import csv
 from collections.abc import Sequence
-from dataclasses import asdict
+from copy import deepcopy
+from dataclasses import asdict, replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -17,11 +18,12 @@ from trainer.data.clips import Clip, ClipMaker, NumberedClips
 from trainer.data.library import Library
 from trainer.data.pool import filmed
 from trainer.data.published import PublishedClips
+from trainer.data.rehearsed import RehearsedClips
 from trainer.data.simulated import SimulatedClips
 from trainer.loop import MODEL, Run, RunOptions, claimed
 from trainer.packaging import write_model
 from trainer.process_group import ProcessGroup
-from trainer.recipe import Recipe
+from trainer.recipe import DataRecipe, Recipe
 from trainer.super_resolution import SuperResolutionTask
 from trainer.transfer import inherit, load_part
 
@@ -48,9 +50,11 @@ def train(
     _check_fit(recipe, network)
     ancestor = _load_start(network, recipe, folder.parent)
     library = Library.scan(data)
-    for_training, held_back = (
-        clip_maker(part, recipe, network, measured) for part in library.split()
-    )
+    parts = library.split()
+    for_training, held_back = (clip_maker(part, recipe, network, measured) for part in parts)
+    if share := recipe.data.rehearsed_share:
+        usual = clip_maker(parts[0], _with_usual_scenes(recipe), network, measured)
+        for_training = RehearsedClips(for_training, usual, deepcopy(network), share)
     with claimed(folder, group):
         contents = [library.contents(), measured]
         clips = cache(partial(validation_clips, held_back, recipe, options.workers))
@@ -77,6 +81,11 @@ def clip_maker(
     if recipe.data.degradation == "sensor":
         return SimulatedClips(library, recipe.data, network.recipe, network.scale, measured)
     return PublishedClips(library, recipe.data, network.recipe, network.scale)
+
+
+def _with_usual_scenes(recipe: Recipe) -> Recipe:
+    striped, still = DataRecipe.striped_share, DataRecipe.still_share
+    return replace(recipe, data=replace(recipe.data, striped_share=striped, still_share=still))
 
 
 def validation_clips(make: ClipMaker, recipe: Recipe, workers: int = 0) -> list[Clip]:

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from evlive.models.networks.compact import measured_frame
-from evlive.models.networks.network import Named, Network
+from evlive.models.networks.network import Network
 from trainer.data.clips import GROUND_TRUTH, USABLE, Clip
 
 BATCH = 8
@@ -33,30 +33,35 @@ def validate(network: Network, clips: Sequence[Clip]) -> dict[str, float]:
     return {kind: round(sum(each) / len(each), 3) for kind, each in sorted(gains.items())}
 
 
-@torch.no_grad()
-def _gains(network: Network, clips: Sequence[Clip]) -> list[float]:
-    device, outline = next(network.parameters()).device, clips[0].outline
-    length = len(outline) * (REPEATS if outline.loops and network.state else 1)
-    order = [outline.index_at(position) for position in range(length)]
+def results_of(network: Network, clips: Sequence[Clip], order: Sequence[int]) -> Tensor:
+    """Run clips that restart at the same frames, in this order; return (N, T, C, H, W)."""
+    device = next(network.parameters()).device
     planes = {
         name: torch.stack([torch.from_numpy(clip.planes[name]) for clip in clips]).to(device)
-        for name in clips[0].planes
+        for name in clips[0].planes.keys() - {GROUND_TRUTH}
     }
     sharpen = torch.tensor([clip.outline.sharpen for clip in clips], device=device)
     frames = [
-        {name: each[:, index].float() for name, each in planes.items() if name != GROUND_TRUTH}
+        {name: each[:, index].float() for name, each in planes.items()}
         | {"sharpen": sharpen.view(-1, 1, 1, 1)}
         for index in order
     ]
-    starts = [t for t, index in enumerate(order) if outline.restarts[index]]
-    images = [network.run_clip(frames[a:b])[0] for a, b in pairwise([*starts, length])]
-    return [
-        _gain(results, {name: each[row, order].float() for name, each in planes.items()})
-        for row, results in enumerate(torch.cat(images, dim=1))
-    ]
+    starts = [t for t, index in enumerate(order) if clips[0].outline.restarts[index]]
+    runs = pairwise([*starts, len(order)])
+    return torch.cat([network.run_clip(frames[first:stop])[0] for first, stop in runs], dim=1)
 
 
-def _gain(images: Tensor, planes: Named) -> float:
+@torch.no_grad()
+def _gains(network: Network, clips: Sequence[Clip]) -> list[float]:
+    outline = clips[0].outline
+    length = len(outline) * (REPEATS if outline.loops and network.state else 1)
+    order = [outline.index_at(position) for position in range(length)]
+    results = results_of(network, clips, order)
+    return [_gain(images, clip, order) for images, clip in zip(results, clips, strict=True)]
+
+
+def _gain(images: Tensor, clip: Clip, order: list[int]) -> float:
+    planes = {name: torch.from_numpy(each).to(images)[order] for name, each in clip.planes.items()}
     ground_truth = planes[GROUND_TRUTH]
     plain = F.interpolate(measured_frame(planes), ground_truth.shape[2:], mode="bicubic")
     usable = F.interpolate(

@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 
 from evlive.errors import EvliveError
+from evlive.models.networks.building import build_network, shape_of
 from evlive.models.networks.geometry import warp_folded
 from evlive.models.recipe import ALL_CLEANING, EventRecipe
 from evlive.packets import make_events
@@ -16,6 +17,7 @@ from trainer.data.clips import NumberedClips, encode_clip
 from trainer.data.library import Library
 from trainer.data.pool import Pool
 from trainer.data.reduced import merge_events
+from trainer.data.rehearsed import RehearsedClips
 from trainer.data.simulated import KINDS, SimulatedClips
 from trainer.recipe import DataRecipe, ModelRecipe, Recipe
 
@@ -100,7 +102,18 @@ def test_every_kind_of_camera_films_a_finite_clip_whose_truth_matches_its_frames
             else:  # white clips more light from a sharp picture than from a blurred one
                 assert ground_truth < frames
     assert {0, 1} < {clip.outline.sharpen for clip in clips}
-    assert {clip.outline.kind for clip in clips} == {*KINDS, "footage"}
+    assert {clip.outline.kind for clip in clips} == {*KINDS, "still", "footage"}
+
+
+def test_a_rehearsed_clip_has_the_teachers_result_for_its_ground_truth(data):
+    untrained = build_network("efsr-net", shape_of("efsr-net", "live"), 4)  # it draws bicubic
+    small = DataRecipe(clip_side=32, clip_frames=3)
+    make = SimulatedClips(Library.scan([data]), small, untrained.recipe, 4, only="slow")
+    for share in 0, 1:
+        planes = RehearsedClips(make, make, untrained, share)(np.random.default_rng(0)).planes
+        frames, targets = (torch.from_numpy(planes[name]).float() for name in ("frame", "truth"))
+        difference = F.interpolate(frames, scale_factor=4, mode="bicubic") - targets
+        assert (difference.abs().max() < 1e-3) == bool(share)
 
 
 def test_clipped_clips_keep_the_shadows_in_their_truth(data):

@@ -13,7 +13,7 @@ from trainer.data.library import Library, cached_photo
 
 PRINT_FRACTION = 0.09
 STRIPED_FRACTION = 0.07
-BARS_FRACTION = 0.55  # of the striped ones
+BARS_FRACTION = 0.7  # of the striped ones
 MARKED_FRACTION = 0.05
 NEGATIVE_FRACTION = 0.12
 LETTERS = list(string.ascii_letters + string.digits + "    .,-")

@@ -20,7 +20,7 @@ from trainer.data.library import Library
 from trainer.data.stream_faults import NO_FAULTS, StreamFaults
 from trainer.recipe import DataRecipe
 
-KINDS = {"still": 0.12, "sway": 0.1, "slow": 0.31, "fast": 0.32, "wild": 0.15}
+KINDS = {"sway": 0.11, "slow": 0.34, "fast": 0.35, "wild": 0.2}  # of scenes that move
 LONG_EXPOSURES = {"fast": 0.75, "wild": 0.85}  # their fraction; it is 0.3 for the other kinds
 WILD_FRAMES = 12  # these take long to film, and the scene leaves the picture sooner than that
 # In sensor pixels a frame.
@@ -39,7 +39,7 @@ class SimulatedClips:
     recipe: EventRecipe
     scale: int
     measured: dict[str, float] | None = None  # a calibrated sensor's numbers
-    only: str = ""  # one of KINDS, instead of a mix
+    only: str = ""  # one kind, instead of a mix
 
     def __call__(self, rng: Generator) -> Clip:
         side = self.data.clip_side
@@ -68,7 +68,9 @@ class SimulatedClips:
         footage_share = self.data.footage_share if self.library.photos else 1
         if self.library.footage and rng.random() < footage_share:
             return FOOTAGE
-        return str(rng.choice(list(KINDS), p=list(KINDS.values())))
+        still = self.data.still_share
+        chances = [still, *((1 - still) * each for each in KINDS.values())]
+        return str(rng.choice(["still", *KINDS], p=chances))
 
     def _scene(self, rng: Generator, kind: str, optics: Optics) -> Scene:
         stage = rng, self.library, self.data.clip_side, max(self.scale, MIN_SCENE_SCALE)
