@@ -3,7 +3,7 @@
     python tools/gpu_host.py RECORDING [MODEL [SIZE]]
 
 The figures are processor time a frame, from the file to the result. The calls into CUDA are left
-out, since they cannot be timed without a GPU.
+out; `evlive bench` on a GPU includes them.
 """
 
 import sys

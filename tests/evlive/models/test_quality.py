@@ -52,7 +52,7 @@ def test_events_undo_blur_and_their_absence_does_no_harm(model, tmp_path):
     ("model", "size"), [("evtexture++", "live"), ("evtexture++", "base"), ("efsr-net", "live")]
 )
 def test_x8_is_nearer_the_truth_than_x4_enlarged(model, size, tmp_path):
-    layer = Layer(bicubic(texture(), 2), 8, lambda time: (0.83 * time, 0.56 * time, 0, 0))
+    layer = Layer(texture(), 8, lambda time: (0.83 * time, 0.56 * time, 0, 0))
     scene = LayeredScene([layer], SIZE)
     path = write(tmp_path / "a.aedat4", filmed(scene, 8))
     x4, x8 = (
@@ -74,6 +74,30 @@ def test_striped_cloth_is_not_overdrawn(model, period, tmp_path):
     scene = LayeredScene([Layer(picture, 4, lambda time: (1.1 * time, 0.6 * time, 0, 0))], SIZE)
     path = write(tmp_path / "a.aedat4", filmed(scene, 12, 6000))
     assert gains(path, [truth_of(scene, k) for k in range(12)], model=model.folder).min() > 0.5
+
+
+PATTERNS = {
+    "fence": lambda x, y: x % 24 < 8,
+    "railings": lambda x, y: x % 18 < 6,
+    "blinds": lambda x, y: y % 16 < 4,
+    "grating": lambda x, y: (x % 28 < 6) | (y % 28 < 6),
+    "chessboard": lambda x, y: (x // 14 + y // 14) % 2,
+    "dots": lambda x, y: (x % 22 < 8) & (y % 22 < 8),
+}
+
+
+@pytest.mark.parametrize(
+    "model", [each for each in shipped_models() if each.card.state], ids=lambda m: m.folder.name
+)
+@pytest.mark.parametrize("speed", [0, 6])
+@pytest.mark.parametrize("pattern", PATTERNS)
+def test_a_hard_pattern_along_the_pixels_does_not_stay_overdrawn(model, pattern, speed, tmp_path):
+    """Optical flow cannot tell these still from moved by one period."""
+    y, x = np.indices(texture().shape)
+    picture = 0.2 + 0.5 * cv2.GaussianBlur(PATTERNS[pattern](x, y).astype(np.float32), (0, 0), 1)
+    scene = LayeredScene([Layer(picture, 4, lambda time: (speed * time, 0, 0, 0))], SIZE)
+    path = write(tmp_path / "a.aedat4", filmed(scene, 12, 6000))
+    assert gains(path, [truth_of(scene, k) for k in range(12)], model=model.folder)[-1] > -1
 
 
 @every_model
