@@ -106,10 +106,10 @@ def _simplest_peak(curves: Array) -> tuple[bool, int, int]:
     """
     by_shift = curves.max(axis=(0, 1))
     shift = int(by_shift.argmax())
-    if (
-        by_shift[shift] < STRONG_CORRELATION
-        or gain(by_shift[shift], by_shift[0]) < CLEAR_SHIFT_GAIN
-    ):
+    delays = np.abs(curves.max(axis=0).argmax(axis=0) - OFFSET_STEPS // 2)
+    # A shift that also needs a longer delay claims two faults, which may only cancel each other.
+    needed = CLEAR_GAIN if delays[shift] > delays[0] + 1 else CLEAR_SHIFT_GAIN
+    if by_shift[shift] < STRONG_CORRELATION or gain(by_shift[shift], by_shift[0]) < needed:
         shift = 0
     curves, best = curves[..., shift], by_shift[shift]
     padded = np.pad(curves, ((0, 0), (1, 1)), constant_values=-1)

@@ -8,6 +8,7 @@ import pytest
 
 import evlive
 from evlive.config import Config
+from evlive.engine.timing.fit import OFFSET_STEPS, _simplest_peak
 from evlive.engine.timing.timing import Timing
 from evlive.engine.windows import Windower
 from evlive.packets import Frame, events_inside, join_events
@@ -98,6 +99,14 @@ def test_under_periodic_motion_the_files_own_word_stands(measure, frames_a_cycle
     packets = filmed(LayeredScene([Layer(texture(), 4, motion)], SIZE), 12, 6000)
     timing, messages = measure(in_time_order(frames_in(packets), events_in(packets)), tmp_path)
     assert (timing.describe(), messages) == ([], [])
+
+
+@pytest.mark.parametrize(("plain_delay", "shifted_delay", "shift"), [(0, 15, 0), (15, 0, 1)])
+def test_a_shift_that_only_cancels_a_delay_is_no_correction(plain_delay, shifted_delay, shift):
+    """As in an overexposed, steady pan, the shift fits somewhat better."""
+    columns = np.arange(OFFSET_STEPS) - OFFSET_STEPS // 2
+    peaks = [0.81, 0.89] * np.exp(-(((columns[:, None] - [plain_delay, shifted_delay]) / 9) ** 2))
+    assert _simplest_peak(np.array([peaks, -peaks])) == (False, OFFSET_STEPS // 2, shift)
 
 
 def shifted(right, down):
