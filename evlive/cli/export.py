@@ -19,7 +19,6 @@ from evlive.export.targets import (
     FORMATS,
     PNG,
     STANDARD_OUTPUT,
-    VIDEOS,
     Target,
     recordings_for,
     targets_in,
@@ -176,9 +175,7 @@ def _request(options: argparse.Namespace, inputs: list[Path], target: Target) ->
     left: Plain | None = options.left or (RAW if options.layout == SIDE_BY_SIDE else None)
     labels = between_labels = tuple(options.label)
     if options.labels and not labels:
-        is_video = target.format in VIDEOS or target is STANDARD_OUTPUT
-        is_slowed = is_video and (config.fps is not None or options.slow != 1)
-        labels, between_labels = side_labels(config, left, is_slowed)
+        labels, between_labels = side_labels(config, left, target, options.slow)
     fits_levels = options.levels == presentation.AUTO
     layout = Layout(
         left, labels, options.crop, None if fits_levels else options.levels, between_labels

@@ -9,6 +9,7 @@ import numpy as np
 from evlive.calibration_files.use import Calibration
 from evlive.config import Config
 from evlive.errors import Report
+from evlive.export.targets import STANDARD_OUTPUT, VIDEOS, Target
 from evlive.figures.crop import Crop
 from evlive.figures.labels import INTERPOLATED_NOTE, NEAREST_NOTE, SLOWED_NOTE, draw_label, title_of
 from evlive.figures.text import lettering
@@ -73,11 +74,15 @@ class Layout:
         return replace(frame, image=self.crop.of(frame.image, frame.size), position=position)
 
 
-def side_labels(config: Config, left: Plain | None, is_slowed: bool) -> list[tuple[str, ...]]:
+def side_labels(
+    config: Config, left: Plain | None, target: Target, slow: float
+) -> list[tuple[str, ...]]:
     """Name the sides of a measured picture, and those of an interpolated one.
 
-    In a video that `is_slowed` they are the same, since a note that came and went would flicker.
+    In a slowed video they are the same, since a note that came and went would flicker.
     """
+    is_video = target.format in VIDEOS or target is STANDARD_OUTPUT
+    is_slowed = is_video and (config.fps is not None or slow != 1)
     sides = [(title_of(left), NEAREST_NOTE)] if left else []
     result = title_of(config.model_name, not config.use_events)
     sides.append((result, SLOWED_NOTE if is_slowed else INTERPOLATED_NOTE))

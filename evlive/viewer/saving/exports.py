@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from evlive.config import LOOK_AHEAD, OPTIONS, Config
 from evlive.errors import EvliveError, one_line
-from evlive.export.layout import Layout, Plain
+from evlive.export.layout import Layout, Plain, side_labels
 from evlive.export.targets import AEDAT4, FILE_SUFFIXES, FOLDERS, PNG, VIDEOS, Target
 from evlive.figures.labels import title_of
 from evlive.models.catalogue import BASELINES, BICUBIC
@@ -203,11 +203,15 @@ class Exports:
         return replace(config, start=first_us / 1e6, duration=(last_us - first_us + 1) / 1e6)
 
     def _layout(self, choices: ExportChoices) -> Layout:
-        result = title_of(self.model, not choices.config.use_events)
-        labels = (title_of(choices.left), result) if choices.left else (result,)
+        labels, between_labels = (
+            side_labels(choices.config, choices.left, choices.target, choices.slow)
+            if choices.labels
+            else [(), ()]
+        )
         return Layout(
             choices.left,
-            labels if choices.labels else (),
+            labels,
             self._display.viewport.visible if choices.zoomed else None,
             self._display.levels if choices.levels else None,
+            between_labels,
         )
