@@ -23,9 +23,9 @@ def validate(network: Network, clips: Sequence[Clip]) -> dict[str, float]:
     alike = defaultdict(list)  # clips that can run as one batch
     for clip in clips:
         outline = clip.outline
-        alike[outline.kind, outline.restarts, outline.side, *clip.planes].append(clip)
+        alike[outline.kind, outline.restarts, outline.side, tuple(clip.planes)].append(clip)
     gains: dict[str, list[float]] = defaultdict(list)
-    for (kind, *_), group in alike.items():
+    for (kind, _, _, _), group in alike.items():
         for first in range(0, len(group), BATCH):
             found = _gains(network, group[first : first + BATCH])
             gains[kind] += found

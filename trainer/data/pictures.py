@@ -153,7 +153,7 @@ def _with_bars(rng: Generator, grey: Array, scale: int) -> Array:
     dark, light = rng.uniform(10, 110), rng.uniform(120, 245)
     bars = np.where(is_bar, *((light, dark) if rng.random() < 0.6 else (dark, light)))
     bars = cv2.GaussianBlur(bars.astype(np.float32), (0, 0), rng.uniform(0.12, 0.3) * scale)
-    from_middle = np.abs(y / len(y) - rng.uniform(0.35, 0.65))
+    from_middle = np.abs(y / len(grey) - rng.uniform(0.35, 0.65))
     return np.where(from_middle < log_uniform(rng, 0.1, 1), bars, grey).astype(np.uint8)
 
 
