@@ -48,17 +48,15 @@ def test_events_undo_blur_and_their_absence_does_no_harm(model, tmp_path):
     assert with_events > without + 1 and without > 0
 
 
-@pytest.mark.parametrize(
-    ("model", "size"), [("evtexture++", "live"), ("evtexture++", "base"), ("efsr-net", "live")]
-)
-def test_x8_is_nearer_the_truth_than_x4_enlarged(model, size, tmp_path):
+@pytest.mark.parametrize("size", ["live", "base"])
+def test_x8_is_nearer_the_truth_than_x4_enlarged(size, tmp_path):
     layer = Layer(texture(), 8, lambda time: (0.83 * time, 0.56 * time, 0, 0))
     scene = LayeredScene([layer], SIZE)
     path = write(tmp_path / "a.aedat4", filmed(scene, 8))
     x4, x8 = (
         [
             psnr(bicubic(each.image, 8 // scale), truth_of(scene, k))
-            for k, each in enumerate(evlive.upscale(path, model, scale, size=size))
+            for k, each in enumerate(evlive.upscale(path, scale=scale, size=size))
         ]
         for scale in (4, 8)
     )
