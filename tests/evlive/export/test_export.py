@@ -235,10 +235,10 @@ def test_running_out_of_memory_is_one_line(quick, tmp_path, monkeypatch, failure
     assert not any(tmp_path.iterdir())
 
 
-def peak_bytes(run, *arguments, **keywords):
+def peak_bytes(run, *arguments, scale=2, **keywords):
     tracemalloc.start()
     try:
-        run(*arguments, "--scale", 2, "--overwrite", **keywords).ok()
+        run(*arguments, "--scale", scale, "--overwrite", **keywords).ok()
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
@@ -250,7 +250,9 @@ def test_memory_does_not_grow_with_the_length(quick, tmp_path):
     assert long < short + 400_000  # keeping even the input frames would take 900 kB
 
 
-def test_memory_does_not_grow_with_the_rate(quick, tmp_path):
+def test_memory_does_not_grow_with_the_rate(quick, tmp_path, monkeypatch):
+    # The peaks of two threads would coincide only by chance.
+    monkeypatch.setattr("evlive.engine.interpolation.interval.THREADS", 1)
     options = tmp_path / "a", "--duration", 0.08, "--fps"
-    _, low, high = (peak_bytes(quick, *options, fps) for fps in (50, 500, 4000))
-    assert high < low + 400_000  # keeping the images would take 1.7 MB
+    _, low, high = (peak_bytes(quick, *options, fps, scale=4) for fps in (50, 1000, 10_000))
+    assert high < low + 3_500_000  # keeping the images would take 17 MB

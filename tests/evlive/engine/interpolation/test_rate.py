@@ -92,7 +92,10 @@ def test_a_rate_beyond_the_limits_is_refused_before_any_packet(fps):
         evlive.Upscaler(SIZE, "bicubic", fps=fps)
 
 
-def test_memory_does_not_grow_with_the_rate():
+def test_memory_does_not_grow_with_the_rate(monkeypatch):
+    # The peaks of two threads would coincide only by chance.
+    monkeypatch.setattr("evlive.engine.interpolation.interval.THREADS", 1)
+
     def peak(fps):
         engine = Engine(SIZE, BicubicMethod(4), EngineOptions(Config(fps=fps)))
         tracemalloc.start()
@@ -103,7 +106,7 @@ def test_memory_does_not_grow_with_the_rate():
         return most
 
     peak(50)  # loads the network
-    assert peak(5000) < 1.6 * peak(250)  # two threads' peaks may or may not coincide
+    assert peak(5000) < 1.2 * peak(250)
 
 
 @pytest.mark.parametrize(
