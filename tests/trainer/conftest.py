@@ -1,3 +1,5 @@
+import signal
+
 import cv2
 import numpy as np
 import pytest
@@ -5,11 +7,28 @@ import pytest
 from tests.support.commands import caller
 from tests.support.files import sweep, texture, truth_of
 from trainer.cli import main
+from trainer.learner import Learner
 
 
 @pytest.fixture
 def trainer(capfd):
     return caller(main, capfd)
+
+
+@pytest.fixture
+def interrupt_after(monkeypatch):
+    """From the call on, Ctrl-C comes when a run has done that many steps."""
+    learn = Learner.learn
+
+    def arm(steps):
+        def interrupted(learner, batch, step, progress):
+            learn(learner, batch, step, progress)
+            if step + 1 == steps:
+                signal.raise_signal(signal.SIGINT)
+
+        monkeypatch.setattr(Learner, "learn", interrupted)
+
+    return arm
 
 
 @pytest.fixture(scope="session")

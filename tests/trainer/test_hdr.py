@@ -1,5 +1,4 @@
 import json
-import signal
 from dataclasses import asdict
 from functools import partial
 
@@ -14,7 +13,6 @@ from evlive.engine.hdr.stage import SHIPPED
 from tests.support.files import filmed, read, sweep, write
 from trainer.hdr import task
 from trainer.hdr.flow import BatchFlow
-from trainer.learner import Learner
 
 BRIEFLY = "--clips", 2, "--batch", 2, "--workers", 0
 
@@ -26,18 +24,11 @@ def tiny_clips(monkeypatch):
 
 
 def test_a_stopped_run_resumes_exactly_and_gives_a_model_that_is_used(
-    trainer, data, tmp_path, monkeypatch, tiny_clips
+    trainer, data, tmp_path, interrupt_after, tiny_clips
 ):
     train = partial(trainer, "hdr", "--data", data, *BRIEFLY, "--steps", 4, "-o")
     train(tmp_path / "whole").ok()
-    learn = Learner.learn
-
-    def stop_after_two(learner, batch, step, progress):
-        learn(learner, batch, step, progress)
-        if step == 1:
-            signal.raise_signal(signal.SIGINT)
-
-    monkeypatch.setattr(Learner, "learn", stop_after_two)
+    interrupt_after(2)
     assert "2 steps are saved" in train(tmp_path / "parts").err
     assert "--hdr-model" in train(tmp_path / "parts").ok().err
     whole, parts = ((tmp_path / run / "model/card.json").read_text() for run in ("whole", "parts"))

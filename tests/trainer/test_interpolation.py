@@ -1,5 +1,4 @@
 import json
-import signal
 
 import numpy as np
 import pytest
@@ -15,7 +14,6 @@ from trainer.interpolation.examples import OF_INSTANTS, film_pairs
 from trainer.interpolation.loss import interpolation_loss
 from trainer.interpolation.network import InterpolationNetwork
 from trainer.interpolation.scenes import SIDE
-from trainer.learner import Learner
 from trainer.packaging import trace
 
 
@@ -45,17 +43,10 @@ def assert_its_graph_is_its_weights(model, example):
 
 
 def test_a_stopped_run_resumes_exactly_and_gives_a_model_that_is_used(
-    trainer, data, example, take, tmp_path, monkeypatch
+    trainer, data, example, take, tmp_path, interrupt_after
 ):
     trainer(*arguments(data, tmp_path / "whole")).ok()
-    learn = Learner.learn
-
-    def stop_after_two(learner, batch, step, progress):
-        learn(learner, batch, step, progress)
-        if step == 1:
-            signal.raise_signal(signal.SIGINT)
-
-    monkeypatch.setattr(Learner, "learn", stop_after_two)
+    interrupt_after(2)
     assert "2 steps are saved" in trainer(*arguments(data, tmp_path / "parts")).err
     assert "--interpolator" in trainer(*arguments(data, tmp_path / "parts")).ok().err
     model = tmp_path / "parts/model"
