@@ -14,9 +14,9 @@ from evlive.models.card import Model
 from evlive.models.catalogue import SHIPPED
 from evlive.models.networks.building import build_network, shape_of
 from evlive.models.networks.network import Network
-from trainer.data.clips import Clip, ClipMaker, NumberedClips
+from trainer.data.clips import Clip, ClipMaker
 from trainer.data.library import Library
-from trainer.data.pool import filmed
+from trainer.data.loader import NumberedClips, filmed
 from trainer.data.published import PublishedClips
 from trainer.data.rehearsed import RehearsedClips
 from trainer.data.simulated import SimulatedClips

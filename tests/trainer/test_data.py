@@ -13,8 +13,9 @@ from evlive.models.recipe import ALL_CLEANING, EventRecipe
 from evlive.packets import make_events
 from tests.support.files import filmed, sweep
 from trainer.data.batches import TURNS, Batches
-from trainer.data.clips import NumberedClips, encode_clip
+from trainer.data.clips import encode_clip
 from trainer.data.library import Library
+from trainer.data.loader import NumberedClips
 from trainer.data.pool import Pool
 from trainer.data.reduced import merge_events
 from trainer.data.rehearsed import RehearsedClips

@@ -15,7 +15,8 @@ from torch import Tensor
 
 from evlive.models.networks.network import Named
 from evlive.models.recipe import FLOW_STRIDE
-from trainer.data.clips import GROUND_TRUTH, ClipMaker, NumberedClips
+from trainer.data.clips import GROUND_TRUTH, ClipMaker
+from trainer.data.loader import NumberedClips
 from trainer.data.pool import Pool
 from trainer.data.sequence_crops import Cut, SequenceCrop
 from trainer.recipe import Recipe

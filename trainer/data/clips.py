@@ -3,11 +3,9 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 import torch
 from numpy.random import Generator
-from torch.utils.data import Dataset
 
 from evlive.engine.inputs import network_inputs
 from evlive.engine.timing.timing import AS_GIVEN, Timing
@@ -53,18 +51,6 @@ class Clip:
 
 
 ClipMaker = Callable[[Generator], Clip]
-
-
-class NumberedClips(Dataset[Clip]):
-    """A clip depends on the seed and its number alone, whichever process films it."""
-
-    def __init__(self, make: ClipMaker, seed: tuple[int, ...]) -> None:
-        self._make = make
-        self._seed = seed
-
-    def __getitem__(self, number: int) -> Clip:
-        cv2.setNumThreads(0)
-        return self._make(np.random.default_rng([*self._seed, number]))
 
 
 def stack_small(arrays: Sequence[Array]) -> Array:

@@ -5,18 +5,17 @@ then the same rows of a table, and mirroring it reorders the rows and the channe
 """
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import count
-from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.utils.data import DataLoader, Dataset
 
 from evlive.errors import EvliveError
 from evlive.models.recipe import FLOW_STRIDE
-from trainer.data.clips import Clip, NumberedClips, Outline
+from trainer.data.clips import Clip, Outline
+from trainer.data.loader import NumberedClips, filmed
 from trainer.recipe import DataRecipe
 
 MAX_MEMORY_FRACTION = 0.8
@@ -26,7 +25,7 @@ class Pool:
     """A ring, in which clip `number` takes the place of `number - data.pool_clips`."""
 
     def __init__(
-        self, clips: NumberedClips, data: DataRecipe, device: torch.device, workers: int
+        self, clips: NumberedClips[Clip], data: DataRecipe, device: torch.device, workers: int
     ) -> None:
         self.cells = data.clip_side // FLOW_STRIDE  # along a side of a folded plane
         self.tables: dict[str, Tensor] = {}  # each (clips, frames, cells, cells, channels)
@@ -83,40 +82,3 @@ class Pool:
                 f"the pool of clips needs {needed / 1e9:.1f} of {room / 1e9:.1f} GB, which leaves "
                 "too little to train in; lower data.pool_clips in the recipe"
             )
-
-
-def filmed(clips: NumberedClips, numbers: Iterable[int], workers: int) -> Iterator[Clip]:
-    """Yield these clips in order, while that many processes film the next ones."""
-    for clip in DataLoader(
-        _Carried(clips),
-        batch_size=None,
-        sampler=numbers,
-        num_workers=workers,
-        collate_fn=_unchanged,
-        worker_init_fn=_leave_process_group,
-    ):
-        if isinstance(clip, EvliveError):
-            raise clip
-        yield clip
-
-
-class _Carried(Dataset[Clip | EvliveError]):
-    """Brings a worker's refusal back as it is; the loader would wrap it in a traceback."""
-
-    def __init__(self, clips: NumberedClips) -> None:
-        self._clips = clips
-
-    def __getitem__(self, number: int) -> Clip | EvliveError:
-        try:
-            return self._clips[number]
-        except EvliveError as error:
-            return error
-
-
-def _leave_process_group(_: int) -> None:
-    """A signal to the group must leave the workers alive until the trainer has saved its step."""
-    os.setpgrp()
-
-
-def _unchanged(clip: Any) -> Any:
-    return clip

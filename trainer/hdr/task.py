@@ -11,15 +11,14 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.utils.data import DataLoader
-from tqdm import tqdm
 
 from evlive.engine.hdr.inputs import FLOW_CELL, MEMORY_CHANNELS, input_shapes
 from evlive.engine.hdr.stage import ARCHITECTURE, OUTPUTS
 from evlive.models.networks.hdr import HdrNetwork
 from evlive.models.networks.network import Named
-from trainer.data.clips import GROUND_TRUTH, NumberedClips
+from trainer.data.clips import GROUND_TRUTH
 from trainer.data.library import Library
+from trainer.data.loader import NumberedClips, filmed_with_progress
 from trainer.hdr.clips import film_clip
 from trainer.hdr.flow import BatchFlow
 from trainer.learner import Learner, copy_into
@@ -92,13 +91,9 @@ class HdrTask(Task[HdrNetwork]):
         recipe = self.recipe
         length = recipe.frames * recipe.parts
         film = partial(film_clip, library=library, side=recipe.side, length=length, loops=loops)
-        clips = NumberedClips(film, (recipe.seed, part))  # type: ignore[arg-type]
-        # As arrays, since tensors would pass through shared memory, which containers keep small.
-        loader = DataLoader(
-            clips, None, sampler=numbers, num_workers=self._workers, collate_fn=dict
-        )
+        clips = NumberedClips(film, (recipe.seed, part))
         pool: Named = {}
-        for row, clip in enumerate(tqdm(loader, "filming", leave=False, disable=None)):
+        for row, clip in enumerate(filmed_with_progress(clips, numbers, self._workers)):
             for name, planes in clip.items():
                 each = torch.from_numpy(planes)
                 if not row:

@@ -10,8 +10,6 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import DataLoader
-from tqdm import tqdm
 
 from evlive.engine.interpolation.flow_field import FlowField
 from evlive.engine.interpolation.inputs import INPUTS, input_shapes
@@ -20,6 +18,7 @@ from evlive.errors import EvliveError
 from evlive.models.recipe import Tensors
 from trainer.checkpoint import load_checkpoint, save_checkpoint
 from trainer.data.library import Library
+from trainer.data.loader import NumberedClips, filmed_with_progress
 from trainer.interpolation.examples import INSTANTS, OF_INSTANTS, film_pairs
 from trainer.interpolation.loss import interpolation_loss
 from trainer.interpolation.network import InterpolationNetwork
@@ -95,10 +94,13 @@ class InterpolationTask(Task[InterpolationNetwork]):
         recipe, group = self.recipe, self._group
         own = range(group.rank, max(recipe.clips, group.size), group.size)
         held_back = range(math.ceil(recipe.clips / CLIPS_FOR_ONE_HELD_BACK))
-        parts = enumerate(zip(self._library.split(), (own, held_back), strict=True))
+        sources = [
+            NumberedClips(partial(film_pairs, library=library), (recipe.seed, part))
+            for part, library in enumerate(self._library.split())
+        ]
         return [
-            _filmed(library, [(recipe.seed, part, k) for k in numbers], self._workers)
-            for part, (library, numbers) in parts
+            _pool_of(clips, numbers, self._workers)
+            for clips, numbers in zip(sources, (own, held_back), strict=True)
         ]
 
     def step(self, number: int, progress: float) -> None:
@@ -136,15 +138,9 @@ def _count(pool: Pool) -> int:
     return INSTANTS * len(pool["target"])
 
 
-def _filmed(library: Library, seeds: list[tuple[int, int, int]], workers: int) -> Pool:
-    film = partial(_film_clip, library)
-    clips = DataLoader(seeds, num_workers=workers, collate_fn=film)  # type: ignore[arg-type, var-annotated]
-    pairs = [pair for clip in tqdm(clips, "filming", leave=False, disable=None) for pair in clip]
+def _pool_of(clips: NumberedClips[list[Tensors]], numbers: range, workers: int) -> Pool:
+    pairs = [pair for clip in filmed_with_progress(clips, numbers, workers) for pair in clip]
     return {name: torch.from_numpy(np.stack([pair[name] for pair in pairs])) for name in pairs[0]}
-
-
-def _film_clip(library: Library, seeds: list[tuple[int, int, int]]) -> list[Tensors]:
-    return film_pairs(np.random.default_rng(seeds[0]), library)
 
 
 def _batch(pool: Pool, numbers: Tensor) -> Pool:
