@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from evlive.errors import EvliveError
 from evlive.typed import parse
+from trainer.data.pictures import STRIPED_FRACTION
 
 RECIPES = Path(__file__).with_name("recipes")
 ADAPTED_SCALES: dict[str, Literal[2, 8]] = {"2": 2, "8": 8}
@@ -35,7 +36,7 @@ class DataRecipe:
     # Of clips in which nothing goes wrong. A small network that must always suspect its input
     # stops making the most of a good one.
     tidy_share: float = 0.4
-    striped_share: float = 0.07  # of pictures that have stripes on them
+    striped_share: float = STRIPED_FRACTION  # of pictures that have stripes on them
     still_share: float = 0.06  # of clips made from photos
     # Of clips with the default shares of stripes and still scenes, which the model that the run
     # starts from draws as its own ground truth. They keep a short run from undoing a long one.
