@@ -22,6 +22,7 @@ class SensorProfile:
     dark_lag_us: float = 0.0  # further lag at a tenth of full scale; it grows as light fades
     refractory_us: float = 100.0
     background_hz: float = 0.3  # per pixel
+    leak_hz: float = 0.0  # ON events a pixel, from the reset switch's leak; it also delays OFF ones
     hot_fraction: float = 2e-4
     hot_hz: float = 300.0
     hot_touching: bool = False  # hot pixels come in pairs that touch
@@ -81,6 +82,8 @@ class Sensor:
         lag = self.profile.lag_us + 1e-3 + self.profile.dark_lag_us * 0.1 * np.exp(-target)
         trail = (target - self._input) * (lag / step_us)  # a first-order filter behind a ramp
         after = target - trail + (before - self._input + trail) * np.exp(-step_us / lag)
+        if self.profile.leak_hz:
+            self._reference -= self._on * np.float32(self.profile.leak_hz * step_us / 1e6)
         self._fire(before, after, step_us)
         self._time_us, self._input, self._level = time_us, target, after
 

@@ -51,6 +51,14 @@ def test_a_still_scene_gives_only_the_faults():
     assert count(hot_fraction=0.01, hot_hz=100) == pytest.approx(SIZE[0] * SIZE[1], rel=0.25)
 
 
+def test_a_leak_fires_on_events_in_steady_light_and_hides_a_slow_dimming():
+    steady = ramp(0.5, 0.5, leak_hz=150)
+    assert steady["polarity"].all()
+    assert len(steady) / (SIZE[0] * SIZE[1]) == pytest.approx(150 * 0.02, abs=0.7)
+    assert not ramp(0.5, 0.3)["polarity"].any() and len(ramp(0.5, 0.3)) > SIZE[0] * SIZE[1]
+    assert ramp(0.5, 0.3, leak_hz=200)["polarity"].all()
+
+
 def test_a_frame_is_the_truth_averaged_over_pixels_and_exposure():
     scene = sweep(6)
     reduced = cv2.resize(truth_of(scene, 1), SIZE, interpolation=cv2.INTER_AREA)
