@@ -50,13 +50,13 @@ def filmed_with_progress(
     return tqdm(filmed(clips, numbers, workers), "filming", len(numbers), leave=False, disable=None)
 
 
-class _Carried(Dataset[AnyClip | EvliveError]):
+class _Carried(Dataset[Any]):
     """Brings a worker's refusal back as it is; the loader would wrap it in a traceback."""
 
-    def __init__(self, clips: NumberedClips[AnyClip]) -> None:
+    def __init__(self, clips: NumberedClips[Any]) -> None:
         self._clips = clips
 
-    def __getitem__(self, number: int) -> AnyClip | EvliveError:
+    def __getitem__(self, number: int) -> Any:
         try:
             return self._clips[number]
         except EvliveError as error:

@@ -58,7 +58,7 @@ def random_picture(
     if rng.random() < striped:
         grey = (_with_bars if rng.random() < BARS_FRACTION else _with_stripes)(rng, grey, scale)
     if rng.random() < MARKED_FRACTION:
-        grey = _with_markers(rng, grey, scale)
+        grey = with_markers(rng, grey, scale)
     grey = np.ascontiguousarray(grey[::-1] if rng.random() < 0.5 else grey.T)
     return 255 - grey if rng.random() < NEGATIVE_FRACTION else grey
 
@@ -157,7 +157,7 @@ def _with_bars(rng: Generator, grey: Array, scale: int) -> Array:
     return np.where(from_middle < log_uniform(rng, 0.1, 1), bars, grey).astype(np.uint8)
 
 
-def _with_markers(rng: Generator, grey: Array, scale: int) -> Array:
+def with_markers(rng: Generator, grey: Array, scale: int) -> Array:
     """Grids of random black and white cells, like the tags and codes that robots read."""
     picture = grey.copy()
     ink, paper = int(rng.integers(5, 60)), int(rng.integers(150, 256))

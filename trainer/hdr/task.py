@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from evlive.engine.hdr.inputs import FLOW_CELL, MEMORY_CHANNELS, input_shapes
-from evlive.engine.hdr.stage import ARCHITECTURE, OUTPUTS
+from evlive.engine.hdr.reconstruction import OUTPUTS
+from evlive.engine.hdr.stage import ARCHITECTURE
 from evlive.models.networks.hdr import HdrNetwork
 from evlive.models.networks.network import Named
 from trainer.data.clips import GROUND_TRUTH
@@ -21,6 +21,7 @@ from trainer.data.library import Library
 from trainer.data.loader import NumberedClips, filmed_with_progress
 from trainer.hdr.clips import film_clip
 from trainer.hdr.flow import BatchFlow
+from trainer.hdr.loss import detail_error, false_shading, hdr_loss, raggedness
 from trainer.learner import Learner, copy_into
 from trainer.loop import RunOptions, Task
 from trainer.plain_model import PlainModel
@@ -31,11 +32,6 @@ from trainer.super_resolution import has_native_bf16
 CLIPS_FOR_ONE_HELD_BACK = 16
 CLIPS_FOR_ONE_LOOP = 8
 TRACED_SIZE = 80, 64
-EDGE_WEIGHTS = {1: 1.0, 2: 1.0, 4: 0.4, 8: 0.1}  # by the side of the blocks that are compared
-LEAST_ERROR = 0.005  # below it, a clip has little left to teach
-BRIGHTNESS_WEIGHT, TOO_DARK_WEIGHT = 0.1, 1.0
-BLANK_WEIGHT, BLANK_SIDES = 1.0, (1, 2, 4, 8, 16)
-BLANK_STEP = 0.04  # in log intensity; a true step of this size counts half as blank
 
 
 @dataclass(frozen=True)
@@ -48,10 +44,10 @@ class HdrRecipe:
     laps: int = 4  # of those, so that errors have time to grow
     side: int = 112
     clips: int = 400
-    seed: int = 2
+    seed: int = 4
     optimiser: OptimiserRecipe = field(
         default_factory=partial(
-            OptimiserRecipe, learning_rate=3e-3, betas=(0.92, 0.98), weight_decay=0.01
+            OptimiserRecipe, learning_rate=1.3e-3, betas=(0.92, 0.98), weight_decay=0.01
         )
     )
 
@@ -123,7 +119,7 @@ class HdrTask(Task[HdrNetwork]):
 
     @torch.no_grad()
     def validate(self) -> dict[str, float]:
-        gains, shadings = [], []
+        gains, shadings, ragged = [], [], []
         for first in range(0, self._held_back["frame"].shape[1], self.recipe.batch):
             rows = slice(first, first + self.recipe.batch)
             clips = {name: each[:, rows].float() for name, each in self._held_back.items()}
@@ -132,10 +128,11 @@ class HdrTask(Task[HdrNetwork]):
             ours, frames = (
                 each.flatten(0, 1) - truth for each in (levels, clips["frame"][:, :, :1])
             )
-            gains.append(10 * (_detail_error(frames) / _detail_error(ours)).log10())
-            shadings.append(_false_shading(ours, truth))
-        scores = {"mean": gains, "false shading": shadings}
-        return {name: round(torch.cat(each).mean().item(), 3) for name, each in scores.items()}
+            gains.append(10 * (detail_error(frames) / detail_error(ours)).log10())
+            shadings.append(false_shading(ours, truth))
+            ragged.append(raggedness(ours, truth))
+        scores = {"mean": gains, "false shading": shadings, "raggedness": ragged}
+        return {name: round(torch.cat(each).mean().item(), 4) for name, each in scores.items()}
 
     def close(self) -> None:
         del self._clips, self._loops
@@ -155,17 +152,7 @@ class HdrTask(Task[HdrNetwork]):
         start = {name: each.clone() for name, each in self._state.items()}
         levels, state = self._run(self.learner.network, clips, start)
         copy_into(self._state, {name: each.nan_to_num(0) for name, each in state.items()})
-        truth = clips[GROUND_TRUTH].flatten(0, 1)
-        levels = levels.flatten(0, 1)
-        error = levels - truth
-        losses = _detail_error(error).log() + BLANK_WEIGHT * _false_shading(error, truth)
-        # Beside areas that are held, a better guess at the brightness would show as a patch.
-        all_moving = clips["moving"].flatten(0, 1).amin((1, 2, 3))
-        # What lies below the saturation level is lost from a white area when the motion stops.
-        measured = clips["frame"].flatten(0, 1)[:, :1]
-        too_dark = (measured - levels).relu() * (truth > 0)
-        brightness = BRIGHTNESS_WEIGHT * error.abs() + TOO_DARK_WEIGHT * too_dark
-        return (losses + all_moving * brightness.mean((1, 2, 3))).mean()
+        return hdr_loss(levels, clips[GROUND_TRUTH], clips["frame"][:, :, :1], clips["moving"])
 
     def _run(self, network: HdrNetwork, clips: Named, state: Named) -> tuple[Tensor, Named]:
         level, memory, flow = state["level"], state["memory"], state["flow"]
@@ -177,7 +164,7 @@ class HdrTask(Task[HdrNetwork]):
             dense = self._flow.dense(flow)
             # A graph cannot replay autocast's cache of weights.
             with torch.autocast(level.device.type, torch.bfloat16, self._mixed, False):
-                level, memory = network(events, frame, moving, dense, level, memory)
+                level, memory, _ = network(events, frame, moving, dense, level, memory)
             levels.append(level)
         return torch.stack(levels), {"level": level, "memory": memory, "flow": flow}
 
@@ -205,27 +192,3 @@ def _first_state(frame: Tensor) -> Named:
         "memory": level.new_zeros(count, *input_shapes((side, side))["memory"]),
         "flow": level.new_zeros(count, 2, side // FLOW_CELL, side // FLOW_CELL),
     }
-
-
-def _steps(images: Tensor, side: int) -> list[Tensor]:
-    """Return the differences between neighbouring blocks, down and across."""
-    blocks = F.avg_pool2d(images, side) if side > 1 else images
-    return [blocks.diff(dim=axis).flatten(1) for axis in (2, 3)]
-
-
-def _detail_error(error: Tensor) -> Tensor:
-    """Return each image's squared error in the steps between neighbours, over several scales."""
-    total = error.new_full((len(error),), LEAST_ERROR)
-    for side, weight in EDGE_WEIGHTS.items():
-        for steps in _steps(error, side):
-            total = total + weight * steps.square().mean(1)
-    return total
-
-
-def _false_shading(error: Tensor, truth: Tensor) -> Tensor:
-    """Return each image's absolute error where it is blank. Squared, soft shading costs nothing."""
-    total = error.new_zeros(len(error))
-    for side in BLANK_SIDES:
-        for steps, true_steps in zip(_steps(error, side), _steps(truth, side), strict=True):
-            total = total + (steps.abs() / (1 + (true_steps / BLANK_STEP).square())).mean(1)
-    return total

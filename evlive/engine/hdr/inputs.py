@@ -21,8 +21,9 @@ from evlive.models.recipe import Tensors
 from evlive.packets import Array, Frame, Size
 
 FLOOR = 0.001  # of full scale; it is added before the logarithm
+MIDTONE = -1.0  # a log intensity between black and white
 CELL, FLOW_CELL = 8, 16  # pixels a side that share a test for motion, and a flow vector
-MEMORY_CHANNELS = 12
+MEMORY_CHANNELS = 14
 # Grey levels over which trust in the frame rises: above black, and below the saturation level.
 SHADOW_RAMP, HIGHLIGHT_RAMP = (5, 22), (4, 16)
 OVER_NOISE = 8  # grey levels; a single pixel that stands out by more is detail
@@ -35,7 +36,7 @@ MIN_CANCELLED = 1.0  # events a pixel and frame; a shutter's bursts are fewer th
 # Each pixel's own imbalance is half believed after this much unsigned change under a lamp.
 LAMP_MEMORY, LAMP_PRIOR = 0.98, 12.0
 STEADY_PARTS = np.array([0.3, 0.3, 0.1], np.float32)  # of a change: first, last, and left over
-STILL_TRUST = 0.35
+STILL_TRUST, LONE_TRUST = 0.35, 0.3
 MOTION_MEMORY = 0.75
 MOTION_SCORES, ONGOING_SCORES = (3.3, 4.5), (1.0, 2.0)  # standard deviations over noise
 CAMERA_MOTION = 0.15, 0.35  # where these fractions of the cells move, all of them do
@@ -89,9 +90,19 @@ def frame_planes(luma: Array, saturation: int) -> Array:
 def window_planes(events: Tensors, luma: Array, saturation: int) -> Tensors:
     """Add the frame's planes to those of its events."""
     frame = frame_planes(luma, saturation)
+    trust, moving = frame[2], cv2.resize(events["moving"][0], luma.shape[::-1])
     # In a shadow that stands still, the peaks of the frames' noise would gather as speckle.
-    frame[2] *= frame[2] >= cv2.resize(STILL_TRUST * (1 - events["moving"][0]), luma.shape[::-1])
+    is_kept = trust >= STILL_TRUST * (1 - moving)
+    # A lone pixel below white may be noise or dust. Under motion, the network can tell.
+    is_kept &= cv2.blur(trust, (3, 3)) >= LONE_TRUST * moving
+    trust *= is_kept
     return events | {"frame": frame}
+
+
+def as_steady_motion(grid: Array) -> None:
+    """Fill in the other planes of a change as steady motion would."""
+    np.multiply.outer(STEADY_PARTS, grid[0], out=grid[1:4])
+    np.abs(grid[0], out=grid[4])
 
 
 class EventPlanes:
@@ -163,9 +174,7 @@ class EventPlanes:
         net += change
         total += unsigned
         change -= drift
-        # The other planes show the lamp and not the scene, so they get what steady motion gives.
-        np.multiply.outer(STEADY_PARTS, change, out=grid[1:4])
-        np.abs(change, out=unsigned)
+        as_steady_motion(grid)  # the other planes show the lamp and not the scene
 
     def _learn_imbalance(self, change: Array, unsigned: Array, threshold: float) -> None:
         """A scene does not brighten for ever. Clipped frames cannot tell the thresholds apart."""

@@ -83,6 +83,16 @@ class FoldedDoubling(nn.Module):
             return F.conv2d(F.pad(image.float(), (1, 1, 1, 1), mode="replicate"), self.kernel)
 
 
+def enlarged_linearly(plane: Tensor, factor: int) -> Tensor:
+    """Bilinear enlargement of one channel, which OpenVINO's Resize does several times slower."""
+    centres = (torch.arange(factor, device=plane.device).float() + 0.5) / factor - 0.5
+    taps = (centres[:, None] - torch.arange(-1, 2, device=plane.device)).abs().neg().add(1).relu()
+    kernel = (taps[:, None, :, None] * taps[:, None]).reshape(factor**2, 1, 3, 3)
+    with torch.autocast(plane.device.type, enabled=False):
+        folded = F.conv2d(F.pad(plane.float(), (1, 1, 1, 1), mode="replicate"), kernel)
+    return F.pixel_shuffle(folded, factor)
+
+
 def unfolded(image: Tensor, block: int) -> Tensor:
     """A pixel shuffle to one plane, which moves rows of a block and not single pixels."""
     height, width = image.shape[2:]
@@ -109,12 +119,12 @@ def _positions(flow: Tensor) -> Tensor:
     return (flow.float() + torch.stack([columns, rows])) * pixel - 1
 
 
-def warp(source: Tensor, flow: Tensor) -> Tensor:
+def warp(source: Tensor, flow: Tensor, outside: str = "border") -> Tensor:
     """Backward warping, EvTexture++'s W."""
-    return _sample(source, _positions(flow).permute(0, 2, 3, 1), "bilinear")
+    return _sample(source, _positions(flow).permute(0, 2, 3, 1), "bilinear", outside)
 
 
-def warp_folded(image: Tensor, flow: Tensor, block: int) -> Tensor:
+def warp_folded(image: Tensor, flow: Tensor, block: int, mode: str = "bicubic") -> Tensor:
     """Warp (N, 1, H block, W block) by one vector a block, in blocks; -> (N, block^2, H, W).
 
     The samples are taken straight in the folded order, so the large image is never rearranged.
@@ -127,9 +137,9 @@ def warp_folded(image: Tensor, flow: Tensor, block: int) -> Tensor:
     x, y = _positions(flow).flatten(2)[..., None].unbind(1)
     rows = x * (1 - is_y) + y * is_y + offsets.flatten()
     grid = torch.unflatten(rows, 2, (block**2, 2))
-    return _sample(image, grid, "bicubic").reshape(-1, height, width, block**2).permute(0, 3, 1, 2)
+    return _sample(image, grid, mode).reshape(-1, height, width, block**2).permute(0, 3, 1, 2)
 
 
-def _sample(source: Tensor, grid: Tensor, mode: str) -> Tensor:
+def _sample(source: Tensor, grid: Tensor, mode: str, outside: str = "border") -> Tensor:
     with torch.autocast(source.device.type, enabled=False):
-        return F.grid_sample(source.float(), grid, mode, "border", align_corners=False)
+        return F.grid_sample(source.float(), grid, mode, outside, align_corners=False)

@@ -7,52 +7,35 @@ import numpy as np
 import pytest
 
 import evlive
-from evlive.engine.hdr import stage as stage_module
+from evlive.engine.hdr import reconstruction
 from evlive.engine.hdr.clipping import BlackLevelFinder, SaturationFinder
 from evlive.engine.hdr.inputs import EventPlanes
 from evlive.engine.hdr.stage import SHIPPED, HdrStage
 from evlive.engine.hdr.tone import ToneMapper
 from evlive.engine.sensor.contrast import LOG_INTENSITY, Contrast
-from evlive.engine.windows import Windower
 from evlive.models.catalogue import shipped_models
 from evlive.packets import Frame, join_events
 from evlive.simulator.filming import Shutter
 from evlive.simulator.layers import Layer, LayeredScene
 from evlive.simulator.lighting import FlickeringScene, Lamp, ScaledScene
 from tests.support.files import SIZE, filmed, frames_in, pngs, sweep, texture, write
-
-FRAMES = 16
-WINDOW, SHADOW = 12, 1 / 80
-CAMERA = {"dark_level": 0.001, "background_hz": 1.5}
+from tests.support.hdr import (
+    CAMERA,
+    FRAMES,
+    SHADOW,
+    WINDOW,
+    detail,
+    filled,
+    likeness,
+    windows_of,
+    with_images,
+)
 
 
 @cache
 def lit(gain, seed=0):
     scene = ScaledScene(sweep(1.5, seed=seed), gain)
     return scene, filmed(scene, FRAMES, 4000, **CAMERA)
-
-
-def with_images(packets, change):
-    return [replace(p, image=change(p.image)) if isinstance(p, Frame) else p for p in packets]
-
-
-def windows_of(packets):
-    return list(Windower(capacity=10**6).run(packets))
-
-
-def filled(windows):
-    stage = HdrStage(None)
-    return [stage.filled(each).frame.image for each in windows]
-
-
-def detail(image):
-    image = cv2.resize(image.astype(np.float32), SIZE, interpolation=cv2.INTER_AREA)
-    return (image - cv2.GaussianBlur(image, (0, 0), 3))[4:-4, 4:-4].ravel()
-
-
-def likeness(image, scene, time=FRAMES - 1):
-    ours, true = detail(image), detail(np.log(scene.irradiance(time)))
-    return ours @ true / np.linalg.norm(true) / np.hypot(np.linalg.norm(ours), len(ours) ** 0.5)
 
 
 @pytest.mark.parametrize("gain", [WINDOW, SHADOW])
@@ -192,9 +175,9 @@ def test_a_dark_scene_is_no_raised_black_level(gain, speed):
 
 
 def test_a_stream_does_not_stall_to_compile_at_its_first_clipped_frame(monkeypatch):
-    stage_module._compiled.cache_clear()
+    reconstruction.compiled_network.cache_clear()
     upscaler = evlive.Upscaler(SIZE, "bicubic", hdr=True)
-    monkeypatch.delattr(stage_module, "compiled_for_speed")
+    monkeypatch.delattr(reconstruction, "compiled_for_speed")
     results = [result for packet in lit(WINDOW)[1] for result in upscaler.push(packet)]
     assert results[-1].image.std() > 8
 
