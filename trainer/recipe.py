@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 from evlive.errors import EvliveError
 from evlive.typed import parse
-from trainer.data.pictures import STRIPED_FRACTION
 
 RECIPES = Path(__file__).with_name("recipes")
+STRIPED_FRACTION = 0.07
 ADAPTED_SCALES: dict[str, Literal[2, 8]] = {"2": 2, "8": 8}
 
 

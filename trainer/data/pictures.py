@@ -10,9 +10,9 @@ from numpy.random import Generator
 from evlive.packets import Array
 from trainer.data.chance import log_uniform, sometimes
 from trainer.data.library import Library, cached_photo
+from trainer.recipe import STRIPED_FRACTION
 
 PRINT_FRACTION = 0.09
-STRIPED_FRACTION = 0.07
 BARS_FRACTION = 0.7  # of the striped ones
 MARKED_FRACTION = 0.05
 NEGATIVE_FRACTION = 0.12

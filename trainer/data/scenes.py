@@ -11,6 +11,7 @@ from evlive.simulator.optics import PERFECT_OPTICS, Optics
 from trainer.data import motions, pictures
 from trainer.data.chance import log_uniform
 from trainer.data.library import RUN_FRAMES, Library, cached_run
+from trainer.recipe import STRIPED_FRACTION
 
 INDOOR_FRACTION = 0.1
 GLARE_FRACTION = 0.1
@@ -28,7 +29,7 @@ def layered_scene(
     grain_fraction: float = 0.04,
     optics: Optics = PERFECT_OPTICS,
     period: int = 23,
-    striped: float = pictures.STRIPED_FRACTION,
+    striped: float = STRIPED_FRACTION,
     front: Sequence[Layer] = (),
 ) -> LayeredScene:
     """Layers that bend are back in shape after `period` frames. Those of `front` cover the rest."""
