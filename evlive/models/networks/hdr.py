@@ -1,7 +1,8 @@
 """The recurrent network of `--hdr`, whose state is the scene's log intensity.
 
 It weighs three estimates of the next state: the last one moved along the flow, the last one plus
-the events, and the frame. Where nothing moves it has no say, so a still scene cannot drift.
+the events, and the frame. While nothing moves it has no say, so a still scene cannot drift.
+Away from what moves, it can only lift all white areas together.
 """
 
 from itertools import product
